@@ -223,6 +223,21 @@ static void grant(struct rscope_inflows *inflows, struct inflow *inflow, uint64_
 	inflows->grants++;
 }
 
+static void write_statement(const struct rscope_inflows *inflows, const struct inflow *inflow,
+			    uint64_t elapsed_ns)
+{
+	struct rscope_statement *told = &inflow->qp.account->statement;
+	enum rscope_actuator actuator = inflow->granted.actuator;
+
+	if (inflow->law.arrived > rscope_load(&told->arrived))
+		rscope_store(&told->actuators, rscope_load(&told->actuators) | 1U << actuator);
+	if (actuator != RSCOPE_UNENFORCED && inflow->law.active && !inflow->law.credit)
+		rscope_store(&told->throttled_ns, rscope_load(&told->throttled_ns) + elapsed_ns);
+	rscope_store(&told->arrived, inflow->law.arrived);
+	rscope_store(&told->actuator, actuator);
+	rscope_store(&told->dry_run, inflows->dry_run);
+}
+
 static int by_host(const void *left, const void *right)
 {
 	const struct rscope_carc_qp *const *a = left, *const *b = right;
@@ -259,6 +274,7 @@ uint64_t rscope_inflows_step(struct rscope_inflows *inflows, uint64_t now_ns)
 		if (inflow->law.active && !inflow->law.credit)
 			inflow->throttled_ns += elapsed_ns;
 		count(inflows, inflow);
+		write_statement(inflows, inflow, elapsed_ns);
 	}
 	rscope_carc_step(&inflows->pool, inflows->by_host.items, inflows->by_host.count, now_ns);
 	rscope_hash_for_each(inflow, &inflows->all)

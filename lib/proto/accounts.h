@@ -17,9 +17,19 @@ enum rscope_delivery {
 	RSCOPE_DELIVERIES,
 };
 
-/* Each line has one writer. The counts start at 0 with the account, and only grow. */
+/* What the agent tells a receiver, at each of its steps. An actuator is an enum rscope_actuator. */
+struct rscope_statement {
+	__u64 arrived;	    /* bytes, counted from the same start as those processed */
+	__u64 throttled_ns; /* for which the sender had no credit, and an actuator held it */
+	__u32 actuator;	    /* the present one, or 0 for none */
+	__u32 actuators;    /* a bit for each under which something has arrived */
+	__u32 dry_run;
+};
+
+/* The counts start at 0 with the account, and only grow. */
 struct rscope_account {
-	_Alignas(RSCOPE_CACHE_LINE) __u64 processed; /* bytes; by the receiving thread */
+	_Alignas(RSCOPE_CACHE_LINE) __u64 processed; /* bytes; by the receiving process */
+	struct rscope_statement statement;
 
 	_Alignas(RSCOPE_CACHE_LINE) __u64 posted[RSCOPE_DELIVERIES]; /* by the sending thread */
 	__u64 held_ns;
@@ -28,6 +38,8 @@ struct rscope_account {
 	_Alignas(RSCOPE_CACHE_LINE) __u64 version; /* by the agent; odd while the grant changes */
 	struct rscope_grant grant;
 };
+
+_Static_assert(sizeof(struct rscope_account) == 192, "the size is part of the protocol");
 
 struct rscope_accounts {
 	struct rscope_account all[RSCOPE_MAX_ACCOUNTS];
