@@ -54,6 +54,8 @@ static void serve(struct rdma_cm_id *listener)
 	/* Later writes go to the other buffer, and after retiring this one is ours alone. */
 	CHECK(!rscope_swap_pointer(table, 0, buffers[1], sizeof(buffers[1]), &old));
 	CHECK(!rscope_retire_buffers(table, 5000, RSCOPE_RETIRE_DISCONNECT));
+	if (rscope_next_disconnected(table))
+		fprintf(stderr, "the client was in the middle of a write, and is disconnected\n");
 	printf("%.*s\n", (int)wc.byte_len, (char *)old.addr);
 
 	CHECK(!rscope_revoke_offer(offer, 5000, RSCOPE_RETIRE_DISCONNECT));
@@ -79,7 +81,7 @@ static void write_text(struct rdma_cm_id *id, char *text)
 
 	CHECK(mr = rdma_reg_msgs(id, text, data.length));
 	data.lkey = mr->lkey;
-	CHECK(!rscope_post_indirect(writer, &wr, 0, 0) && !rscope_pause_writer(writer));
+	CHECK(!rscope_post_indirect(writer, &wr, 0, 0));
 	do {
 		polled = ibv_poll_cq(id->send_cq, 1, &wc);
 		if (!polled)

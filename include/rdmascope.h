@@ -66,7 +66,7 @@ int rscope_take_credits(struct rscope_credits *credits, enum ibv_wr_opcode opcod
 /* Indirect writes: a client writes to wherever a pointer in the server's table points. */
 
 enum rscope_indirect_method {
-	RSCOPE_INDIRECT_AUTO, /* the first of offload, read-write and rpc that can be had */
+	RSCOPE_INDIRECT_AUTO, /* offload if it can be had, or else rpc */
 	RSCOPE_INDIRECT_OFFLOAD,
 	RSCOPE_INDIRECT_WINDOW,
 	RSCOPE_INDIRECT_READ_WRITE,
@@ -98,7 +98,7 @@ int rscope_swap_pointer(struct rscope_pointer_table *table, uint32_t slot, void 
 			size_t length, struct rscope_buffer *old);
 
 enum rscope_retire_flags {
-	/* At the timeout, reset the QPs that are still waited for, and so succeed. */
+	/* At the timeout, fail both ends of each QP that is still waited for, and so succeed. */
 	RSCOPE_RETIRE_DISCONNECT = 1 << 0,
 };
 
@@ -107,6 +107,9 @@ enum rscope_retire_flags {
  * ETIMEDOUT, one still may. A negative @timeout_ms is none.
  */
 int rscope_retire_buffers(struct rscope_pointer_table *table, int timeout_ms, unsigned int flags);
+
+/* Gives each QP that retiring has disconnected and whose offer stands, once; and then NULL. */
+struct ibv_qp *rscope_next_disconnected(struct rscope_pointer_table *table);
 
 /* All that a client needs. Send it as it is, by any means: it has a version and a byte order. */
 struct rscope_table_description {
@@ -158,7 +161,7 @@ int rscope_pause_writer(struct rscope_writer *writer);
 /*
  * Methods of several steps advance on the QP's completions, so show each to these. They return
  * true if the library has taken it. Otherwise it is the application's, and may have been rewritten
- * as that of an indirect write. With offload they always return false, and can be left out.
+ * as that of an indirect write. With offload, only RSCOPE_RETIRE_DISCONNECT gives them one.
  */
 bool rscope_writer_takes(struct rscope_writer *writer, struct ibv_wc *wc);
 bool rscope_offer_takes(struct rscope_table_offer *offer, struct ibv_wc *wc);

@@ -48,6 +48,7 @@ INSTALLED_LINKS = \
 	$(foreach what,agent credits writer,$(call man_links,open_$(what),close_$(what))) \
 	$(call man_links,create_table,destroy_table) \
 	$(call man_links,set_pointer,swap_pointer) \
+	$(call man_links,retire_buffers,next_disconnected) \
 	$(call man_links,offer_table,offer_method revoke_offer indirect_method_str) \
 	$(call man_links,open_writer,writer_method pause_writer) \
 	$(call man_links,post_indirect,address_indirect) \

@@ -26,6 +26,8 @@ WRITE_LAST = 0x08
 DISCONNECT = 1
 RETIRE = "retire 0 30000 0"  # which also waits for a window to be bound
 REFUSED = "remote access error"
+FLUSHED = "Work Request Flushed Error"
+BAD_RESPONSE = "bad response error"
 # Three packets, of which a fault holds back the last.
 HELD = 3000
 
@@ -174,12 +176,45 @@ def test_sizes_at_every_mtu(site: Site, ipv6: bool) -> None:
 def test_what_auto_chooses(site: Site) -> None:
     with site.peers() as pair:
         pair.owner.must("table 1 1 0")
-        for link, method in enumerate(MOVABLE):
+        for link, method in enumerate(("offload", "rpc")):
             pair.connect(link)
             pair.owner.must(f"point {link} 0 0 8")
             assert pair.offer(link, "auto", table=link) == method
             assert pair.writer(f"write {link} 0 0 8 {link} 0") == "success"
             assert pair.owner(f"take 0 8 {link}") == "whole"
+
+
+@pytest.mark.both_kernels
+def test_a_client_that_retiring_disconnects_is_named_and_told(site: Site) -> None:
+    """With these QPs' 7 retries, Soft-RoCE would resend to a silent server for ever."""
+    with site.peers() as pair, pair.link("read-write") as qpn:
+        pair.owner.must("point 0 0 0 8")
+        assert pair.writer("write 0 0 0 8 1 0") == "success"
+        assert pair.owner.each("take 0 8 1", "point 0 0 8 8", f"retire 0 100 {DISCONNECT}",
+                               "disconnected 0", "disconnected 0") == [
+            "whole", "ok", "ok", f"{qpn} ", ""]
+        assert pair.writer.each("post 0 0 0 8 2 0", "reap 30000") == ["ok", FLUSHED]
+        assert pair.owner("sweep") == "untouched"
+
+
+@pytest.mark.both_kernels
+def test_rpc_neither_misreads_a_reply_nor_waits_for_the_dead(site: Site) -> None:
+    with site.peers(ack_timeout=LOSSY_ACK_TIMEOUT) as pair:
+        pair.owner.must("point 0 1 0 8")
+        with pair.link("rpc", depth=3):
+            pair.writer.must("receive 0 1", *(f"post 0 {slot} 0 8 1 0" for slot in (0, 1, 1)))
+            # The spare receive, and the three writes.
+            assert pair.writer.each(*["reap 30000"] * 4) == [BAD_RESPONSE] * 2 + [FLUSHED] * 2
+
+        pair.connect(0)
+        pair.offer(0, "rpc")
+        stop(site.server, pair.owner.process)
+        pair.writer.must("post 0 1 0 8 2 0")
+        # Neither end polls for longer than the library's patience, and the server is still alive.
+        site.client.run("sleep 6.5")
+        assert pair.writer("reap 100") == "none"
+        pair.owner.process.stop(signal.SIGKILL)
+        assert pair.writer("reap 60000") == "transport retry counter exceeded"
 
 
 @pytest.mark.both_kernels

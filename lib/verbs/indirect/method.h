@@ -29,7 +29,7 @@ struct rscope_offer_ops {
 	void (*mark)(struct rscope_table_offer *offer);
 	bool (*has_passed)(struct rscope_table_offer *offer);
 
-	/* Returns false if it has made @wc the application's. */
+	/* Sees each completion of the QP. Returns false if @wc is now the application's. */
 	bool (*take)(struct rscope_table_offer *offer, enum rscope_purpose purpose,
 		     struct ibv_wc *wc);
 };
@@ -50,6 +50,10 @@ struct rscope_writer_ops {
 	/* Takes a successful completion, and returns true if the oldest write ends with it. */
 	bool (*step)(struct rscope_writer *writer, enum rscope_purpose purpose,
 		     const struct ibv_wc *wc);
+
+	/* Whether a receive that has succeeded holds what is for another. It words why. Or NULL. */
+	bool (*is_misplaced)(struct rscope_writer *writer, enum rscope_purpose purpose,
+			     const struct ibv_wc *wc);
 
 	int (*pause)(struct rscope_writer *writer); /* or NULL */
 };

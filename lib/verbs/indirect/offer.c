@@ -1,15 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* Offering a table to a QP's peer, and taking it back. */
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "verbs/indirect/table.h"
 #include "verbs/last_error.h"
-
-static const enum rscope_indirect_method preferred[] = {
-	RSCOPE_INDIRECT_OFFLOAD,
-	RSCOPE_INDIRECT_READ_WRITE,
-	RSCOPE_INDIRECT_RPC,
-};
 
 int rscope_need_remote_write(const struct rscope_table_offer *offer)
 {
@@ -24,6 +19,7 @@ int rscope_need_remote_write(const struct rscope_table_offer *offer)
 static void release(struct rscope_table_offer *offer)
 {
 	offer->method->offer.release(offer);
+	rscope_free_region(offer->disconnection.byte);
 	free(offer);
 }
 
@@ -86,6 +82,27 @@ static struct rscope_table_offer *offer_by(struct rscope_pointer_table *table,
 	return offer;
 }
 
+/* In these two the server keeps the bounds, and a write lands whole. */
+static struct rscope_table_offer *offer_safely(struct rscope_pointer_table *table,
+					       const struct rscope_qp *qp,
+					       struct rscope_table_description *description)
+{
+	struct rscope_table_offer *offer =
+		offer_by(table, qp, RSCOPE_INDIRECT_OFFLOAD, description);
+	char no_offload[320], no_rpc[256];
+
+	if (offer)
+		return offer;
+	snprintf(no_offload, sizeof(no_offload), "%s", rscope_last_error());
+	offer = offer_by(table, qp, RSCOPE_INDIRECT_RPC, description);
+	if (offer)
+		return offer;
+	snprintf(no_rpc, sizeof(no_rpc), "%s", rscope_last_error());
+	rscope_refuse(errno, "no method can keep the bounds. For offload: %s. For rpc: %s",
+		      no_offload, no_rpc);
+	return NULL;
+}
+
 static int check(const struct rscope_pointer_table *table, const struct ibv_qp *qp,
 		 enum rscope_indirect_method method)
 {
@@ -104,16 +121,13 @@ struct rscope_table_offer *rscope_offer_table(struct rscope_pointer_table *table
 					      enum rscope_indirect_method method,
 					      struct rscope_table_description *description)
 {
-	struct rscope_table_offer *offer = NULL;
 	struct rscope_qp adopted = { 0 };
 
 	if (check(table, qp, method) || rscope_adopt_qp(qp, &adopted))
 		return NULL;
-	if (method != RSCOPE_INDIRECT_AUTO)
-		return offer_by(table, &adopted, method, description);
-	for (size_t i = 0; !offer && i < RSCOPE_ARRAY_SIZE(preferred); i++)
-		offer = offer_by(table, &adopted, preferred[i], description);
-	return offer;
+	if (method == RSCOPE_INDIRECT_AUTO)
+		return offer_safely(table, &adopted, description);
+	return offer_by(table, &adopted, method, description);
 }
 
 enum rscope_indirect_method rscope_offer_method(const struct rscope_table_offer *offer)
@@ -140,7 +154,9 @@ bool rscope_offer_takes(struct rscope_table_offer *offer, struct ibv_wc *wc)
 	enum rscope_purpose purpose = rscope_purpose_of(&offer->qp, wc);
 	bool taken;
 
-	if (purpose < RSCOPE_REBIND || !offer->method->offer.take)
+	if (purpose == RSCOPE_FAIL_PEER)
+		return true;
+	if (wc->qp_num != offer->qp.verbs->qp_num || !offer->method->offer.take)
 		return false;
 	pthread_mutex_lock(&offer->table->lock);
 	taken = offer->method->offer.take(offer, purpose, wc);

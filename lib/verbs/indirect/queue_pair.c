@@ -14,7 +14,8 @@ int rscope_adopt_qp(struct ibv_qp *verbs, struct rscope_qp *qp)
 	int err = rscope_query_rc_qp(verbs,
 				     IBV_QP_STATE | IBV_QP_CAP | IBV_QP_DEST_QPN |
 					     IBV_QP_ACCESS_FLAGS | IBV_QP_MAX_QP_RD_ATOMIC |
-					     IBV_QP_MAX_DEST_RD_ATOMIC,
+					     IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_TIMEOUT |
+					     IBV_QP_RETRY_CNT,
 				     &qp->attr, &created);
 
 	if (err)

@@ -42,12 +42,14 @@ enum rscope_purpose {
 	RSCOPE_LOOKUP, /* a writer's signalled sends */
 	RSCOPE_DATA,
 	RSCOPE_FLUSH,
+	RSCOPE_PROBE,
 	RSCOPE_NOTICE, /* its other requests */
 	RSCOPE_AWAIT_REPLY,
 
 	RSCOPE_REBIND, /* an offer's */
 	RSCOPE_AWAIT_CALL,
 	RSCOPE_REPLY,
+	RSCOPE_FAIL_PEER,
 };
 
 static inline __u64 rscope_wr_id(enum rscope_purpose purpose, __u32 index)

@@ -74,9 +74,6 @@ static int open_offer(struct rscope_table_offer *offer, struct rscope_terms *ter
 				     "read-write needs QP %u to take READs; give it "
 				     "IBV_ACCESS_REMOTE_READ and a max_dest_rd_atomic of 1 or more",
 				     qp->verbs->qp_num);
-	if (!offer->table->mr->rkey)
-		return rscope_refuse(EACCES, "the region has no rkey; register it with "
-					     "IBV_ACCESS_REMOTE_WRITE");
 	err = rscope_make_region(qp, terms->slots * sizeof(*entries), IBV_ACCESS_REMOTE_READ,
 				 &server->entries);
 	err = err

@@ -11,6 +11,17 @@
 #define LONGEST_NAP_NS RSCOPE_MS
 #define FOR_GOOD UINT64_MAX
 
+/* How long a client has to refuse the request that fails its QP. One that is alive takes an RTT. */
+#define REFUSAL_NS (100 * RSCOPE_MS)
+#define IN_NO_REGION (1ULL << 63)
+
+/* Of an offer, in a grace period. */
+enum standing {
+	PASSED,
+	LATE,
+	DISCONNECTING,
+};
+
 struct grace {
 	struct rscope_pointer_table *table;
 	struct rscope_table_offer *only; /* or NULL for all */
@@ -46,34 +57,84 @@ static bool catch_up(struct rscope_table_offer *offer, __u64 generation)
 	return true;
 }
 
-/* The error state is not enough: Soft-RoCE may still be copying a packet, which a reset awaits. */
-static bool is_cut_off(struct rscope_table_offer *offer, bool disconnect)
+/*
+ * A QP that has been reset drops packets in silence, and its client would wait out all its retries.
+ * A WRITE that it must refuse takes the client's QP to the error state at once (IBTA 9.9.3, class
+ * C), and the NAK does the same to ours. Returns false if none could be posted.
+ */
+static bool fail_peer(struct rscope_table_offer *offer)
 {
-	if (rscope_qp_state(&offer->qp) != IBV_QPS_RESET) {
+	struct ibv_sge byte = { .length = 1 };
+	struct ibv_send_wr wr = {
+		.wr_id = rscope_wr_id(RSCOPE_FAIL_PEER, 0),
+		.sg_list = &byte,
+		.num_sge = 1,
+		.opcode = IBV_WR_RDMA_WRITE,
+		.wr.rdma = { IN_NO_REGION, UINT32_MAX },
+	};
+
+	if (rscope_make_region(&offer->qp, byte.length, 0, &offer->disconnection.byte))
+		return false;
+	byte.addr = (uintptr_t)offer->disconnection.byte->addr;
+	byte.lkey = offer->disconnection.byte->lkey;
+	return !rscope_post_send(&offer->qp, &wr);
+}
+
+/* The error state is not enough: Soft-RoCE may still be copying a packet, which a reset awaits. */
+static enum standing cut_off(struct rscope_table_offer *offer, bool disconnect)
+{
+	struct rscope_disconnection *disconnection = &offer->disconnection;
+	enum ibv_qp_state state = rscope_qp_state(&offer->qp);
+	__u64 now_ns = rscope_clock(CLOCK_MONOTONIC);
+
+	if (state != IBV_QPS_RESET) {
 		if (!disconnect)
-			return false;
+			return LATE;
+		if (!disconnection->reset_ns) {
+			bool told = state == IBV_QPS_RTS && fail_peer(offer);
+
+			disconnection->reset_ns = now_ns + (told ? REFUSAL_NS : 0);
+		}
+		if (state == IBV_QPS_RTS && now_ns < disconnection->reset_ns)
+			return DISCONNECTING;
 		rscope_force_qp(&offer->qp, IBV_QPS_ERR);
 		if (rscope_force_qp(&offer->qp, IBV_QPS_RESET))
-			return false;
+			return LATE;
 	}
 	offer->was_reset = true;
 	offer->passed = FOR_GOOD;
 	close_offer(offer);
-	return true;
+	return PASSED;
 }
 
-static const struct rscope_table_offer *find_laggard(const struct grace *grace, bool disconnect)
+static enum standing advance(struct rscope_table_offer *offer, __u64 generation, bool disconnect)
 {
-	struct rscope_table_offer *offer, *laggard = NULL;
+	/* Once the client has been told, it is too late for its write to end. */
+	if (offer->disconnection.reset_ns && !offer->was_reset)
+		return cut_off(offer, true);
+	return catch_up(offer, generation) ? PASSED : cut_off(offer, disconnect);
+}
+
+/* Returns the worst standing, and in *@laggard an offer that has it. */
+static enum standing advance_all(const struct grace *grace, bool disconnect,
+				 const struct rscope_table_offer **laggard)
+{
+	struct rscope_table_offer *offer;
+	enum standing worst = PASSED;
 
 	/* On past the first, so that all are marked at once. */
 	LIST_FOREACH(offer, &grace->table->offers, link) {
+		enum standing standing;
+
 		if (grace->only && offer != grace->only)
 			continue;
-		if (!catch_up(offer, grace->generation) && !is_cut_off(offer, disconnect))
-			laggard = offer;
+		standing = advance(offer, grace->generation, disconnect);
+		if (standing > worst) {
+			worst = standing;
+			*laggard = offer;
+		}
 	}
-	return laggard;
+	return worst;
 }
 
 static int time_out(const struct rscope_table_offer *laggard, bool disconnect)
@@ -104,12 +165,13 @@ static int await(struct grace *grace, int timeout_ms, unsigned int flags)
 	for (__u64 nap = FIRST_NAP_NS;; nap = rscope_min(2 * nap, LONGEST_NAP_NS)) {
 		bool late = timeout_ms >= 0 && rscope_clock(CLOCK_MONOTONIC) >= deadline;
 		bool disconnect = late && flags & RSCOPE_RETIRE_DISCONNECT;
-		const struct rscope_table_offer *laggard = find_laggard(grace, disconnect);
+		const struct rscope_table_offer *laggard = NULL;
+		enum standing worst = advance_all(grace, disconnect, &laggard);
 		struct timespec pause = rscope_timespec(nap);
 
-		if (laggard && late)
+		if (worst == LATE && late)
 			err = time_out(laggard, disconnect);
-		if (!laggard || late)
+		if (worst == PASSED || err)
 			break;
 		pthread_mutex_unlock(&table->lock);
 		nanosleep(&pause, NULL);
@@ -127,4 +189,22 @@ int rscope_retire_buffers(struct rscope_pointer_table *table, int timeout_ms, un
 int rscope_drain_offer(struct rscope_table_offer *offer, int timeout_ms, unsigned int flags)
 {
 	return await(&(struct grace){ .table = offer->table, .only = offer }, timeout_ms, flags);
+}
+
+struct ibv_qp *rscope_next_disconnected(struct rscope_pointer_table *table)
+{
+	struct rscope_table_offer *offer;
+	struct ibv_qp *qp = NULL;
+
+	pthread_mutex_lock(&table->lock);
+	LIST_FOREACH(offer, &table->offers, link) {
+		if (offer->disconnection.reset_ns && offer->was_reset &&
+		    !offer->disconnection.reported) {
+			offer->disconnection.reported = true;
+			qp = offer->qp.verbs;
+			break;
+		}
+	}
+	pthread_mutex_unlock(&table->lock);
+	return qp;
 }

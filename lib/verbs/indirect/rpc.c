@@ -1,8 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /*
  * The client SENDs a write in calls of up to a chunk, and the server copies each and answers it
- * with an empty SEND whose immediate is the verdict. The client leaves no more calls unanswered
- * than the server has buffers, so neither end waits out an RNR NAK.
+ * with an empty SEND. The client leaves no more calls unanswered than the server has buffers, so
+ * neither end waits out an RNR NAK.
+ *
+ * A SEND lands in the oldest receive, whoever posted it. So a call's immediate is the offer's
+ * random tag, and a reply's is that tag over the call's number and the verdict. A message of ours
+ * in a receive of the application's, or the other way round, fails the QP.
  */
 #include <endian.h>
 #include <stdlib.h>
@@ -20,7 +24,15 @@ enum verdict {
 	REFUSED
 };
 
+/* Among the terms' keys. */
+enum {
+	TAG,
+	PROBE_RKEY,
+	PROBE_ACCESS
+};
+
 struct header {
+	__be32 number;
 	__be32 slot;
 	__be32 offset;
 	__be32 length;	 /* of the whole write */
@@ -36,6 +48,8 @@ struct call {
 
 struct server {
 	struct ibv_mr *calls;
+	struct ibv_mr *probed; /* a byte for the client's keepalive */
+	__u32 tag;
 	__u32 buffers;
 	bool failed;
 
@@ -44,9 +58,9 @@ struct server {
 	__u32 length, position;
 	__u64 ended, mark;
 
-	/* Verdicts wait here while the send queue is full. */
+	/* Replies wait here while the send queue is full. */
 	__u32 judged, answered, sending;
-	enum verdict verdicts[MAX_BUFFERS];
+	__be32 replies[MAX_BUFFERS];
 };
 
 struct client {
@@ -62,6 +76,28 @@ struct client {
 	__u64 write_of[MAX_BUFFERS];
 	bool is_last[MAX_BUFFERS];
 };
+
+static __be32 reply_for(__u32 tag, __u32 number, enum verdict verdict)
+{
+	return htobe32(tag ^ (number << 1 | verdict));
+}
+
+static bool is_send_with(const struct ibv_wc *wc, __be32 immediate)
+{
+	return wc->opcode == IBV_WC_RECV && wc->wc_flags & IBV_WC_WITH_IMM &&
+	       wc->imm_data == immediate;
+}
+
+/* Words rscope_last_error(). @ours says whose receive it was. */
+static void word_misplaced(const struct rscope_qp *qp, bool ours)
+{
+	rscope_refuse(EPROTO,
+		      "on QP %u, %s; rpc takes over the receive queues at both ends, so exchange "
+		      "other messages on another QP",
+		      qp->verbs->qp_num,
+		      ours ? "a receive of rpc's got a message that was not the one it expected"
+			   : "a receive that the application posted got a message of rpc's");
+}
 
 static int check_queues(const struct rscope_qp *qp)
 {
@@ -92,13 +128,23 @@ static int open_offer(struct rscope_table_offer *offer, struct rscope_terms *ter
 {
 	struct server *server = rscope_offer_state(offer);
 	const struct rscope_qp *qp = &offer->qp;
+	int access = (int)qp->attr.qp_access_flags &
+		     (IBV_ACCESS_REMOTE_WRITE |
+		      (qp->attr.max_dest_rd_atomic ? IBV_ACCESS_REMOTE_READ : 0));
 	int err = check_queues(qp);
 
 	server->buffers = terms->buffers = rscope_min(qp->cap.max_recv_wr, MAX_BUFFERS);
 	err = err ?: rscope_need_capacity(qp, "max_recv_sge", qp->cap.max_recv_sge, 1);
+	err = err ?: rscope_make_region(qp, 1, access, &server->probed);
 	err = err
 		      ?: rscope_make_region(qp, server->buffers * sizeof(struct call), 0,
 					    &server->calls);
+	if (err)
+		return err;
+	server->tag = terms->keys[TAG] = 1 + arc4random_uniform(UINT32_MAX);
+	terms->keys[PROBE_RKEY] = server->probed->rkey;
+	terms->keys[PROBE_ACCESS] = access;
+	terms->addresses[0] = (uintptr_t)server->probed->addr;
 	for (__u32 i = 0; !err && i < server->buffers; i++)
 		err = await_call(offer, i);
 	return err;
@@ -109,6 +155,7 @@ static void release_offer(struct rscope_table_offer *offer)
 	struct server *server = rscope_offer_state(offer);
 
 	rscope_free_region(server->calls);
+	rscope_free_region(server->probed);
 }
 
 static void mark(struct rscope_table_offer *offer)
@@ -148,7 +195,7 @@ static bool is_in_turn(const struct server *server, const struct header *header,
 	       server->judged - server->answered < server->buffers;
 }
 
-/* Returns 0, or an errno if the client has broken the protocol or the QP takes no receive. */
+/* Returns 0, or a worded errno if the client has broken the protocol or the QP takes no receive. */
 static int serve(struct rscope_table_offer *offer, struct ibv_wc *wc, bool *shown)
 {
 	struct server *server = rscope_offer_state(offer);
@@ -156,16 +203,23 @@ static int serve(struct rscope_table_offer *offer, struct ibv_wc *wc, bool *show
 	const struct call *call = (struct call *)server->calls->addr + index;
 	const struct header *header = &call->header;
 	__u32 bytes = wc->byte_len - sizeof(*header);
+	bool is_probe = !wc->byte_len;
 
-	if (wc->opcode != IBV_WC_RECV || !is_in_turn(server, header, wc->byte_len))
+	if (!is_send_with(wc, htobe32(server->tag)) ||
+	    !(is_probe || is_in_turn(server, header, wc->byte_len))) {
+		word_misplaced(&offer->qp, true);
 		return EPROTO;
+	}
+	if (is_probe)
+		return await_call(offer, index);
 	if (!server->position) {
 		server->length = be32toh(header->length);
 		server->target = look_up(offer, header);
 	}
 	if (server->target)
 		memcpy(server->target + server->position, call->bytes, bytes);
-	server->verdicts[server->judged++ % MAX_BUFFERS] = server->target ? ACCEPTED : REFUSED;
+	server->replies[server->judged++ % MAX_BUFFERS] = reply_for(
+		server->tag, be32toh(header->number), server->target ? ACCEPTED : REFUSED);
 	server->position += bytes;
 
 	if (server->position == server->length) {
@@ -196,12 +250,25 @@ static int answer(struct rscope_table_offer *offer)
 			.wr_id = rscope_wr_id(RSCOPE_REPLY, 0),
 			.opcode = IBV_WR_SEND_WITH_IMM,
 			.send_flags = IBV_SEND_SIGNALED,
-			.imm_data = htobe32(server->verdicts[server->answered++ % MAX_BUFFERS]),
+			.imm_data = server->replies[server->answered++ % MAX_BUFFERS],
 		};
 
 		err = rscope_post_send(&offer->qp, &wr);
 	}
 	return err;
+}
+
+/* The application gets @wc, as an error, or it would never hear of this. */
+static void fail_offer(struct rscope_table_offer *offer, struct ibv_wc *wc, int err)
+{
+	struct server *server = rscope_offer_state(offer);
+
+	server->failed = true;
+	if (!offer->was_reset)
+		rscope_force_qp(&offer->qp, IBV_QPS_ERR);
+	wc->status = err == EPROTO ? IBV_WC_REM_INV_REQ_ERR : IBV_WC_LOC_QP_OP_ERR;
+	if (wc->wr_id >= RSCOPE_WR_ID_BASE)
+		wc->wr_id = 0;
 }
 
 static bool take(struct rscope_table_offer *offer, enum rscope_purpose purpose, struct ibv_wc *wc)
@@ -210,8 +277,13 @@ static bool take(struct rscope_table_offer *offer, enum rscope_purpose purpose, 
 	bool shown = false;
 	int err = 0;
 
-	if (purpose != RSCOPE_AWAIT_CALL && purpose != RSCOPE_REPLY)
+	if (purpose != RSCOPE_AWAIT_CALL && purpose != RSCOPE_REPLY) {
+		if (!wc->status && is_send_with(wc, htobe32(server->tag))) {
+			word_misplaced(&offer->qp, false);
+			fail_offer(offer, wc, EPROTO);
+		}
 		return false;
+	}
 	/* Calls can still be in the CQ of a QP that retiring has reset. */
 	server->failed |= wc->status != IBV_WC_SUCCESS || offer->was_reset;
 	if (server->failed)
@@ -220,33 +292,49 @@ static bool take(struct rscope_table_offer *offer, enum rscope_purpose purpose, 
 		err = serve(offer, wc, &shown);
 	else if (server->sending)
 		server->sending--;
-	if (err || answer(offer)) {
-		server->failed = true;
-		rscope_force_qp(&offer->qp, IBV_QPS_ERR);
-	}
-	return !shown;
+	err = err ?: answer(offer);
+	if (err)
+		fail_offer(offer, wc, err);
+	return !shown && !err;
+}
+
+static int check_terms(const struct rscope_terms *terms)
+{
+	if (!terms->keys[TAG])
+		return rscope_refuse(EPROTONOSUPPORT,
+				     "the server's rpc does not say which write a reply is for; "
+				     "upgrade its librdmascope");
+	if (!terms->buffers || terms->buffers > MAX_BUFFERS)
+		return rscope_refuse(EINVAL,
+				     "the description has %u buffers, which rpc cannot; have the "
+				     "server offer the table again",
+				     terms->buffers);
+	return 0;
 }
 
 static int open_writer(struct rscope_writer *writer)
 {
 	struct client *client = rscope_writer_state(writer);
+	const struct rscope_terms *terms = &writer->terms;
 	const struct rscope_qp *qp = &writer->qp;
-	int err = check_queues(qp)
-			  ?: rscope_need_capacity(qp, "max_send_sge", qp->cap.max_send_sge, 2);
+	struct rscope_probe_target target = { .access = terms->keys[PROBE_ACCESS],
+					      .address = terms->addresses[0],
+					      .rkey = terms->keys[PROBE_RKEY],
+					      .immediate = htobe32(terms->keys[TAG]) };
+	int err = check_queues(qp);
 
+	err = err ?: rscope_need_capacity(qp, "max_send_sge", qp->cap.max_send_sge, 2);
+	err = err ?: check_terms(terms);
 	if (err)
 		return err;
-	if (!writer->terms.buffers || writer->terms.buffers > MAX_BUFFERS)
-		return rscope_refuse(EINVAL,
-				     "the description has %u buffers, which rpc cannot; have the "
-				     "server offer the table again",
-				     writer->terms.buffers);
-	client->window = rscope_min(writer->terms.buffers,
-				    rscope_min(qp->cap.max_send_wr, qp->cap.max_recv_wr));
+	/* An entry of the send queue is left for a probe, if there is more than one. */
+	client->window = rscope_min(rscope_min(terms->buffers, qp->cap.max_recv_wr),
+				    rscope_max(qp->cap.max_send_wr - 1, 1));
 	client->list = calloc(qp->cap.max_send_sge, sizeof(*client->list));
 	if (!client->list)
 		return rscope_lack("a list");
-	return rscope_make_region(qp, MAX_BUFFERS * sizeof(struct header), 0, &client->headers);
+	err = rscope_make_region(qp, MAX_BUFFERS * sizeof(struct header), 0, &client->headers);
+	return err ?: rscope_start_keepalive(writer, &target);
 }
 
 static void release_writer(struct rscope_writer *writer)
@@ -299,12 +387,14 @@ static int send_call(struct rscope_writer *writer)
 	struct ibv_send_wr wr = {
 		.sg_list = client->list,
 		.num_sge = 1 + slice(&write->wr, client->position, bytes, client->list + 1),
-		.opcode = IBV_WR_SEND,
+		.opcode = IBV_WR_SEND_WITH_IMM,
 		.send_flags = write->wr.send_flags,
+		.imm_data = htobe32(writer->terms.keys[TAG]),
 	};
 	int err;
 
 	*header = (struct header){
+		.number = htobe32(client->posted),
 		.slot = htobe32(write->slot),
 		.offset = htobe32(write->offset),
 		.length = htobe32(write->length),
@@ -354,34 +444,53 @@ static int start(struct rscope_writer *writer)
 	return 0;
 }
 
-static bool note_reply(struct rscope_writer *writer, const struct ibv_wc *wc)
+static bool is_reply(struct rscope_writer *writer, const struct ibv_wc *wc, enum verdict verdict)
 {
-	struct client *client = rscope_writer_state(writer);
-	__u32 verdict = be32toh(wc->imm_data);
-	__u64 number = client->write_of[client->answered % MAX_BUFFERS];
+	const struct client *client = rscope_writer_state(writer);
 
-	if (client->answered == client->posted || wc->opcode != IBV_WC_RECV ||
-	    !(wc->wc_flags & IBV_WC_WITH_IMM) || verdict > REFUSED)
+	return client->answered != client->posted && !wc->byte_len &&
+	       is_send_with(wc, reply_for(writer->terms.keys[TAG], client->answered, verdict));
+}
+
+static bool is_misplaced(struct rscope_writer *writer, enum rscope_purpose purpose,
+			 const struct ibv_wc *wc)
+{
+	bool ours = purpose == RSCOPE_AWAIT_REPLY;
+
+	if (ours == (is_reply(writer, wc, ACCEPTED) || is_reply(writer, wc, REFUSED)))
 		return false;
-	if (verdict == REFUSED)
-		rscope_write_at(writer, number)->status = IBV_WC_REM_ACCESS_ERR;
-	client->answered++;
+	/* After the first, every reply is out of place. */
+	if (!writer->failed)
+		word_misplaced(&writer->qp, ours);
 	return true;
 }
 
 /* A reply can overtake a lost ACK, and until that comes the QP may read the data again. */
+static bool can_end_call(struct rscope_writer *writer)
+{
+	const struct client *client = rscope_writer_state(writer);
+
+	/* The last call waits for a probe, which must neither outlive the writer nor crowd it. */
+	if (writer->keepalive.probing && client->ended + 1 == client->posted)
+		return false;
+	return client->ended < rscope_min(client->sent, client->answered);
+}
+
 static bool step(struct rscope_writer *writer, enum rscope_purpose purpose, const struct ibv_wc *wc)
 {
 	struct client *client = rscope_writer_state(writer);
 	bool ends;
 
-	if (purpose == RSCOPE_DATA) {
+	if (purpose == RSCOPE_DATA)
 		client->sent++;
-	} else if (!note_reply(writer, wc)) {
-		rscope_fail_writer(writer, IBV_WC_BAD_RESP_ERR);
-		return false;
+	if (purpose == RSCOPE_AWAIT_REPLY) {
+		__u64 number = client->write_of[client->answered % MAX_BUFFERS];
+
+		if (is_reply(writer, wc, REFUSED))
+			rscope_write_at(writer, number)->status = IBV_WC_REM_ACCESS_ERR;
+		client->answered++;
 	}
-	if (client->ended == rscope_min(client->sent, client->answered))
+	if (!can_end_call(writer))
 		return false;
 	ends = client->is_last[client->ended++ % MAX_BUFFERS];
 	if (send_calls(writer))
@@ -409,5 +518,6 @@ const struct rscope_method rscope_rpc = {
 		.release = release_writer,
 		.start = start,
 		.step = step,
+		.is_misplaced = is_misplaced,
 	},
 };

@@ -29,6 +29,13 @@ struct rscope_pointer_table {
 	__u64 pointers[];
 };
 
+/* What RSCOPE_RETIRE_DISCONNECT has done to an offer. */
+struct rscope_disconnection {
+	__u64 reset_ns;	     /* when the QP is to be reset at the latest; 0 until it begins */
+	struct ibv_mr *byte; /* of the request that fails the client's QP */
+	bool reported;
+};
+
 struct rscope_table_offer {
 	struct rscope_pointer_table *table;
 	struct rscope_qp qp;
@@ -40,6 +47,7 @@ struct rscope_table_offer {
 	__u64 marked; /* that of the latest mark */
 	__u64 passed; /* no write that began in an earlier generation is under way */
 	bool was_reset;
+	struct rscope_disconnection disconnection;
 
 	_Alignas(max_align_t) char state[]; /* the method's */
 };

@@ -27,10 +27,24 @@ struct windows {
 	bool failed;
 };
 
+/* Some drivers, such as irdma's and hns's, hand out windows of a type that they do not claim. */
+static int need_type_2(const struct rscope_qp *qp)
+{
+	struct ibv_context *context = qp->verbs->context;
+	struct ibv_device_attr device;
+
+	if (!ibv_query_device(context, &device) &&
+	    device.device_cap_flags &
+		    (IBV_DEVICE_MEM_WINDOW_TYPE_2A | IBV_DEVICE_MEM_WINDOW_TYPE_2B))
+		return 0;
+	return rscope_refuse(EOPNOTSUPP, "%s has no type 2 memory windows; use another method",
+			     ibv_get_device_name(context->device));
+}
+
 static int open_offer(struct rscope_table_offer *offer, struct rscope_terms *terms)
 {
 	struct windows *windows = rscope_offer_state(offer);
-	int err = rscope_need_remote_write(offer);
+	int err = need_type_2(&offer->qp) ?: rscope_need_remote_write(offer);
 
 	for (__u32 slot = 0; !err && slot < terms->slots; slot++) {
 		struct ibv_mw *mw = ibv_alloc_mw(offer->qp.verbs->pd, IBV_MW_TYPE_2);

@@ -16,6 +16,8 @@
 
 static void release(struct rscope_writer *writer)
 {
+	rscope_stop_keepalive(writer);
+	pthread_mutex_destroy(&writer->lock);
 	if (writer->ops->release)
 		writer->ops->release(writer);
 	rscope_free_region(writer->inlined);
@@ -77,6 +79,7 @@ struct rscope_writer *rscope_open_writer(struct ibv_qp *qp,
 	writer->ops = ops;
 	writer->depth = depth;
 	writer->cause = IBV_WC_WR_FLUSH_ERR;
+	pthread_mutex_init(&writer->lock, NULL);
 	if (ops->open)
 		err = ops->open(writer) ?: make_queue(writer);
 	if (!err)
@@ -209,10 +212,31 @@ static void keep(struct rscope_writer *writer, struct rscope_write *write)
 	wr->sg_list = list;
 }
 
+static int enqueue(struct rscope_writer *writer, const struct rscope_write *write)
+{
+	struct rscope_write *kept;
+	int err;
+
+	if (writer->tail - writer->head == writer->depth)
+		return rscope_refuse(ENOMEM,
+				     "%u writes are under way, which is the writer's depth; show "
+				     "completions to rscope_writer_takes() first",
+				     writer->depth);
+	kept = rscope_write_at(writer, writer->tail++);
+	*kept = *write;
+	keep(writer, kept);
+	err = writer->failed ? 0 : writer->ops->start(writer);
+	if (!err && writer->failed)
+		err = keep_flushing(writer);
+	if (err)
+		writer->tail--;
+	return err;
+}
+
 int rscope_post_indirect(struct rscope_writer *writer, const struct ibv_send_wr *wr, uint32_t slot,
 			 uint32_t offset)
 {
-	struct rscope_write *kept, write = { .wr = *wr, .slot = slot, .offset = offset };
+	struct rscope_write write = { .wr = *wr, .slot = slot, .offset = offset };
 	int err =
 		rscope_check_slot(slot, writer->terms.slots) ?: measure(writer, wr, &write.length);
 
@@ -222,19 +246,9 @@ int rscope_post_indirect(struct rscope_writer *writer, const struct ibv_send_wr 
 		writer->ops->address(&writer->terms, &write.wr, slot, offset);
 		return rscope_post_send(&writer->qp, &write.wr);
 	}
-	if (writer->tail - writer->head == writer->depth)
-		return rscope_refuse(ENOMEM,
-				     "%u writes are under way, which is the writer's depth; show "
-				     "completions to rscope_writer_takes() first",
-				     writer->depth);
-	kept = rscope_write_at(writer, writer->tail++);
-	*kept = write;
-	keep(writer, kept);
-	err = writer->failed ? 0 : writer->ops->start(writer);
-	if (!err && writer->failed)
-		err = keep_flushing(writer);
-	if (err)
-		writer->tail--;
+	pthread_mutex_lock(&writer->lock);
+	err = enqueue(writer, &write);
+	pthread_mutex_unlock(&writer->lock);
 	return err;
 }
 
@@ -254,15 +268,14 @@ static bool end_oldest(struct rscope_writer *writer, struct ibv_wc *wc)
 	return wc->status || write->wr.send_flags & IBV_SEND_SIGNALED || writer->qp.signals_all;
 }
 
-bool rscope_writer_takes(struct rscope_writer *writer, struct ibv_wc *wc)
+static bool take(struct rscope_writer *writer, enum rscope_purpose purpose, struct ibv_wc *wc)
 {
-	enum rscope_purpose purpose = rscope_purpose_of(&writer->qp, wc);
 	bool counted = purpose < RSCOPE_NOTICE, ends = false, shown;
 
-	if (!writer->ops->step || purpose == RSCOPE_NOT_OURS || purpose >= RSCOPE_REBIND)
-		return false;
 	if (counted && writer->sending)
 		writer->sending--;
+	if (purpose == RSCOPE_PROBE)
+		writer->keepalive.probing = false;
 	if (wc->status)
 		rscope_fail_writer(writer, wc->status);
 	if (writer->head == writer->tail)
@@ -279,4 +292,33 @@ bool rscope_writer_takes(struct rscope_writer *writer, struct ibv_wc *wc)
 	if (writer->failed)
 		keep_flushing(writer);
 	return !shown;
+}
+
+static bool is_misplaced(struct rscope_writer *writer, enum rscope_purpose purpose,
+			 const struct ibv_wc *wc)
+{
+	return writer->ops->is_misplaced && !wc->status && wc->opcode & IBV_WC_RECV &&
+	       writer->ops->is_misplaced(writer, purpose, wc);
+}
+
+bool rscope_writer_takes(struct rscope_writer *writer, struct ibv_wc *wc)
+{
+	enum rscope_purpose purpose = rscope_purpose_of(&writer->qp, wc);
+	bool taken = false;
+
+	if (!writer->ops->step || wc->qp_num != writer->qp.verbs->qp_num ||
+	    purpose >= RSCOPE_REBIND)
+		return false;
+	pthread_mutex_lock(&writer->lock);
+	writer->keepalive.quiet_ticks = 0;
+	if (is_misplaced(writer, purpose, wc)) {
+		wc->status = IBV_WC_BAD_RESP_ERR;
+		rscope_fail_writer(writer, wc->status);
+		keep_flushing(writer);
+		taken = purpose != RSCOPE_NOT_OURS;
+	} else if (purpose != RSCOPE_NOT_OURS) {
+		taken = take(writer, purpose, wc);
+	}
+	pthread_mutex_unlock(&writer->lock);
+	return taken;
 }

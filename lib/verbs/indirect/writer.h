@@ -2,6 +2,9 @@
 /* The client's side of indirect writes, and the queue that methods of several steps share. */
 #pragma once
 
+#include <pthread.h>
+
+#include "verbs/indirect/keepalive.h"
 #include "verbs/indirect/method.h"
 
 struct rscope_write {
@@ -17,6 +20,9 @@ struct rscope_writer {
 	struct rscope_terms terms;
 	const struct rscope_writer_ops *ops;
 	__u32 depth;
+
+	pthread_mutex_t lock; /* over what follows, against the keepalive's thread */
+	struct rscope_keepalive keepalive;
 
 	/* Writes are numbered as they are posted. Those from head and before tail are under way. */
 	__u64 head, tail;

@@ -40,6 +40,15 @@ uint32_t open_link(const uint64_t *numbers)
 	return rc->qp->qp_num;
 }
 
+void post_receives(const uint64_t *numbers)
+{
+	struct ibv_recv_wr empty = { 0 }, *bad;
+
+	for (uint64_t i = 0; i < numbers[1]; i++)
+		rc_check(ibv_post_recv(links[numbers[0]].rc.qp, &empty, &bad), "post a receive");
+	answer_errno(0);
+}
+
 struct link *link_of(const struct ibv_wc *wc)
 {
 	for (struct link *link = links; link < links + MOST_LINKS; link++)

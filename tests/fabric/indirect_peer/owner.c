@@ -125,14 +125,11 @@ static void retire(const uint64_t *numbers)
 	answer_errno(rscope_retire_buffers(tables[numbers[0]], (int)numbers[1], numbers[2]));
 }
 
-/* LINK COUNT */
-static void post_receives(const uint64_t *numbers)
+/* TABLE. Answers the numbers of the QPs that retiring has disconnected. */
+static void list_disconnected(const uint64_t *numbers)
 {
-	struct ibv_recv_wr empty = { 0 }, *bad;
-
-	for (uint64_t i = 0; i < numbers[1]; i++)
-		rc_check(ibv_post_recv(links[numbers[0]].rc.qp, &empty, &bad), "post a receive");
-	answer_errno(0);
+	for (struct ibv_qp *qp; (qp = rscope_next_disconnected(tables[numbers[0]]));)
+		answer("%u ", qp->qp_num);
 }
 
 /* Answers VALUE:LENGTH for each that has come since the last time. */
@@ -175,6 +172,7 @@ const struct step owner_steps[] = {
 	{ "offer", offer },
 	{ "point", point },
 	{ "retire", retire },
+	{ "disconnected", list_disconnected },
 	{ "receive", post_receives },
 	{ "immediates", list_immediates },
 	{ "look", look },

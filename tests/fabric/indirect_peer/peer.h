@@ -50,6 +50,9 @@ union description {
 /* LINK MTU, which the other end must be given too. Returns the QP's number. */
 uint32_t open_link(const uint64_t *numbers);
 
+/* LINK COUNT */
+void post_receives(const uint64_t *numbers);
+
 /* NULL once it is closed. */
 struct link *link_of(const struct ibv_wc *wc);
 

@@ -155,15 +155,10 @@ static void write_raw(const uint64_t *numbers)
 }
 
 const struct step writer_steps[] = {
-	{ "connect", connect_link },
-	{ "close", close_link },
-	{ "open", open_writer },
-	{ "post", post },
-	{ "reap", reap },
-	{ "write", write_once },
-	{ "pause", pause_writer },
-	{ "address", address },
-	{ "raw", write_raw },
-	{ "stream", stream },
-	{ 0 },
+	{ "connect", connect_link },  { "close", close_link },
+	{ "open", open_writer },      { "post", post },
+	{ "receive", post_receives }, { "reap", reap },
+	{ "write", write_once },      { "pause", pause_writer },
+	{ "address", address },	      { "raw", write_raw },
+	{ "stream", stream },	      { 0 },
 };

@@ -26,7 +26,6 @@ static int post_send(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_
 
 	if (end->posted - end->run == end->attr.cap.max_send_wr)
 		return ENOMEM;
-	end->posted++;
 	request->wr = *wr;
 	for (int i = 0; i < wr->num_sge; i++)
 		request->list[i] = wr->sg_list[i];
@@ -34,6 +33,7 @@ static int post_send(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_
 		memcpy(request->inlined, bytes_at(wr->sg_list->addr), wr->sg_list->length);
 		request->list->addr = (uintptr_t)request->inlined;
 	}
+	end->posted++;
 	return 0;
 }
 
@@ -77,17 +77,29 @@ static void deliver(const struct request *request, struct end *to)
 				      .wc_flags = immediate ? IBV_WC_WITH_IMM : 0 });
 }
 
+static bool is_answering(const struct end *end)
+{
+	return !end->is_dead && end->attr.qp_state == IBV_QPS_RTS;
+}
+
 bool run_one(struct end *end)
 {
 	const struct request *request = &end->sends[end->run % QUEUE_ROOM];
 	const struct ibv_send_wr *wr = &request->wr;
 	struct ibv_wc wc = { .wr_id = wr->wr_id };
+	bool is_ready = end->attr.qp_state == IBV_QPS_RTS;
 
-	if (end->run == end->posted)
+	/* As on Soft-RoCE, 7 retries never run out. */
+	if (end->run == end->posted ||
+	    (is_ready && !is_answering(end->peer) && end->attr.retry_cnt == 7))
 		return false;
 	end->run++;
-	if (end->attr.qp_state != IBV_QPS_RTS)
+	if (!is_ready)
 		wc.status = IBV_WC_WR_FLUSH_ERR;
+	else if (!is_answering(end->peer))
+		wc.status = IBV_WC_RETRY_EXC_ERR;
+	else if (wr->opcode == IBV_WR_RDMA_WRITE && wr->wr.rdma.rkey == UINT32_MAX)
+		wc.status = IBV_WC_REM_ACCESS_ERR;
 	else if (wr->opcode == IBV_WR_RDMA_READ)
 		memcpy(bytes_at(request->list->addr), bytes_at(wr->wr.rdma.remote_addr),
 		       request->list->length);
@@ -95,6 +107,10 @@ bool run_one(struct end *end)
 		gather(request, wr->wr.rdma.remote_addr);
 	else if (wr->opcode == IBV_WR_SEND || wr->opcode == IBV_WR_SEND_WITH_IMM)
 		deliver(request, end->peer);
+	if (wc.status == IBV_WC_REM_ACCESS_ERR)
+		end->peer->attr.qp_state = IBV_QPS_ERR;
+	if (wc.status && is_ready)
+		end->attr.qp_state = IBV_QPS_ERR;
 	if (wc.status || wr->send_flags & IBV_SEND_SIGNALED)
 		complete(end, wc);
 	return true;
@@ -149,6 +165,7 @@ void reset_rig(void)
 
 	memset(&rig, 0, sizeof(rig));
 	rig.pd.context = &context;
+	rig.device.device_cap_flags = IBV_DEVICE_MEM_WINDOW_TYPE_2B;
 	connect_end(&rig.client, 17, &rig.server, 18);
 	connect_end(&rig.server, 18, &rig.client, 17);
 }
@@ -165,6 +182,12 @@ int _ibv_query_gid_ex(struct ibv_context *context, uint32_t port, uint32_t index
 	return 0;
 }
 
+int ibv_query_device(struct ibv_context *context, struct ibv_device_attr *attr)
+{
+	*attr = rig.device;
+	return 0;
+}
+
 int ibv_query_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int mask,
 		 struct ibv_qp_init_attr *created)
 {
@@ -175,6 +198,9 @@ int ibv_query_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int mask,
 
 int ibv_modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int mask)
 {
+	/* A NIC does not wait to be asked, so what was posted has run by now. */
+	while (qp == &rig.server.qp && run_one(&rig.server))
+		;
 	((struct end *)qp)->attr.qp_state = attr->qp_state;
 	return 0;
 }

@@ -20,12 +20,15 @@ struct end {
 	struct end *peer;
 	struct request sends[QUEUE_ROOM], receives[QUEUE_ROOM];
 	struct ibv_wc completions[QUEUE_ROOM];
-	unsigned int posted, run, awaited, received, completed, polled;
+	bool is_dead;		     /* it answers nothing */
+	_Atomic unsigned int posted; /* also by the library's thread */
+	unsigned int run, awaited, received, completed, polled;
 };
 
 struct rig {
 	struct end client, server;
 	struct ibv_pd pd;
+	struct ibv_device_attr device;
 
 	/* The agent's. */
 	int refusal;
@@ -37,7 +40,7 @@ extern struct rig rig;
 
 void reset_rig(void);
 
-/* Runs the oldest request, or flushes it if the QP has failed. False if there is none. */
+/* Runs the oldest request, or flushes it if the QP has failed. False if none can run. */
 bool run_one(struct end *end);
 bool poll_one(struct end *end, struct ibv_wc *wc);
 void *bytes_at(uint64_t address);
