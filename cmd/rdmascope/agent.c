@@ -9,6 +9,7 @@
 #include "model/episodes.h"
 #include "proto/agent.h"
 #include "run.h"
+#include "util/descriptor.h"
 
 struct agent {
 	struct settings *settings; /* the source points into these, so they stay where they are */
@@ -51,22 +52,6 @@ static bool needs_restart(const struct settings *old, const struct settings *new
 	       !same_text(old->socket_path, new->socket_path) || !same_text(old->group, new->group);
 }
 
-static int check_paths(const struct settings *settings, struct rscope_error *error)
-{
-	const char *const options[] = { "prometheus", "jsonl", "csv" };
-	const char *const paths[] = { settings->prometheus_path, settings->jsonl_path,
-				      settings->csv_path };
-
-	for (size_t i = 0; i < RSCOPE_ARRAY_SIZE(paths); i++)
-		for (size_t earlier = 0; earlier < i; earlier++)
-			if (paths[i] && same_text(paths[earlier], paths[i]))
-				return rscope_fail(
-					error, EINVAL,
-					"--%s and --%s both name %s; give them a file each",
-					options[earlier], options[i], paths[i]);
-	return 0;
-}
-
 static void adopt(struct settings *settings, const struct settings *new)
 {
 	settings->prometheus_path = new->prometheus_path;
@@ -91,7 +76,7 @@ static void reload(void *context)
 	if (read(agent->hangup_fd, &signal, sizeof(signal)) < 0)
 		return;
 	if (parse_options(settings->command, settings->argc, settings->argv, &new, &error) ||
-	    check_paths(&new, &error)) {
+	    outputs_check(&new, &error)) {
 		tell("not reloaded, and going on as before: %s", error.text);
 		free_settings(&new);
 		return;
@@ -158,10 +143,9 @@ static int publish(struct agent *agent, struct rscope_error *error)
 	run_show_warnings(&agent->run);
 	if (rscope_follow_findings(&agent->episodes, &agent->run.source->snapshot))
 		return rscope_out_of_memory(error);
-	outputs_update(&agent->outputs);
 	if (agent->server)
 		rscope_server_update(agent->server);
-	return 0;
+	return outputs_update(&agent->outputs, error);
 }
 
 static int work(struct agent *agent, struct rscope_error *error)
@@ -183,8 +167,7 @@ static int work(struct agent *agent, struct rscope_error *error)
 		agent->run.watchers[1] =
 			(struct watcher){ rscope_server_fd(agent->server), serve, agent->server };
 	err = rscope_source_refresh(source, error) ?: publish(agent, error);
-	while (!err && !source->snapshot.ended &&
-	       (agent->outputs.written || !agent->outputs.unread)) {
+	while (!err && !source->snapshot.ended && !outputs_are_unread(&agent->outputs)) {
 		if (run_tick(&agent->run, agent->settings->interval_ns))
 			err = rscope_source_refresh(source, error);
 		else
@@ -235,15 +218,14 @@ static int catch_hangups(void)
 	return signalfd(-1, &hangup, SFD_CLOEXEC | SFD_NONBLOCK);
 }
 
-static int run_agent(struct settings *settings)
+/* Returns the exit status. */
+static int run_until_stopped(struct settings *settings)
 {
 	struct agent agent = { .settings = settings, .outputs.settings = settings };
 	struct rscope_error error;
-	int err;
+	int err, stop_fd;
+	bool complete;
 
-	if (check_paths(settings, &error) || check_purpose(settings, &error) ||
-	    check_control(settings, &error))
-		return complain(&error, EXIT_USAGE);
 	agent.hangup_fd = catch_hangups();
 	if (run_open(&agent.run, settings, &error))
 		return complain(&error, EXIT_REFUSED);
@@ -251,14 +233,34 @@ static int run_agent(struct settings *settings)
 	agent.episodes.announce = outputs_log_finding;
 	agent.episodes.context = &agent.outputs;
 	err = work(&agent, &error);
+
+	/* The hooks and the control go first, whatever the files are waiting for. */
+	stop_fd = dup(agent.run.stop_fd);
 	rscope_controller_close(agent.controller);
 	rscope_server_close(agent.server);
 	run_close(&agent.run);
+	complete = outputs_finish(&agent.outputs, stop_fd);
+	rscope_close_if_open(&stop_fd);
 	rscope_episodes_free(&agent.episodes);
 	free_settings(&agent.reloaded);
 	if (err)
 		return complain(&error, EXIT_REFUSED);
-	return outputs_failed(&agent.outputs) ? EXIT_REFUSED : 0;
+	return complete ? 0 : EXIT_REFUSED;
+}
+
+static int run_agent(struct settings *settings)
+{
+	struct rscope_error error;
+	int status;
+
+	if (outputs_check(settings, &error) || check_purpose(settings, &error) ||
+	    check_control(settings, &error))
+		return complain(&error, EXIT_USAGE);
+	if (spool_log(&error))
+		return complain(&error, EXIT_REFUSED);
+	status = run_until_stopped(settings);
+	drain_log();
+	return status;
 }
 
 const struct command agent_command = {

@@ -2,6 +2,7 @@
 #include "agent_outputs.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <string.h>
 
 #include "model/findings.h"
@@ -11,6 +12,10 @@
 
 /* How long an event is repeated in the JSON Lines, beyond the update that first has it. */
 #define RECENT_EVENT_NS (600 * RSCOPE_SECOND)
+
+/* How long the files have to finish, after a signal. */
+#define PATIENCE_MS 2000
+#define NAP_MS 2
 
 static int write_prometheus(FILE *out, const void *context)
 {
@@ -92,71 +97,114 @@ static void log_events(struct outputs *outputs)
 	outputs->events_logged = host->event_serial;
 }
 
-/* A full disk or a missing folder may well come right, and must not cost the counts. */
-static void note_result(int *latest, const char *path, int err)
+static int write_csv_header(FILE *out, const void *unused)
 {
-	if (err == *latest)
-		return;
-	*latest = err;
-	if (err)
-		tell("cannot write %s: %s; will try again at each update", path, strerror(-err));
-	else
-		tell("%s can be written again", path);
+	return rscope_write_csv_header(out);
 }
 
-static int write_standard_output(const struct outputs *outputs, int (*header)(FILE *out),
-				 rscope_content *write)
+static const struct file_kind kinds[FILE_KINDS] = {
+	{ "prometheus", write_prometheus, NULL, false },
+	{ "jsonl", write_json_line, NULL, true },
+	{ "csv", write_csv, write_csv_header, true },
+};
+
+static const char *path_of(const struct settings *settings, size_t kind)
 {
-	if (header && !outputs->updates)
-		header(stdout);
-	fflush(stdout);
-	return rscope_write_to_fd(fileno(stdout), write, outputs);
+	const char *const paths[FILE_KINDS] = { settings->prometheus_path, settings->jsonl_path,
+						settings->csv_path };
+
+	return paths[kind];
 }
 
-void outputs_update(struct outputs *outputs)
+static int check_file(const struct settings *settings, size_t kind, struct rscope_error *error)
 {
-	const struct settings *settings = outputs->settings;
-	const struct {
-		const char *path;
-		rscope_content *write;
-		int (*header)(FILE *out);
-		bool appends;
-	} files[RSCOPE_ARRAY_SIZE(outputs->errors)] = {
-		{ settings->jsonl_path, write_json_line, NULL, true },
-		{ settings->csv_path, write_csv, rscope_write_csv_header, true },
-		{ settings->prometheus_path, write_prometheus, NULL, false },
-	};
+	const char *path = path_of(settings, kind);
 
-	log_events(outputs);
-	outputs->written = 0;
-	for (size_t i = 0; i < RSCOPE_ARRAY_SIZE(files); i++) {
-		const char *path = files[i].path;
-		int err;
+	for (size_t i = 0; i < FILE_KINDS; i++) {
+		const char *other = path_of(settings, i);
 
-		if (!path || (outputs->unread && !strcmp(path, "-"))) {
-			outputs->errors[i] = 0;
-			continue;
-		}
-		if (!strcmp(path, "-"))
-			err = write_standard_output(outputs, files[i].header, files[i].write);
-		else if (files[i].appends)
-			err = rscope_journal_add(path, &settings->journal, files[i].header,
-						 files[i].write, outputs);
-		else
-			err = rscope_replace_file(path, files[i].write, outputs);
-		outputs->unread |= err == -EPIPE && !strcmp(path, "-");
-		if (outputs->unread && err == -EPIPE)
-			continue;
-		outputs->written++;
-		note_result(&outputs->errors[i], path, err);
+		if (i != kind && other && agent_file_touches(&kinds[kind], path, other))
+			return rscope_fail(
+				error, EINVAL,
+				"--%s and --%s would both write %s; give them a file each",
+				kinds[kind].option, kinds[i].option, other);
 	}
-	outputs->updates++;
+	for (size_t i = 0; i < settings->files.count; i++) {
+		const char *capture = settings->files.items[i];
+
+		if (strcmp(capture, "-") != 0 && agent_file_touches(&kinds[kind], path, capture))
+			return rscope_fail(
+				error, EINVAL,
+				"--%s would write to the capture %s; give it another file",
+				kinds[kind].option, capture);
+	}
+	return 0;
 }
 
-bool outputs_failed(const struct outputs *outputs)
+int outputs_check(const struct settings *settings, struct rscope_error *error)
 {
-	for (size_t i = 0; i < RSCOPE_ARRAY_SIZE(outputs->errors); i++)
-		if (outputs->errors[i])
+	int err = 0;
+
+	for (size_t i = 0; !err && i < FILE_KINDS; i++)
+		err = path_of(settings, i) ? check_file(settings, i, error) : 0;
+	return err;
+}
+
+int outputs_update(struct outputs *outputs, struct rscope_error *error)
+{
+	log_events(outputs);
+	for (size_t i = 0; i < FILE_KINDS; i++) {
+		const char *path = path_of(outputs->settings, i);
+		struct agent_file **file = &outputs->files[i];
+
+		/* A reload can change the path. */
+		if (*file && (!path || strcmp(path, agent_file_path(*file)) != 0)) {
+			agent_file_close(*file);
+			*file = NULL;
+		}
+		if (!path)
+			continue;
+		*file = *file ?: agent_file_open(&kinds[i], path);
+		if (!*file)
+			return rscope_fail(error, errno,
+					   "cannot start a thread for %s: %m; check 'ulimit -a'",
+					   path);
+		agent_file_update(*file, &outputs->settings->journal, outputs);
+	}
+	return 0;
+}
+
+bool outputs_are_unread(const struct outputs *outputs)
+{
+	int open = 0, unread = 0;
+
+	for (size_t i = 0; i < FILE_KINDS; i++) {
+		open += outputs->files[i] != NULL;
+		unread += outputs->files[i] && agent_file_is_unread(outputs->files[i]);
+	}
+	return unread && unread == open;
+}
+
+static bool is_any_moving(const struct outputs *outputs)
+{
+	for (size_t i = 0; i < FILE_KINDS; i++)
+		if (outputs->files[i] && agent_file_is_moving(outputs->files[i]))
 			return true;
 	return false;
+}
+
+bool outputs_finish(struct outputs *outputs, int stop_fd)
+{
+	bool complete = true;
+
+	while (is_any_moving(outputs) && !poll(&(struct pollfd){ stop_fd, POLLIN, 0 }, 1, NAP_MS))
+		;
+	for (int waited = 0; waited < PATIENCE_MS && is_any_moving(outputs); waited += NAP_MS)
+		poll(NULL, 0, NAP_MS);
+	for (size_t i = 0; i < FILE_KINDS; i++) {
+		if (outputs->files[i])
+			complete &= agent_file_is_complete(outputs->files[i]);
+		agent_file_close(outputs->files[i]);
+	}
+	return complete;
 }

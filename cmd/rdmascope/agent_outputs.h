@@ -2,21 +2,29 @@
 /* Where the agent's snapshots go: its files, its log and its socket. */
 #pragma once
 
+#include "agent_file.h"
 #include "command.h"
+
+#define FILE_KINDS 3
 
 struct outputs {
 	const struct settings *settings;
 	const struct rscope_snapshot *snapshot;
-	uint64_t updates;
 	uint64_t events_logged;
-	unsigned int written; /* files tried at the latest update */
-	bool unread;	      /* a reader of standard output, such as head, has stopped */
-	int errors[3];	      /* of the latest try at each file */
+	struct agent_file *files[FILE_KINDS];
 };
 
-/* Writes every file. One that fails is logged, and tried again next time. */
-void outputs_update(struct outputs *outputs);
-bool outputs_failed(const struct outputs *outputs);
+/* Refuses settings under which one file would spoil another. */
+int outputs_check(const struct settings *settings, struct rscope_error *error);
+
+/* Hands every file its update, and waits for none. Returns 0 or a negative errno. */
+int outputs_update(struct outputs *outputs, struct rscope_error *error);
+
+/* Whether the only file is standard output, whose reader has gone. */
+bool outputs_are_unread(const struct outputs *outputs);
+
+/* Waits while files move, but hardly once @stop_fd is readable. Returns whether all are whole. */
+bool outputs_finish(struct outputs *outputs, int stop_fd);
 
 /* Callbacks whose context is the outputs. */
 void outputs_log_finding(const struct rscope_finding *finding, void *outputs);

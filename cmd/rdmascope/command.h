@@ -4,7 +4,8 @@
 
 #include "control/controller.h"
 #include "export/export.h"
-#include "export/journal.h"
+#include "export/files.h"
+#include "log.h"
 #include "proto/control.h"
 #include "source/source.h"
 
@@ -105,9 +106,6 @@ int parse_options(const struct command *command, int argc, char **argv, struct s
 		  struct rscope_error *error);
 void free_settings(struct settings *settings);
 void print_help(const struct command *command);
-
-/* Writes a line to standard error, which is the agent's log. Text from outside is defused. */
-void tell(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 /* Prints the error as the program's one line, and returns @status. */
 int complain(const struct rscope_error *error, enum exit_status status);

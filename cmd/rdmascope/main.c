@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include <errno.h>
 #include <fcntl.h>
-#include <stdarg.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -13,18 +12,6 @@ static const struct command *const commands[] = {
 	&read_command,	 &watch_command, &top_command,	 &agent_command, &doctor_command,
 	&detach_command, &limit_command, &group_command, &run_command,	 &calibrate_command
 };
-
-void tell(const char *format, ...)
-{
-	va_list arguments;
-	char line[2048];
-
-	va_start(arguments, format);
-	vsnprintf(line, sizeof(line), format, arguments);
-	va_end(arguments);
-	rscope_defuse(line);
-	fprintf(stderr, "rdmascope: %s\n", line);
-}
 
 int complain(const struct rscope_error *error, enum exit_status status)
 {

@@ -3,12 +3,17 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdbool.h>
+#include <poll.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-#define READABLE_BY_ALL 0644
+#include "util/clock.h"
+
+/* Less the umask. */
+#define NEW_FILE_MODE 0644
+
+/* A pipe's size, so that a slow reader is seen to move. */
+#define STREAM_PIECE 65536
 
 int rscope_write_to_fd(int fd, rscope_content *write, const void *context)
 {
@@ -29,73 +34,155 @@ int rscope_write_to_fd(int fd, rscope_content *write, const void *context)
 	return err;
 }
 
-static int replace(const char *path, rscope_content *write, const void *context)
+int rscope_make_record(struct rscope_record *record, rscope_content *write, const void *context)
 {
-	char *temporary;
+	FILE *memory;
+	int err;
+
+	*record = (struct rscope_record){ 0 };
+	memory = open_memstream(&record->bytes, &record->size);
+	if (!memory)
+		return -ENOMEM;
+	err = write(memory, context);
+	return ferror(memory) | fclose(memory) ? -ENOMEM : err;
+}
+
+static int write_pieces(int fd, struct rscope_record *record, size_t piece)
+{
+	for (size_t done = 0; done < record->size;) {
+		ssize_t bytes =
+			write(fd, record->bytes + done, rscope_min(record->size - done, piece));
+
+		if (bytes < 0 && errno != EAGAIN)
+			return -errno;
+		if (bytes < 0) {
+			poll(&(struct pollfd){ fd, POLLOUT, 0 }, 1, -1);
+			continue;
+		}
+		done += bytes;
+		__atomic_store_n(&record->moved_ns, rscope_clock(CLOCK_MONOTONIC),
+				 __ATOMIC_RELAXED);
+	}
+	return 0;
+}
+
+int rscope_write_record(int fd, struct rscope_record *record)
+{
+	return write_pieces(fd, record, STREAM_PIECE);
+}
+
+/* Returns a descriptor, or a negative errno. The file takes the place of @old, if there was one. */
+static int create(int folder, const char *name, const struct stat *old)
+{
+	mode_t mode = old->st_mode & ACCESSPERMS;
+	int fd = openat(folder, name, O_RDWR | O_APPEND | O_CREAT | O_EXCL | O_CLOEXEC,
+			old->st_ino ? 0 : NEW_FILE_MODE);
+
+	if (fd < 0 || !old->st_ino)
+		return fd < 0 ? -errno : fd;
+	/* Only root may give a file away. What one group could do must not pass to another. */
+	if (fchown(fd, old->st_uid, old->st_gid) && fchown(fd, -1, old->st_gid))
+		mode = (mode & ~S_IRWXG) | (mode & S_IRWXO) << 3;
+	fchmod(fd, mode);
+	return fd;
+}
+
+int rscope_replace_file(const struct rscope_destination *to, struct rscope_record *record)
+{
+	char unfinished[PATH_MAX + sizeof(RSCOPE_UNFINISHED_SUFFIX)];
 	int fd, err;
 
-	/*
-	 * The suffix keeps node_exporter, which reads *.prom, from seeing it early. It is always
-	 * the same, so that what killed processes leave does not pile up.
-	 */
-	if (asprintf(&temporary, "%s.new", path) < 0)
-		return -ENOMEM;
-	unlink(temporary);
-	fd = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, READABLE_BY_ALL);
-	err = fd < 0 ? -errno : rscope_write_to_fd(fd, write, context);
-	if (!err && (fchmod(fd, READABLE_BY_ALL) || rename(temporary, path)))
+	/* The name is always the same, so that what killed processes leave does not pile up. */
+	sprintf(unfinished, "%s" RSCOPE_UNFINISHED_SUFFIX, to->name);
+	unlinkat(to->folder, unfinished, 0);
+	fd = create(to->folder, unfinished, &to->file);
+	if (fd < 0)
+		return fd;
+	err = write_pieces(fd, record, record->size);
+	if (close(fd) && !err)
 		err = -errno;
-	if (fd >= 0) {
-		if (err)
-			unlink(temporary);
-		close(fd);
-	}
-	free(temporary);
+	if (!err && renameat(to->folder, unfinished, to->folder, to->name))
+		err = -errno;
+	if (err)
+		unlinkat(to->folder, unfinished, 0);
 	return err;
 }
 
-int rscope_replace_file(const char *path, rscope_content *write, const void *context)
+static int rotate(const struct rscope_destination *to, unsigned int keep)
 {
-	struct stat status;
-	char *target;
-	int err;
+	char newer[PATH_MAX + sizeof(".4294967295")], older[sizeof(newer)];
 
-	/* Renaming over a device or a symbolic link would destroy it. */
-	if (!stat(path, &status) && !S_ISREG(status.st_mode))
-		return rscope_append_to_file(path, write, context);
-	target = realpath(path, NULL);
-	err = replace(target ?: path, write, context);
-	free(target);
-	return err;
+	if (!keep)
+		return unlinkat(to->folder, to->name, 0) ? -errno : 0;
+	for (unsigned int i = keep; i; i--) {
+		sprintf(older, "%s.%u", to->name, i);
+		sprintf(newer, "%s.%u", to->name, i - 1);
+		if (renameat(to->folder, i > 1 ? newer : to->name, to->folder, older) &&
+		    errno != ENOENT)
+			return -errno;
+	}
+	return 0;
+}
+
+/* Returns a descriptor, or a negative errno. */
+static int open_journal(const struct rscope_destination *to,
+			const struct rscope_journal_limits *limits, size_t more)
+{
+	const struct stat *file = &to->file;
+	bool is_full =
+		limits->max_bytes && file->st_size && file->st_size + more > limits->max_bytes;
+	int fd;
+
+	if (!file->st_ino)
+		return create(to->folder, to->name, file);
+	if (is_full)
+		return rotate(to, limits->keep) ?: create(to->folder, to->name, file);
+	fd = openat(to->folder, to->name, O_RDWR | O_APPEND | O_NOFOLLOW | O_CLOEXEC);
+	return fd < 0 ? -errno : fd;
 }
 
 /* A process that was killed while writing leaves a line unfinished. It must not spoil the next. */
 static int end_last_line(int fd, off_t size)
 {
-	char last = '\n';
+	char last;
 
-	if (size > 0 && pread(fd, &last, 1, size - 1) < 0)
+	if (pread(fd, &last, 1, size - 1) < 0)
 		return -errno;
 	return last == '\n' || write(fd, "\n", 1) == 1 ? 0 : -errno;
 }
 
-int rscope_append_to_file(const char *path, rscope_content *write, const void *context)
+static int append_to_stream(const struct rscope_destination *to, struct rscope_record *header,
+			    struct rscope_record *record)
 {
-	struct stat status;
-	bool special = !stat(path, &status) && !S_ISREG(status.st_mode);
-	/* Opening a FIFO must not wait for a reader, though writing may. */
-	int access = special ? O_WRONLY | O_NONBLOCK : O_RDWR;
-	int fd = open(path, access | O_APPEND | O_CREAT | O_CLOEXEC, READABLE_BY_ALL);
-	off_t size;
+	/* Opening a FIFO must not wait for a reader. */
+	int fd = openat(to->folder, to->name,
+			O_WRONLY | O_APPEND | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
 	int err;
 
 	if (fd < 0)
 		return -errno;
-	if (special)
-		fcntl(fd, F_SETFL, O_APPEND);
-	size = special ? 0 : lseek(fd, 0, SEEK_END);
-	err = end_last_line(fd, size) ?: rscope_write_to_fd(fd, write, context);
-	if (err && !special && ftruncate(fd, size))
+	err = to->file.st_size ? 0 : rscope_write_record(fd, header);
+	err = err ?: rscope_write_record(fd, record);
+	close(fd);
+	return err;
+}
+
+int rscope_append_to_file(const struct rscope_destination *to,
+			  const struct rscope_journal_limits *limits, struct rscope_record *header,
+			  struct rscope_record *record)
+{
+	off_t size;
+	int fd, err;
+
+	if (to->is_stream)
+		return append_to_stream(to, header, record);
+	fd = open_journal(to, limits, record->size);
+	if (fd < 0)
+		return fd;
+	size = lseek(fd, 0, SEEK_END);
+	err = size ? end_last_line(fd, size) : rscope_write_record(fd, header);
+	err = err ?: write_pieces(fd, record, record->size);
+	if (err && ftruncate(fd, size))
 		err = -errno;
 	close(fd);
 	return err;

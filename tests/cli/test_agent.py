@@ -6,7 +6,6 @@ import os
 import re
 import signal
 import socket
-import stat
 import subprocess
 from pathlib import Path
 
@@ -164,7 +163,7 @@ def test_file_is_replaced_and_never_rewritten(tmp_path):
     path, link = tmp_path / "rdma.prom", tmp_path / "link"
     path.touch()
     link.symlink_to(path)
-    with Agent("--prometheus", link, umask=0o077) as agent:
+    with Agent("--prometheus", link) as agent:
         wait_until(path.read_text, "the first update")
         with path.open() as held:
             agent.send(frames.Connection().exchanges(5))
@@ -172,7 +171,6 @@ def test_file_is_replaced_and_never_rewritten(tmp_path):
             assert parse_metrics(held.read())[PACKETS_TOTAL] == 0
         agent.finish()
     assert sorted(tmp_path.iterdir()) == [link, path] and link.is_symlink()
-    assert stat.S_IMODE(path.stat().st_mode) == 0o644
 
 
 def test_idle_flows_retire_and_no_counter_goes_back(tmp_path):

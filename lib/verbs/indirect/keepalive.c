@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "verbs/indirect/keepalive.h"
 
-#include <signal.h>
-
 #include "util/clock.h"
+#include "util/thread.h"
 #include "verbs/indirect/writer.h"
 #include "verbs/last_error.h"
 
@@ -75,7 +74,6 @@ static void *keep_ticking(void *unused)
 	struct rscope_writer *writer;
 	bool goes_on;
 
-	pthread_setname_np(pthread_self(), "rdmascope");
 	do {
 		nanosleep(&nap, NULL);
 		pthread_mutex_lock(&lock);
@@ -105,14 +103,9 @@ static __attribute__((constructor)) void prepare_for_forks(void)
 
 static int start_ticking(void)
 {
-	sigset_t all, before;
 	pthread_t thread;
-	int err;
+	int err = rscope_start_thread(&thread, keep_ticking, NULL);
 
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-	err = pthread_create(&thread, NULL, keep_ticking, NULL);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	if (err) {
 		errno = err;
 		return rscope_lack("a thread");
