@@ -9,9 +9,7 @@
 struct rscope_indirect_state indirect_state;
 
 TABLE(resolvers, struct rscope_resolver, RSCOPE_MAX_RESOLVERS);
-
-/* From the key of a QP's responses, to that QP's number. */
-TABLE(responders, __u32, RSCOPE_MAX_RESOLVERS);
+TABLE(responders, struct rscope_responders, RSCOPE_MAX_RESOLVERS);
 
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH_OF_MAPS);
@@ -93,22 +91,16 @@ RSCOPE_STAGE int resolve_write(struct __sk_buff *skb, const struct parsed *parse
 	return 0;
 }
 
-/* This goes on past the lease, so that writes which were let in before can still be retired. */
-RSCOPE_STAGE int follow_answer(const struct rscope_packet *packet)
+RSCOPE_STAGE int follow_answer_of(const struct rscope_packet *packet, __u32 qpn)
 {
 	struct rscope_resolver *resolver;
 	__u64 *begun, *landed;
 	struct rscope_key key;
-	const __u32 *qpn;
 	void *table;
 
 	if (!packet)
 		return 0;
-	key = packet->key;
-	qpn = bpf_map_lookup_elem(&responders, &key);
-	if (!qpn)
-		return 0;
-	key = rscope_key_reversed(&packet->key, *qpn);
+	key = rscope_key_reversed(&packet->key, qpn);
 	resolver = bpf_map_lookup_elem(&resolvers, &key);
 	table = resolver ? table_of(resolver) : NULL;
 	if (!table)
@@ -120,5 +112,25 @@ RSCOPE_STAGE int follow_answer(const struct rscope_packet *packet)
 	bpf_spin_lock(&resolver->lock);
 	rscope_note_answer(resolver, begun, landed, packet);
 	bpf_spin_unlock(&resolver->lock);
+	return 0;
+}
+
+/* This goes on past the lease, so that writes which were let in before can still be retired. */
+RSCOPE_STAGE int follow_answer(const struct rscope_packet *packet)
+{
+	const struct rscope_responders *found;
+	struct rscope_responders each;
+	struct rscope_key key;
+
+	if (!packet)
+		return 0;
+	key = packet->key;
+	found = bpf_map_lookup_elem(&responders, &key);
+	if (!found)
+		return 0;
+	each = *found;
+	for (int i = 0; i < RSCOPE_MAX_RESPONDERS; i++)
+		if (each.qpns[i])
+			follow_answer_of(packet, each.qpns[i]);
 	return 0;
 }

@@ -58,7 +58,7 @@ static int create(int fd, const struct settings *settings)
 	int status = EXIT_REFUSED;
 
 	if (page_fd >= 0 && !ftruncate(page_fd, sizeof(*page)) &&
-	    !fcntl(page_fd, F_ADD_SEALS, F_SEAL_SHRINK))
+	    !fcntl(page_fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW))
 		page = mmap(NULL, sizeof(*page), PROT_READ | PROT_WRITE, MAP_SHARED, page_fd, 0);
 	if (page == MAP_FAILED) {
 		tell("cannot make memory to share with the agent: %m; check 'ulimit -a'");
@@ -91,6 +91,8 @@ static int list(int fd, const struct settings *settings)
 		rscope_control_free(&control);
 		return refused(&reply);
 	}
+	if (*reply.text)
+		tell("warning: %s", reply.text);
 	rscope_list_for_each(group, &control.groups) {
 		group->cause[sizeof(group->cause) - 1] = '\0';
 		rscope_defuse(group->cause);

@@ -207,6 +207,7 @@ int parse_options(const struct command *command, int argc, char **argv, struct s
 		err = read_config(settings->config_path, given, settings, error);
 	if (err)
 		return err;
+	settings->control.readers = settings->group;
 	source->hooks.interfaces = settings->interfaces.items;
 	source->hooks.interface_count = settings->interfaces.count;
 	/* A service may start before its interfaces are there. */

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "control/clients.h"
 
+#include <bpf/bpf.h>
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <stdio.h>
@@ -17,24 +18,54 @@
 /* So that a crowd of requests delays the next grant by little. */
 #define REQUESTS_AT_A_TIME 8
 
+#define MAX_SHARED_BYTES (4 << 20)
+
 bool rscope_client_is_operator(const struct rscope_client *client)
 {
-	return !client->peer.uid || client->peer.uid == geteuid();
+	return rscope_is_operator(client->peer.uid);
 }
 
-/* Huge pages can fail to fault in, and a file that shrinks leaves a hole: both are SIGBUS. */
-void *rscope_map_shared(int fd, size_t bytes)
+/*
+ * Huge pages can fail to fault in, and a file that shrinks leaves a hole: both are SIGBUS. A large
+ * one takes long to free. Only memory has seals, so no other file system is asked anything.
+ */
+static bool is_small_memfd(int fd, size_t least_bytes)
 {
 	int seals = fcntl(fd, F_GET_SEALS);
 	struct statfs kind;
 	struct stat status;
+
+	return seals >= 0 && seals & F_SEAL_SHRINK && seals & F_SEAL_GROW && !fstatfs(fd, &kind) &&
+	       kind.f_type == TMPFS_MAGIC && !fstat(fd, &status) &&
+	       (size_t)status.st_size >= least_bytes && status.st_size <= MAX_SHARED_BYTES &&
+	       status.st_blocks * S_BLKSIZE <= MAX_SHARED_BYTES + status.st_blksize;
+}
+
+void *rscope_map_shared(int fd, size_t bytes)
+{
 	void *memory;
 
-	if (seals < 0 || !(seals & F_SEAL_SHRINK) || fstatfs(fd, &kind) ||
-	    kind.f_type != TMPFS_MAGIC || fstat(fd, &status) || (size_t)status.st_size < bytes)
+	if (!is_small_memfd(fd, bytes))
 		return NULL;
 	memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 	return memory == MAP_FAILED ? NULL : memory;
+}
+
+static bool is_bpf_object(int fd)
+{
+	struct bpf_map_info info = { 0 };
+
+	return !bpf_obj_get_info_by_fd(fd, &info, &(__u32){ sizeof(info) });
+}
+
+/* What requests are meant to carry closes at once, and so never counts against its user. */
+static void close_passed(struct rscope_clients *clients, const struct rscope_client *client,
+			 int *fd)
+{
+	if (*fd < 0 || is_small_memfd(*fd, 0) || is_bpf_object(*fd))
+		rscope_close_if_open(fd);
+	else
+		rscope_close_aside(&clients->listener.closer, fd, client->peer.uid);
 }
 
 static bool send_reply(int fd, struct rscope_exchange *exchange, int err)
@@ -57,7 +88,7 @@ static void drop(struct rscope_clients *clients, struct rscope_client *client)
 	if (client->accounts)
 		munmap(client->accounts, sizeof(*client->accounts));
 	rscope_perf_close(&client->misses);
-	close(client->fd);
+	rscope_listener_hang_up(&clients->listener, &client->fd);
 	free(client);
 }
 
@@ -84,6 +115,7 @@ static void admit(struct rscope_clients *clients)
 	if (client && !getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &client->peer, &size) &&
 	    has_room_for(clients, client) && (place = rscope_list_add(&clients->all))) {
 		client->fd = fd;
+		client->sees_all = rscope_may_see_all(fd, &client->peer, clients->readers);
 		*place = client;
 		if (epoll_ctl(clients->listener.epoll, EPOLL_CTL_ADD, fd,
 			      &(struct epoll_event){ EPOLLIN, { client } }))
@@ -95,30 +127,50 @@ static void admit(struct rscope_clients *clients)
 		rscope_fail(&refusal.words, EDQUOT,
 			    "the agent takes %d connections from a user, and %d in all; close some",
 			    MAX_FOR_A_USER, MAX_CLIENTS));
-	close(fd);
+	rscope_listener_hang_up(&clients->listener, &fd);
 	free(client);
+}
+
+static int answer(struct rscope_clients *clients, struct rscope_client *client,
+		  struct rscope_exchange *exchange, size_t size)
+{
+	if (size != sizeof(exchange->request) ||
+	    exchange->request.version != RSCOPE_CONTROL_VERSION)
+		return rscope_fail(&exchange->words, EPROTO,
+				   "the agent does not understand this request; upgrade it");
+	return clients->ops->answer(clients->context, client, exchange);
+}
+
+static int refuse_descriptors(bool held_up, struct rscope_error *words)
+{
+	if (held_up)
+		return rscope_fail(
+			words, EDQUOT,
+			"files that this user passed earlier do not close, so the agent takes no more; check the file system that they are on");
+	return rscope_fail(
+		words, ETOOMANYREFS,
+		"the agent has no room for this request's descriptors; pass one at most, and check the agent's 'ulimit -n'");
 }
 
 /* Returns false when the client is done with. */
 static bool hear(struct rscope_clients *clients, struct rscope_client *client)
 {
-	struct rscope_exchange exchange = { .returned = -1, .reply.room = { 0 } };
-	ssize_t size = rscope_receive_with(client->fd, &exchange.request, sizeof(exchange.request),
-					   &exchange.passed, MSG_TRUNC);
-	bool answered;
-	int err;
+	struct rscope_exchange exchange = { .passed = -1, .returned = -1, .reply.room = { 0 } };
+	bool held_up = rscope_closer_is_held_up(&clients->listener.closer, client->peer.uid);
+	ssize_t size =
+		rscope_receive_untrusted(client->fd, &exchange.request, sizeof(exchange.request),
+					 held_up ? NULL : &exchange.passed, MSG_TRUNC);
+	bool goes_on = size < 0 && errno == EAGAIN;
 
-	if (size < 0)
-		return errno == EAGAIN;
-	if (size != sizeof(exchange.request) || exchange.request.version != RSCOPE_CONTROL_VERSION)
-		err = rscope_fail(&exchange.words, EPROTO,
-				  "the agent does not understand this request; upgrade it");
-	else
-		err = clients->ops->answer(clients->context, client, &exchange);
-	answered = size && send_reply(client->fd, &exchange, err);
-	rscope_close_if_open(&exchange.passed);
+	/* Such a request cannot be taken off the connection, so that ends. */
+	if (size < 0 && errno == ETOOMANYREFS)
+		send_reply(client->fd, &exchange, refuse_descriptors(held_up, &exchange.words));
+	else if (size > 0)
+		goes_on =
+			send_reply(client->fd, &exchange, answer(clients, client, &exchange, size));
+	close_passed(clients, client, &exchange.passed);
 	rscope_close_if_open(&exchange.returned);
-	return answered;
+	return goes_on;
 }
 
 void rscope_clients_serve(struct rscope_clients *clients)
@@ -134,11 +186,13 @@ void rscope_clients_serve(struct rscope_clients *clients)
 	}
 }
 
-int rscope_clients_open(struct rscope_clients *clients, const char *path,
+int rscope_clients_open(struct rscope_clients *clients, const char *path, const char *readers,
 			const struct rscope_client_ops *ops, void *context,
 			struct rscope_error *error)
 {
-	*clients = (struct rscope_clients){ .ops = ops, .context = context };
+	*clients = (struct rscope_clients){ .ops = ops,
+					    .context = context,
+					    .readers = rscope_find_readers(readers) };
 	return rscope_listen(&clients->listener, path, SOCK_SEQPACKET, "--control-socket", error);
 }
 

@@ -8,6 +8,7 @@
 
 struct rscope_control_options {
 	const char *socket_path; /* NULL for the default */
+	const char *readers;	 /* the group whose members may list limits and groups, or NULL */
 	const char *key_path;	 /* NULL for no channel to other agents */
 	const char *llc_misses;	 /* NULL for the default event */
 	uint64_t ack_timeout_ns;

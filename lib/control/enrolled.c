@@ -3,7 +3,10 @@
 
 #include <fcntl.h>
 #include <net/if.h>
+#include <stdio.h>
+#include <sys/stat.h>
 
+#include "control/access.h"
 #include "host/gids.h"
 #include "host/process.h"
 #include "host/rdma_netlink.h"
@@ -18,6 +21,16 @@ static int find_owner(const struct rscope_enrolment *claim, struct rscope_listed
 	if (!err && listed->thread)
 		rscope_describe_process(listed->thread, owner);
 	return err;
+}
+
+/* A connection can outlive the process that made it, whose number then goes to another. */
+static bool is_another_users(uint32_t pid, uid_t uid)
+{
+	struct stat status;
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/%u", pid);
+	return !rscope_is_operator(uid) && !stat(path, &status) && status.st_uid != uid;
 }
 
 /* The address is the device's own, so that a QP's number cannot be claimed on another device. */
@@ -48,7 +61,8 @@ int rscope_verify_owner(struct rscope_enrolled *qp, uint32_t pid, struct rscope_
 
 	claim->device[sizeof(claim->device) - 1] = '\0';
 	rscope_defuse(claim->device);
-	if (find_owner(claim, &listed, &qp->owner) || !pid || qp->owner.pid != pid)
+	if (find_owner(claim, &listed, &qp->owner) || !pid || qp->owner.pid != pid ||
+	    is_another_users(pid, qp->uid))
 		return rscope_fail(
 			error, EPERM,
 			"the kernel does not list QP %u of %s as this process's; use a QP that it made, in a thread that is still running",

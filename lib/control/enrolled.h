@@ -21,7 +21,7 @@ struct rscope_enrolled {
 	char netdev[RSCOPE_NETDEV_NAME];
 };
 
-/* Checks qp->claim for the process @pid, and fills in what the kernel knows of the QP. */
+/* Checks qp->claim for qp->uid's process @pid, and fills in what the kernel knows of the QP. */
 int rscope_verify_enrolment(struct rscope_enrolled *qp, uint32_t pid, struct rscope_error *error);
 
 /* The same for a QP that need not have been connected yet, and so has no peer. */

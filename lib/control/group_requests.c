@@ -5,6 +5,9 @@
 #include "control/parts.h"
 #include "host/route.h"
 
+/* A list of every group and member takes two megabytes. */
+#define LISTS_FOR_A_USER 16
+
 /* An operator may name a QP of any process, or of a NIC that this host only stands in for. */
 static int take_on_trust(struct rscope_enrolled *sender, const struct rscope_group_plan *plan,
 			 struct rscope_error *words)
@@ -41,9 +44,10 @@ static int create(struct rscope_groups *groups, const struct rscope_client *clie
 	int err;
 
 	if (!page)
-		return rscope_fail(words, EINVAL,
-				   "a group must be a memfd of %zu bytes, sealed against shrinking",
-				   sizeof(*page));
+		return rscope_fail(
+			words, EINVAL,
+			"a group must be a memfd of %zu bytes, sealed against shrinking and growing; upgrade librdmascope to the agent's release",
+			sizeof(*page));
 	plan = page->plan;
 	/* The owner can still write to the page, so the compiler must not go back to it. */
 	__atomic_signal_fence(__ATOMIC_SEQ_CST);
@@ -76,28 +80,74 @@ static int delete_group(struct rscope_groups *groups, const struct rscope_client
 	return 0;
 }
 
-int rscope_answer_for_groups(struct rscope_control_parts *parts, const struct rscope_client *client,
-			     struct rscope_exchange *exchange)
+static bool may_start_list(const struct rscope_clients *clients, const struct rscope_client *asker)
 {
-	const struct rscope_control *listed = &parts->listed;
+	size_t lists = 0;
+
+	rscope_list_for_each(client, &clients->all)
+		lists += (*client)->peer.uid == asker->peer.uid && (*client)->listed.groups.count;
+	return lists < LISTS_FOR_A_USER || rscope_client_is_operator(asker);
+}
+
+static int start_list(struct rscope_control_parts *parts, struct rscope_client *client,
+		      struct rscope_error *words)
+{
+	struct rscope_control *listed = &client->listed;
+
+	rscope_control_free(listed);
+	if (!may_start_list(&parts->clients, client))
+		return rscope_fail(words, EDQUOT,
+				   "a user may read %d lists of groups at once; try again",
+				   LISTS_FOR_A_USER);
+	if (rscope_groups_list(&parts->groups, client->sees_all ? NULL : &client->peer.uid, listed))
+		return rscope_out_of_memory(words);
+	return client->sees_all || listed->groups.count
+		       ? 0
+		       : rscope_refuse_listing("other users' groups, and you have none", words);
+}
+
+static int get_group(struct rscope_control_parts *parts, struct rscope_client *client,
+		     struct rscope_exchange *exchange)
+{
+	uint32_t index = exchange->request.index;
+	int err = index ? 0 : start_list(parts, client, &exchange->words);
+
+	if (err)
+		return err;
+	if (index >= client->listed.groups.count)
+		return -ENOENT;
+	exchange->reply.group = client->listed.groups.items[index];
+	return 0;
+}
+
+static int get_member(struct rscope_client *client, struct rscope_exchange *exchange)
+{
 	uint32_t index = exchange->request.index;
 
+	if (index < client->listed.members.count) {
+		exchange->reply.member = client->listed.members.items[index];
+		return 0;
+	}
+	rscope_control_free(&client->listed);
+	/* The end of a partial list says that it is one. */
+	if (!client->sees_all)
+		rscope_refuse_listing("other users' groups, so these are only your own",
+				      &exchange->words);
+	return -ENOENT;
+}
+
+int rscope_answer_for_groups(struct rscope_control_parts *parts, struct rscope_client *client,
+			     struct rscope_exchange *exchange)
+{
 	switch (exchange->request.kind) {
 	case RSCOPE_CREATE_GROUP:
 		return create(&parts->groups, client, exchange);
 	case RSCOPE_DELETE_GROUP:
-		return delete_group(&parts->groups, client, index, &exchange->words);
+		return delete_group(&parts->groups, client, exchange->request.index,
+				    &exchange->words);
 	case RSCOPE_GET_GROUP:
-		if (!index && rscope_groups_report(&parts->groups, &parts->listed))
-			return rscope_out_of_memory(&exchange->words);
-		if (index >= listed->groups.count)
-			return -ENOENT;
-		exchange->reply.group = listed->groups.items[index];
-		return 0;
+		return get_group(parts, client, exchange);
 	default:
-		if (index >= listed->members.count)
-			return -ENOENT;
-		exchange->reply.member = listed->members.items[index];
-		return 0;
+		return get_member(client, exchange);
 	}
 }

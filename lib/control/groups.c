@@ -276,15 +276,10 @@ void rscope_give_consent(struct rscope_channel *channel, const struct rscope_pee
 {
 	struct rscope_peer_message answer = { htobe32(RSCOPE_PEER_CONSENT), question->to,
 					      question->from, .room = { 0 } };
-	struct rscope_qp_listing listing;
 
 	answer.consent = question->consent;
-	rscope_list_qps(&listing);
-	rscope_list_for_each(qp, &listing.qps)
-		if (qp->qpn == be32toh(answer.consent.qpn) &&
-		    qp->remote_qpn == be32toh(answer.consent.peer_qpn))
-			rscope_channel_send(channel, &answer, 0);
-	rscope_qp_listing_free(&listing);
+	if (rscope_qp_is_connected(be32toh(answer.consent.qpn), be32toh(answer.consent.peer_qpn)))
+		rscope_channel_send(channel, &answer, 0);
 }
 
 /* Returns whether all have. */
@@ -429,7 +424,7 @@ uint64_t rscope_groups_step(struct rscope_groups *groups, uint64_t now_ns)
 	return groups->all.count ? groups->due_ns - now_ns : UINT64_MAX;
 }
 
-static int report_one(const struct group *group, struct rscope_control *control)
+static int report_one(const struct group *group, bool hides_qpns, struct rscope_control *control)
 {
 	const struct rscope_tree *tree = &group->tree;
 	struct rscope_replica members[RSCOPE_MAX_MEMBERS];
@@ -441,6 +436,8 @@ static int report_one(const struct group *group, struct rscope_control *control)
 					   .evicts = tree->evicts,
 					   .packets = be64toh(tree->nodes[0].status.packets) };
 
+	if (hides_qpns)
+		shown.qpn = shown.id;
 	snprintf(shown.cause, sizeof(shown.cause), "%.255s", group->cause.text);
 	for (uint32_t i = 0; i < tree->member_count; i++) {
 		const struct rscope_tree_member *member = &tree->members[i];
@@ -452,13 +449,26 @@ static int report_one(const struct group *group, struct rscope_control *control)
 	return rscope_report_group(control, &shown, members, tree->member_count);
 }
 
-int rscope_groups_report(const struct rscope_groups *groups, struct rscope_control *control)
+static int report(const struct rscope_groups *groups, const uid_t *owner, bool hides_qpns,
+		  struct rscope_control *control)
 {
 	const struct group *group;
 
 	control->groups.count = control->members.count = 0;
 	rscope_hash_for_each(group, &groups->all)
-		if (report_one(group, control))
+		if ((!owner || group->sender.uid == *owner) &&
+		    report_one(group, hides_qpns, control))
 			return -ENOMEM;
-	return rscope_replicas_report(groups->replicas, control);
+	return owner ? 0 : rscope_replicas_report(groups->replicas, hides_qpns, control);
+}
+
+int rscope_groups_list(const struct rscope_groups *groups, const uid_t *owner,
+		       struct rscope_control *control)
+{
+	return report(groups, owner, false, control);
+}
+
+int rscope_groups_export(const struct rscope_groups *groups, struct rscope_control *control)
+{
+	return report(groups, NULL, true, control);
 }

@@ -40,8 +40,15 @@ void rscope_groups_hear(struct rscope_groups *groups, const struct rscope_peer_m
 /* Returns how soon it is wanted again, or UINT64_MAX. */
 uint64_t rscope_groups_step(struct rscope_groups *groups, uint64_t now_ns);
 
-/* Lists them, and those that this host replicates for others. Returns 0 or -ENOMEM. */
-int rscope_groups_report(const struct rscope_groups *groups, struct rscope_control *control);
+/*
+ * Lists @owner's; or with NULL all, and those that this host replicates for others. These two
+ * return 0 or -ENOMEM.
+ */
+int rscope_groups_list(const struct rscope_groups *groups, const uid_t *owner,
+		       struct rscope_control *control);
+
+/* Lists all, with a group's id in the place of each QP number that it can be reached at. */
+int rscope_groups_export(const struct rscope_groups *groups, struct rscope_control *control);
 
 /* At a member: answers if the QP that another host asks about is connected as it says. */
 void rscope_give_consent(struct rscope_channel *channel,

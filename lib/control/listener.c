@@ -65,11 +65,22 @@ int rscope_listen(struct rscope_listener *listener, const char *path, int type, 
 		   : 0;
 }
 
+void rscope_listener_hang_up(struct rscope_listener *listener, int *fd)
+{
+	if (*fd < 0)
+		return;
+	epoll_ctl(listener->epoll, EPOLL_CTL_DEL, *fd, NULL);
+	shutdown(*fd, SHUT_RDWR);
+	rscope_close_aside(&listener->closer, fd, RSCOPE_NO_SENDER);
+}
+
 void rscope_listener_close(struct rscope_listener *listener)
 {
 	if (listener->fd >= 0)
 		unlink(listener->address.sun_path);
-	rscope_close_if_open(&listener->fd);
+	/* Connections that were never accepted can have descriptors queued too. */
+	rscope_listener_hang_up(listener, &listener->fd);
+	rscope_closer_free(&listener->closer);
 	rscope_close_if_open(&listener->epoll);
 	rscope_close_if_open(&listener->lock);
 }

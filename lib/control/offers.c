@@ -3,8 +3,9 @@
 
 #include <bpf/bpf.h>
 
+#include "control/table_quota.h"
+
 #define TABLE_FLAGS (BPF_F_MMAPABLE | BPF_F_INNER_MAP)
-#define TABLES_FOR_A_USER 128
 
 struct offer {
 	struct rscope_enrolled qp;
@@ -83,11 +84,12 @@ static int add_table(struct rscope_offers *offers, uint32_t id, int fd, uint32_t
 
 	rscope_hash_for_each(table, &offers->tables)
 		same_user += table->uid == uid;
-	if (offers->tables.count == RSCOPE_MAX_TABLES || (uid && same_user >= TABLES_FOR_A_USER))
+	if (offers->tables.count == RSCOPE_MAX_TABLES ||
+	    (uid && same_user >= RSCOPE_TABLES_FOR_A_USER))
 		return rscope_fail(
 			error, EDQUOT,
 			"the agent takes %d tables from a user, and %d in all; use fewer, with more slots",
-			TABLES_FOR_A_USER, RSCOPE_MAX_TABLES);
+			RSCOPE_TABLES_FOR_A_USER, RSCOPE_MAX_TABLES);
 	table = rscope_hash_find_or_add(&offers->tables, &(struct rscope_key){ .id = id });
 	if (!table)
 		return rscope_out_of_memory(error);
@@ -99,11 +101,37 @@ static int add_table(struct rscope_offers *offers, uint32_t id, int fd, uint32_t
 	return rscope_fail(error, -err, "the kernel refuses the table: %s", strerror(-err));
 }
 
-/* ACKs name only the peer's QP, so two QPs that claimed the same one could not be told apart. */
+static struct rscope_responders responders_like(const struct rscope_programs *programs,
+						const struct rscope_enrolled *qp)
+{
+	struct rscope_key answers = rscope_key_reversed(&qp->key, qp->remote_qpn);
+	struct rscope_responders responders = { 0 };
+
+	bpf_map_lookup_elem(programs->responders, &answers, &responders);
+	return responders;
+}
+
+/* Among the QPs that are connected as @qp is, puts the number @to in the place of @from. */
+static int replace_responder(const struct rscope_programs *programs,
+			     const struct rscope_enrolled *qp, uint32_t from, uint32_t to)
+{
+	struct rscope_key answers = rscope_key_reversed(&qp->key, qp->remote_qpn);
+	struct rscope_responders responders = responders_like(programs, qp), none = { 0 };
+	size_t i = 0;
+
+	while (i < RSCOPE_MAX_RESPONDERS && responders.qpns[i] != from)
+		i++;
+	if (i == RSCOPE_MAX_RESPONDERS)
+		return -EUSERS;
+	responders.qpns[i] = to;
+	return memcmp(&responders, &none, sizeof(none)) != 0
+		       ? bpf_map_update_elem(programs->responders, &answers, &responders, BPF_ANY)
+		       : bpf_map_delete_elem(programs->responders, &answers);
+}
+
 static int add_resolver(struct rscope_programs *programs, const struct rscope_enrolled *qp,
 			const struct rscope_offer_request *request, uint32_t table)
 {
-	struct rscope_key answers = rscope_key_reversed(&qp->key, qp->remote_qpn);
 	struct rscope_resolver resolver = { .table = table,
 					    .slots = request->slots,
 					    .place = request->place,
@@ -111,34 +139,80 @@ static int add_resolver(struct rscope_programs *programs, const struct rscope_en
 					    .offset_bits = request->offset_bits,
 					    .rkey = request->rkey,
 					    .base = request->base };
-	int err = bpf_map_update_elem(programs->responders, &answers, &qp->key.id, BPF_NOEXIST);
+	int err = replace_responder(programs, qp, 0, qp->key.id);
 
 	if (err)
 		return err;
 	err = bpf_map_update_elem(programs->resolvers, &qp->key, &resolver, BPF_ANY);
 	if (err)
-		bpf_map_delete_elem(programs->responders, &answers);
+		replace_responder(programs, qp, qp->key.id, 0);
 	programs->indirect->resolvers += !err;
 	return err;
 }
 
 void rscope_offers_remove(struct rscope_offers *offers, struct rscope_enrolled *qp)
 {
-	struct rscope_key answers = rscope_key_reversed(&qp->key, qp->remote_qpn);
 	struct rscope_programs *programs = offers->links->programs;
 
 	bpf_map_delete_elem(programs->resolvers, &qp->key);
-	bpf_map_delete_elem(programs->responders, &answers);
+	replace_responder(programs, qp, qp->key.id, 0);
 	programs->indirect->resolvers--;
 	find_table(offers, ((struct offer *)qp)->table)->offers--;
 	rscope_hash_remove(&offers->all, qp);
+}
+
+/* Only an offer whose QP has gone gives way. Two devices with one address can share a key. */
+static int free_key(struct rscope_offers *offers, const struct rscope_enrolled *qp,
+		    struct rscope_error *error)
+{
+	struct rscope_enrolled *other = rscope_hash_find(&offers->all, &qp->key);
+	bool same_device;
+
+	if (!other)
+		return 0;
+	same_device = !strcmp(other->claim.device, qp->claim.device);
+	if (same_device && other->owner.pid == qp->owner.pid)
+		return rscope_fail(error, EBUSY,
+				   "QP %u has an offloaded table already; revoke that offer first",
+				   qp->key.id);
+	if (!same_device && rscope_enrolment_holds(other))
+		return rscope_fail(
+			error, EBUSY,
+			"QP %u of %s has the same address and an offloaded table; use another QP",
+			qp->key.id, other->claim.device);
+	rscope_offers_remove(offers, other);
+	return 0;
+}
+
+/* A user gets one place among the QPs that are connected alike, and so cannot take them all. */
+static int free_responder(struct rscope_offers *offers, const struct rscope_enrolled *qp,
+			  struct rscope_error *error)
+{
+	struct rscope_responders responders = responders_like(offers->links->programs, qp);
+	struct rscope_key key = qp->key;
+
+	for (size_t i = 0; i < RSCOPE_MAX_RESPONDERS; i++) {
+		struct rscope_enrolled *other;
+
+		key.id = responders.qpns[i];
+		other = rscope_hash_find(&offers->all, &key);
+		if (!other || other->uid != qp->uid)
+			continue;
+		if (rscope_enrolment_holds(other))
+			return rscope_fail(
+				error, EBUSY,
+				"your QP %u has an offer, and is connected to QP %u of %s too; revoke that first",
+				key.id, qp->remote_qpn, rscope_addr_text(&key.src).s);
+		rscope_offers_remove(offers, other);
+	}
+	return 0;
 }
 
 int rscope_offers_add(struct rscope_offers *offers, const struct rscope_enrolled *qp,
 		      const struct rscope_offer_request *request, int table_fd,
 		      struct rscope_error *error)
 {
-	struct offer *offer = rscope_hash_find(&offers->all, &qp->key);
+	struct offer *offer;
 	uint32_t table;
 	int err;
 
@@ -147,15 +221,9 @@ int rscope_offers_add(struct rscope_offers *offers, const struct rscope_enrolled
 	table = identify_table(table_fd, request);
 	if (!table)
 		return rscope_fail(error, EINVAL, "an offer needs a table that an agent has made");
-	/* The kernel has said whose the QP is, so another process's offer is of one that has gone.
-	 */
-	if (offer && offer->qp.owner.pid != qp->owner.pid)
-		rscope_offers_remove(offers, &offer->qp);
-	else if (offer)
-		return rscope_fail(error, EBUSY,
-				   "QP %u has an offloaded table already; revoke that offer first",
-				   qp->key.id);
-	err = find_table(offers, table) ? 0 : add_table(offers, table, table_fd, qp->uid, error);
+	err = free_key(offers, qp, error) ?: free_responder(offers, qp, error);
+	if (!err && !find_table(offers, table))
+		err = add_table(offers, table, table_fd, qp->uid, error);
 	if (err)
 		return err;
 	offer = rscope_hash_find_or_add(&offers->all, &qp->key);
@@ -168,11 +236,11 @@ int rscope_offers_add(struct rscope_offers *offers, const struct rscope_enrolled
 		return 0;
 	}
 	rscope_hash_remove(&offers->all, offer);
-	if (err == -EEXIST)
+	if (err == -EUSERS)
 		return rscope_fail(
 			error, EBUSY,
-			"another QP with an offer is connected to QP %u of %s; revoke that first",
-			qp->remote_qpn, rscope_addr_text(&qp->key.src).s);
+			"%d other users have offers on QPs that are connected to QP %u of %s; connect to another",
+			RSCOPE_MAX_RESPONDERS, qp->remote_qpn, rscope_addr_text(&qp->key.src).s);
 	return rscope_fail(error, -err, "cannot write the map of offers: %s", strerror(-err));
 }
 

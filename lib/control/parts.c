@@ -15,7 +15,7 @@ int rscope_parts_open(struct rscope_control_parts *parts,
 {
 	const char *path = rscope_control_path(options->socket_path);
 	struct rscope_error later;
-	int err, channel_err;
+	int err, channel_err, quota_err;
 
 	/* Half, which leaves the rest for the round trip and for a timer that is early. */
 	parts->links.patience_ns = rscope_min(options->ack_timeout_ns / 2, LONGEST_PATIENCE_NS);
@@ -32,11 +32,14 @@ int rscope_parts_open(struct rscope_control_parts *parts,
 			   &options->group_range);
 	if (!strcmp(path, RSCOPE_CONTROL_SOCKET))
 		mkdir(RSCOPE_AGENT_FOLDER, 0755);
-	/* Both are opened whatever happens, so that both can be closed. */
-	err = rscope_clients_open(&parts->clients, path, &rscope_request_ops, parts, error);
+	/* These are opened whatever happens, so that all can be closed. */
+	err = rscope_clients_open(&parts->clients, path, options->readers, &rscope_request_ops,
+				  parts, error);
 	channel_err = rscope_channel_open(&parts->channel, options->key_path, options->port,
 					  err ? &later : error);
-	return err ?: channel_err ?: rscope_misses_open(&parts->misses, options->llc_misses, error);
+	err = err ?: channel_err;
+	quota_err = rscope_table_quota_open(&parts->table_quota, err ? &later : error);
+	return err ?: quota_err ?: rscope_misses_open(&parts->misses, options->llc_misses, error);
 }
 
 void rscope_parts_close(struct rscope_control_parts *parts)
@@ -44,11 +47,11 @@ void rscope_parts_close(struct rscope_control_parts *parts)
 	rscope_clients_close(&parts->clients);
 	rscope_groups_free(&parts->groups);
 	rscope_replicas_free(&parts->replicas);
-	rscope_control_free(&parts->listed);
 	rscope_channel_close(&parts->channel);
 	rscope_inflows_free(&parts->inflows);
 	rscope_outflows_free(&parts->outflows);
 	rscope_offers_free(&parts->offers);
+	rscope_table_quota_close(&parts->table_quota);
 	free(parts->limits.all.items);
 	rscope_links_close(&parts->links);
 }
@@ -90,6 +93,7 @@ void rscope_parts_do_chores(struct rscope_control_parts *parts, uint64_t now_ns)
 	rscope_channel_sweep(&parts->channel, now_ns);
 	rscope_offers_sweep(&parts->offers);
 	rscope_replicas_sweep(&parts->replicas, now_ns);
+	rscope_closer_sweep(&parts->clients.listener.closer);
 	rscope_audit_enrolments(parts);
 }
 
@@ -110,5 +114,5 @@ int rscope_parts_report(struct rscope_control_parts *parts, struct rscope_contro
 	       rscope_inflows_report(&parts->inflows, control) ?:
 	       rscope_outflows_report(&parts->outflows, control) ?:
  rscope_offers_report(&parts->offers, control) ?:
- rscope_groups_report(&parts->groups, control);
+ rscope_groups_export(&parts->groups, control);
 }

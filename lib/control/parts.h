@@ -10,6 +10,7 @@
 #include "control/misses.h"
 #include "control/offers.h"
 #include "control/outflows.h"
+#include "control/table_quota.h"
 
 struct rscope_control_parts {
 	struct rscope_links links;
@@ -18,9 +19,9 @@ struct rscope_control_parts {
 	struct rscope_inflows inflows;
 	struct rscope_outflows outflows;
 	struct rscope_offers offers;
+	struct rscope_table_quota table_quota;
 	struct rscope_replicas replicas;
 	struct rscope_groups groups;
-	struct rscope_control listed; /* for those who go through the groups one by one */
 	struct rscope_clients clients;
 	struct rscope_misses misses;
 	size_t audited;
@@ -44,8 +45,11 @@ int rscope_parts_report(struct rscope_control_parts *parts, struct rscope_contro
 /* Their context is the parts. */
 extern const struct rscope_client_ops rscope_request_ops;
 
-int rscope_answer_for_groups(struct rscope_control_parts *parts, const struct rscope_client *client,
+int rscope_answer_for_groups(struct rscope_control_parts *parts, struct rscope_client *client,
 			     struct rscope_exchange *exchange);
+
+/* For a client that may not see @what. Returns a negative errno. */
+int rscope_refuse_listing(const char *what, struct rscope_error *words);
 
 /* Checks the next few enrolments against the kernel again, and withdraws those that fail. */
 void rscope_audit_enrolments(struct rscope_control_parts *parts);

@@ -271,7 +271,7 @@ void rscope_replicas_sweep(struct rscope_replicas *replicas, uint64_t now_ns)
 }
 
 static int report_one(const struct rscope_replicas *replicas, const struct replica *replica,
-		      struct rscope_control *control)
+		      bool hides_qpns, struct rscope_control *control)
 {
 	const struct rscope_route_entry *route = route_of(replicas, replica);
 	const struct rscope_key *key = rscope_hash_key(replica);
@@ -280,7 +280,7 @@ static int report_one(const struct rscope_replicas *replicas, const struct repli
 	struct rscope_replicated group = {
 		.src = key->src,
 		.dst = key->dst,
-		.qpn = key->id,
+		.qpn = hides_qpns ? be32toh(replica->order.group) : key->id,
 		.stage = replica->order.live ? RSCOPE_GROUP_OPEN : RSCOPE_GROUP_ROUTED,
 		.evicts = route->evicts,
 	};
@@ -290,6 +290,9 @@ static int report_one(const struct rscope_replicas *replicas, const struct repli
 	for (uint32_t i = 0; i < replica->keyed; i++) {
 		members[i] = rscope_replica_at(&route->branches[i].address, route->branches[i].qpn,
 					       &status.branches[i], 0);
+		/* A replicator further down. */
+		if (hides_qpns && members[i].qpn >= RSCOPE_VIRTUAL_QPNS)
+			members[i].qpn = group.qpn;
 		if (replica->order.live && !(route->live >> i & 1))
 			members[i].standing = RSCOPE_EVICTED;
 		group.copies += be64toh(status.branches[i].copies);
@@ -297,12 +300,13 @@ static int report_one(const struct rscope_replicas *replicas, const struct repli
 	return rscope_report_group(control, &group, members, replica->keyed);
 }
 
-int rscope_replicas_report(const struct rscope_replicas *replicas, struct rscope_control *control)
+int rscope_replicas_report(const struct rscope_replicas *replicas, bool hides_qpns,
+			   struct rscope_control *control)
 {
 	const struct replica *replica;
 
 	rscope_hash_for_each(replica, &replicas->all)
-		if (!replica->own && report_one(replicas, replica, control))
+		if (!replica->own && report_one(replicas, replica, hides_qpns, control))
 			return -ENOMEM;
 	return 0;
 }

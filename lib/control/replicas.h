@@ -24,5 +24,6 @@ void rscope_replicas_obey(struct rscope_replicas *replicas, const struct rscope_
 /* Drops those whose orders have stopped. */
 void rscope_replicas_sweep(struct rscope_replicas *replicas, uint64_t now_ns);
 
-/* Adds those of other hosts. Returns 0 or -ENOMEM. */
-int rscope_replicas_report(const struct rscope_replicas *replicas, struct rscope_control *control);
+/* Adds those of other hosts, as rscope_groups_export() does if it @hides_qpns. 0 or -ENOMEM. */
+int rscope_replicas_report(const struct rscope_replicas *replicas, bool hides_qpns,
+			   struct rscope_control *control);

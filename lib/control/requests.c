@@ -16,7 +16,7 @@ static int share_accounts(struct rscope_client *client, int passed, struct rscop
 	if (!client->accounts)
 		return rscope_fail(
 			words, EINVAL,
-			"the accounts must be a memfd of %zu bytes, sealed against shrinking",
+			"the accounts must be a memfd of %zu bytes, sealed against shrinking and growing",
 			sizeof(*client->accounts));
 	return 0;
 }
@@ -130,6 +130,25 @@ static int enrol(struct rscope_control_parts *parts, struct rscope_client *clien
 	return 0;
 }
 
+static int make_table(struct rscope_control_parts *parts, const struct rscope_client *client,
+		      struct rscope_exchange *exchange)
+{
+	struct rscope_error *words = &exchange->words;
+	int fd, err = rscope_table_quota_check(&parts->table_quota, client->peer.uid, words);
+
+	if (err)
+		return err;
+	fd = rscope_offers_make_table(&parts->offers, exchange->request.offer.slots, words);
+	if (fd < 0)
+		return fd;
+	err = rscope_table_quota_charge(&parts->table_quota, fd, client->peer.uid, words);
+	if (err)
+		close(fd);
+	else
+		exchange->returned = fd;
+	return err;
+}
+
 static int offer_table(struct rscope_offers *offers, const struct rscope_client *client,
 		       struct rscope_exchange *exchange)
 {
@@ -144,6 +163,14 @@ static int offer_table(struct rscope_offers *offers, const struct rscope_client 
 	if (!has_room(&offers->all, client))
 		return refuse_quota(&exchange->words);
 	return rscope_offers_add(offers, &qp, request, exchange->passed, &exchange->words);
+}
+
+int rscope_refuse_listing(const char *what, struct rscope_error *words)
+{
+	return rscope_fail(
+		words, EACCES,
+		"only root and members of the agent's group may see %s; use sudo, or join that group (by default rdmascope)",
+		what);
 }
 
 static int get_limit(struct rscope_limits *limits, uint32_t index, struct rscope_reply *reply)
@@ -192,11 +219,11 @@ static int answer(void *context, struct rscope_client *client, struct rscope_exc
 	case RSCOPE_CLEAR_LIMITS:
 		return change_limits(&parts->limits, client, request, reply, words);
 	case RSCOPE_GET_LIMIT:
+		if (!client->sees_all)
+			return rscope_refuse_listing("limits", words);
 		return get_limit(&parts->limits, request->limit.index, reply);
 	case RSCOPE_MAKE_TABLE:
-		exchange->returned =
-			rscope_offers_make_table(&parts->offers, request->offer.slots, words);
-		return exchange->returned < 0 ? exchange->returned : 0;
+		return make_table(parts, client, exchange);
 	case RSCOPE_OFFER_TABLE:
 		return offer_table(&parts->offers, client, exchange);
 	case RSCOPE_REVOKE_OFFER:
@@ -216,6 +243,7 @@ static int answer(void *context, struct rscope_client *client, struct rscope_exc
 static void farewell(void *context, struct rscope_client *client)
 {
 	withdraw_if(context, has_client, client);
+	rscope_control_free(&client->listed);
 }
 
 const struct rscope_client_ops rscope_request_ops = { answer, farewell };

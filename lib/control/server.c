@@ -2,7 +2,6 @@
 #include "control/server.h"
 
 #include <fcntl.h>
-#include <grp.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
@@ -10,12 +9,12 @@
 #include <sys/sendfile.h>
 #include <unistd.h>
 
+#include "control/access.h"
 #include "control/listener.h"
 #include "util/clock.h"
 
 #define MAX_CLIENTS 16
 #define CLIENT_PATIENCE_NS (10 * RSCOPE_SECOND)
-#define NO_GROUP ((gid_t)-1)
 
 struct client {
 	int fd;	      /* -1 for a free place */
@@ -28,15 +27,15 @@ struct client {
 struct rscope_server {
 	struct rscope_listener listener;
 	int report_fd; /* a file in memory; -1 if out of date */
-	gid_t group;
+	gid_t readers;
 	rscope_content *report;
 	const void *context;
 	struct client clients[MAX_CLIENTS];
 };
 
-static void drop(struct client *client)
+static void drop(struct rscope_server *server, struct client *client)
 {
-	rscope_close_if_open(&client->fd);
+	rscope_listener_hang_up(&server->listener, &client->fd);
 	rscope_close_if_open(&client->reply_fd);
 }
 
@@ -46,29 +45,13 @@ static void refuse(int fd, const char *why)
 	dprintf(fd, "{\"error\":\"%s\"}\n", why);
 }
 
-static bool is_in_group(int fd, gid_t group)
-{
-	socklen_t size = NGROUPS_MAX * sizeof(gid_t);
-	gid_t *groups = malloc(size);
-	bool found = false;
-
-	if (groups && !getsockopt(fd, SOL_SOCKET, SO_PEERGROUPS, groups, &size))
-		for (size_t i = 0; i < size / sizeof(gid_t); i++)
-			found |= groups[i] == group;
-	free(groups);
-	return found;
-}
-
 static bool may_ask(const struct rscope_server *server, int fd)
 {
 	socklen_t size = sizeof(struct ucred);
 	struct ucred peer;
 
-	if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size))
-		return false;
-	return !peer.uid || peer.uid == geteuid() ||
-	       (server->group != NO_GROUP &&
-		(peer.gid == server->group || is_in_group(fd, server->group)));
+	return !getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) &&
+	       rscope_may_see_all(fd, &peer, server->readers);
 }
 
 /* With every place taken, the client that has had its place longest loses it. */
@@ -82,7 +65,7 @@ static struct client *make_room(struct rscope_server *server)
 		if (client->since_ns < oldest->since_ns)
 			oldest = client;
 	}
-	drop(oldest);
+	drop(server, oldest);
 	return oldest;
 }
 
@@ -97,13 +80,13 @@ static void admit(struct rscope_server *server)
 	if (!may_ask(server, fd)) {
 		refuse(fd,
 		       "only root and members of the agent's group may ask it; join that group (by default rdmascope)");
-		close(fd);
+		rscope_listener_hang_up(&server->listener, &fd);
 		return;
 	}
 	event.data.ptr = client = make_room(server);
 	*client = (struct client){ fd, -1, 0, rscope_clock(CLOCK_MONOTONIC), 0 };
 	if (epoll_ctl(server->listener.epoll, EPOLL_CTL_ADD, fd, &event))
-		drop(client);
+		drop(server, client);
 }
 
 /* A descriptor of the client's own, so that an update does not change a reply under way. */
@@ -124,7 +107,7 @@ static bool hear(struct rscope_server *server, struct client *client)
 	struct epoll_event event = { EPOLLOUT, { client } };
 	const char *expected = &RSCOPE_SNAPSHOT_REQUEST[client->heard];
 	char request[sizeof(RSCOPE_SNAPSHOT_REQUEST)];
-	ssize_t bytes = read(client->fd, request, strlen(expected));
+	ssize_t bytes = rscope_receive_untrusted(client->fd, request, strlen(expected), NULL, 0);
 
 	if (bytes <= 0)
 		return bytes && errno == EAGAIN;
@@ -158,7 +141,7 @@ void rscope_server_serve(struct rscope_server *server)
 
 		newcomer |= !client;
 		if (client && !(client->reply_fd < 0 ? hear(server, client) : answer(client)))
-			drop(client);
+			drop(server, client);
 	}
 	/* Last, since it may take the place of a client that has an event above. */
 	if (newcomer)
@@ -170,9 +153,10 @@ void rscope_server_update(struct rscope_server *server)
 	uint64_t now_ns = rscope_clock(CLOCK_MONOTONIC);
 
 	rscope_close_if_open(&server->report_fd);
+	rscope_closer_sweep(&server->listener.closer);
 	for (int i = 0; i < MAX_CLIENTS; i++)
 		if (now_ns - server->clients[i].since_ns > CLIENT_PATIENCE_NS)
-			drop(&server->clients[i]);
+			drop(server, &server->clients[i]);
 }
 
 int rscope_server_fd(const struct rscope_server *server)
@@ -185,13 +169,12 @@ int rscope_server_open(const char *path, const char *group, rscope_content *repo
 		       struct rscope_error *error)
 {
 	struct rscope_server *server = malloc(sizeof(*server));
-	const struct group *entry = getgrnam(group);
 	int err;
 
 	if (!server)
 		return rscope_out_of_memory(error);
 	*server = (struct rscope_server){ .report_fd = -1,
-					  .group = entry ? entry->gr_gid : NO_GROUP,
+					  .readers = rscope_find_readers(group),
 					  .report = report,
 					  .context = context };
 	for (int i = 0; i < MAX_CLIENTS; i++)
@@ -209,7 +192,7 @@ void rscope_server_close(struct rscope_server *server)
 	if (!server)
 		return;
 	for (int i = 0; i < MAX_CLIENTS; i++)
-		drop(&server->clients[i]);
+		drop(server, &server->clients[i]);
 	rscope_listener_close(&server->listener);
 	rscope_close_if_open(&server->report_fd);
 	free(server);

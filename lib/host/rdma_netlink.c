@@ -15,6 +15,9 @@ static const char *const qp_types[] = { "SMI",	   "GSI", "RC",	 "UC",	    "UD", 
 static const char *const qp_states[] = { "RESET", "INIT", "RTR", "RTS", "SQD", "SQE", "ERR" };
 #define QP_TYPE_DRIVER 0xff
 
+/* The kernel wants a port with a QP's number, and says this, without a query, of the wrong one. */
+#define ON_ANOTHER_PORT (-EAGAIN)
+
 struct dump {
 	struct rscope_qp_listing *listing;
 	const struct rscope_listed_device *device;
@@ -39,6 +42,7 @@ static int note_device(const struct nlmsghdr *message, void *context)
 		return MNL_CB_ERROR;
 	sort_message(message, attrs);
 	device->index = rscope_nl_number(attrs[RDMA_NLDEV_ATTR_DEV_INDEX]);
+	device->last_port = rscope_nl_number(attrs[RDMA_NLDEV_ATTR_PORT_INDEX]);
 	rscope_nl_string(attrs[RDMA_NLDEV_ATTR_DEV_NAME], device->name, sizeof(device->name));
 	rscope_defuse(device->name);
 	return MNL_CB_OK;
@@ -171,14 +175,19 @@ static int list_device(struct rscope_qp_listing *listing, const struct rscope_li
 	return err;
 }
 
-int rscope_list_qps(struct rscope_qp_listing *listing)
+static int list_devices(struct rscope_qp_listing *listing)
 {
 	struct rscope_nl_request request;
-	int err;
 
 	*listing = (struct rscope_qp_listing){ 0 };
-	err = rscope_nl_query(NETLINK_RDMA, begin_dump(&request, RDMA_NLDEV_CMD_GET), note_device,
-			      listing);
+	return rscope_nl_query(NETLINK_RDMA, begin_dump(&request, RDMA_NLDEV_CMD_GET), note_device,
+			       listing);
+}
+
+int rscope_list_qps(struct rscope_qp_listing *listing)
+{
+	int err = list_devices(listing);
+
 	for (size_t i = 0; !err && i < listing->devices.count; i++) {
 		struct rscope_listed_device *device = &listing->devices.items[i];
 
@@ -212,11 +221,8 @@ static int ask_qp(uint32_t device_index, uint32_t port, uint32_t qpn, struct rsc
 
 int rscope_find_qp(const char *device, uint32_t port, uint32_t qpn, struct rscope_listed_qp *qp)
 {
-	struct rscope_qp_listing listing = { 0 };
-	struct rscope_nl_request request;
-	int err = rscope_nl_query(NETLINK_RDMA, begin_dump(&request, RDMA_NLDEV_CMD_GET),
-				  note_device, &listing)
-			  ?: -ENOENT;
+	struct rscope_qp_listing listing;
+	int err = list_devices(&listing) ?: -ENOENT;
 
 	*qp = (struct rscope_listed_qp){ .type = "?", .state = "?" };
 	rscope_list_for_each(listed, &listing.devices) {
@@ -226,7 +232,25 @@ int rscope_find_qp(const char *device, uint32_t port, uint32_t qpn, struct rscop
 		err = ask_qp(listed->index, port, qpn, qp);
 	}
 	rscope_qp_listing_free(&listing);
-	return err;
+	return err == ON_ANOTHER_PORT ? -ENOENT : err;
+}
+
+bool rscope_qp_is_connected(uint32_t qpn, uint32_t remote_qpn)
+{
+	struct rscope_qp_listing listing;
+	bool connected = false;
+
+	list_devices(&listing);
+	rscope_list_for_each(device, &listing.devices) {
+		struct rscope_listed_qp qp = { 0 };
+		int err = ON_ANOTHER_PORT;
+
+		for (uint32_t port = 1; port <= device->last_port && err == ON_ANOTHER_PORT; port++)
+			err = ask_qp(device->index, port, qpn, &qp);
+		connected |= !err && qp.remote_qpn == remote_qpn;
+	}
+	rscope_qp_listing_free(&listing);
+	return connected;
 }
 
 void rscope_qp_listing_free(struct rscope_qp_listing *listing)
@@ -250,11 +274,10 @@ static int note_netdev(const struct nlmsghdr *message, void *context)
 
 void rscope_ask_netdev(struct rscope_port *port)
 {
-	struct rscope_qp_listing listing = { 0 };
+	struct rscope_qp_listing listing;
 	struct rscope_nl_request request;
 
-	rscope_nl_query(NETLINK_RDMA, begin_dump(&request, RDMA_NLDEV_CMD_GET), note_device,
-			&listing);
+	list_devices(&listing);
 	for (size_t i = 0; i < listing.devices.count; i++) {
 		struct nlmsghdr *header = begin_dump(&request, RDMA_NLDEV_CMD_PORT_GET);
 

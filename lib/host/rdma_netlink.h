@@ -27,6 +27,7 @@ struct rscope_listed_qp {
 struct rscope_listed_device {
 	char name[RSCOPE_DEVICE_NAME];
 	uint32_t index;
+	uint32_t last_port;
 	int err; /* if its QPs could not be listed; then none of them is */
 };
 
@@ -42,6 +43,9 @@ void rscope_qp_listing_free(struct rscope_qp_listing *listing);
 /* One QP, without its ends, and without the cost of listing the rest. -ENOENT if it is not there.
  */
 int rscope_find_qp(const char *device, uint32_t port, uint32_t qpn, struct rscope_listed_qp *qp);
+
+/* Whether some device's QP @qpn is connected to @remote_qpn. It queries no QP of another number. */
+bool rscope_qp_is_connected(uint32_t qpn, uint32_t remote_qpn);
 
 /* Sets the port's netdev, if the kernel names one. */
 void rscope_ask_netdev(struct rscope_port *port);

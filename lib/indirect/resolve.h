@@ -14,6 +14,7 @@
 
 #define RSCOPE_MAX_RESOLVERS 4096
 #define RSCOPE_MAX_TABLES 1024
+#define RSCOPE_MAX_RESPONDERS 8
 #define RSCOPE_ALL_LANDED (~0ULL)
 
 /* A QP's offer, under the key of the requests that come to it. */
@@ -29,6 +30,15 @@ struct rscope_resolver {
 	__u64 base;
 	__u64 resolved;
 	__u64 refused;
+};
+
+/*
+ * Under the key of responses, the QPs that may have sent them; 0 in a free place. A response names
+ * only the peer's QP, and any user can connect a QP to that. The peer writes to just one of them,
+ * so each takes all of the responses, and the others have no write that they could misjudge.
+ */
+struct rscope_responders {
+	__u32 qpns[RSCOPE_MAX_RESPONDERS];
 };
 
 struct rscope_indirect_state {

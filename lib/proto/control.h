@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /*
  * The control socket of 'agent --control', of type SOCK_SEQPACKET. Each request gets one reply.
+ * A request carries one descriptor at most, or its connection ends.
  * What a process has enrolled goes when its connection does. These layouts are a promise to
  * programs that were linked with an earlier library: add kinds, and change none.
  */
@@ -15,7 +16,7 @@
 #define RSCOPE_CONTROL_VERSION 1
 
 enum rscope_request_kind {
-	/* Carries a memfd that holds a struct rscope_accounts, sealed against shrinking. */
+	/* Carries a memfd that holds a struct rscope_accounts, sealed at that size. */
 	RSCOPE_SHARE_ACCOUNTS = 1,
 	/* A later enrolment of the same QP in the same role replaces the earlier. */
 	RSCOPE_ENROL,
@@ -23,7 +24,7 @@ enum rscope_request_kind {
 	RSCOPE_SET_LIMIT,
 	/* An address of zeroes means all limits, and a QP of 0 all that have the address. */
 	RSCOPE_CLEAR_LIMITS,
-	/* The limit at @index, or ENOENT past the last. */
+	/* The limit at @index, or ENOENT past the last. EACCES if the asker may not see them. */
 	RSCOPE_GET_LIMIT,
 	/* The reply carries a pointer table of zeroes with @slots, to be mapped. */
 	RSCOPE_MAKE_TABLE,
@@ -32,7 +33,7 @@ enum rscope_request_kind {
 	/* The offer of this connection that has @tag. */
 	RSCOPE_REVOKE_OFFER,
 	/*
-	 * Carries a memfd that holds a struct rscope_group_page, sealed against shrinking. The
+	 * Carries a memfd that holds a struct rscope_group_page, sealed at that size. The
 	 * enrolment names the sender's QP, in INIT. For a group that lasts it has only that QP's
 	 * number, and in place of a peer the sender's address, or zeroes for the one that routing
 	 * would choose.
@@ -40,7 +41,10 @@ enum rscope_request_kind {
 	RSCOPE_CREATE_GROUP,
 	/* The one whose id is @index, which must be this connection's unless an operator asks. */
 	RSCOPE_DELETE_GROUP,
-	/* Like RSCOPE_GET_LIMIT. Asking for the first group makes the list that both go through. */
+	/*
+	 * Like RSCOPE_GET_LIMIT, but any user may see their own. Asking for the first group makes
+	 * the list that both go through, and asking past the last member ends it.
+	 */
 	RSCOPE_GET_GROUP,
 	RSCOPE_GET_MEMBER,
 };

@@ -90,7 +90,8 @@ static __u64 *offer(void)
 	if (words == MAP_FAILED ||
 	    bpf_map_update_elem(programs->pointer_tables, &resolver.table, &table, 0) ||
 	    bpf_map_update_elem(programs->resolvers, &key, &resolver, 0) ||
-	    bpf_map_update_elem(programs->responders, &answers, &key.id, 0))
+	    bpf_map_update_elem(programs->responders, &answers,
+				&(struct rscope_responders){ { QPN } }, 0))
 		err(1, "cannot offer a table");
 	words[0] = rscope_pack_pointer(4096, 4096, resolver.offset_bits);
 	return words;

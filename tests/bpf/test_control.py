@@ -5,53 +5,20 @@ import contextlib
 import errno
 import fcntl
 import json
-import os
 import signal
 import socket
 import struct
 
 import pytest
 
-from controlling import agent_line, controlling
+from controlling import (CLEAR_LIMITS, ENROL, GET_LIMIT, NOBODY, SET_LIMIT, SHARE_ACCOUNTS,
+                         WITHDRAW, agent_line, ask, connection, controlling, hear, memory)
 from namespace import command
-from product import PATIENCE_SECONDS, REFUSED, USAGE, assert_refused, output, run, wait_until
+from product import REFUSED, USAGE, assert_refused, output, run, wait_until
 from sysfs_tree import Device
 from watching import exchange
 
-NOBODY = 65534
-SHARE_ACCOUNTS, ENROL, WITHDRAW, SET_LIMIT, CLEAR_LIMITS, GET_LIMIT = range(1, 7)
-ACCOUNTS_BYTES = 1024 * 192
 PEER = socket.inet_pton(socket.AF_INET6, "::ffff:192.0.2.7")
-
-
-@contextlib.contextmanager
-def connection(folder, uid=0):
-    with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as client:
-        client.settimeout(PATIENCE_SECONDS)
-        os.seteuid(uid)
-        try:
-            client.connect(str(folder / "control"))
-        finally:
-            os.seteuid(0)
-        yield client
-
-
-def hear(client):
-    error, text = struct.unpack_from("i4x512s", client.recv(2048))
-    return error, text.rstrip(b"\0").decode()
-
-
-def ask(client, kind, body=b"", passed=(), version=1):
-    socket.send_fds(client, [struct.pack("2I248s", version, kind, body)], list(passed))
-    return hear(client)
-
-
-@contextlib.contextmanager
-def memory(size=ACCOUNTS_BYTES, seals=fcntl.F_SEAL_SHRINK):
-    with open(os.memfd_create("accounts", os.MFD_ALLOW_SEALING), "wb") as file:
-        file.truncate(size)
-        fcntl.fcntl(file, fcntl.F_ADD_SEALS, seals)
-        yield [file.fileno()]
 
 
 def test_it_changes_no_packet_and_leaves_no_hook(folder, cable):
@@ -149,7 +116,6 @@ def test_only_an_operator_changes_limits(folder):
     with controlling(folder), connection(folder, NOBODY) as client:
         for kind in (SET_LIMIT, CLEAR_LIMITS):
             assert ask(client, kind, struct.pack("16s8xQ", PEER, 1000))[0] == errno.EPERM
-        assert ask(client, GET_LIMIT)[0] == errno.ENOENT
 
 
 def test_bad_requests_are_refused_and_leak_nothing(folder):
@@ -163,9 +129,10 @@ def test_bad_requests_are_refused_and_leak_nothing(folder):
         client.send(b"snapshot\n")
         assert hear(client)[0] == errno.EPROTO
         assert ask(client, ENROL, enrolment(0))[0] == errno.EINVAL
-        for unsafe in (memory(seals=0), memory(size=4096), contextlib.nullcontext([])):
+        for unsafe in (memory(seals=fcntl.F_SEAL_GROW), memory(size=4096),
+                       contextlib.nullcontext([])):
             with unsafe as passed:
-                assert ask(client, SHARE_ACCOUNTS, passed=passed * 3)[0] == errno.EINVAL
+                assert ask(client, SHARE_ACCOUNTS, passed=passed)[0] == errno.EINVAL
         with memory() as passed:
             assert ask(client, SHARE_ACCOUNTS, passed=passed) == (0, "")
             assert ask(client, SHARE_ACCOUNTS, passed=passed)[0] == errno.EEXIST
@@ -181,6 +148,6 @@ def test_bad_requests_are_refused_and_leak_nothing(folder):
 def test_one_user_cannot_take_every_connection(folder):
     with controlling(folder), contextlib.ExitStack() as held:
         for _ in range(512):
-            assert ask(held.enter_context(connection(folder, NOBODY)), GET_LIMIT)[0] == errno.ENOENT
+            assert ask(held.enter_context(connection(folder, NOBODY)), WITHDRAW)[0] == 0
         assert hear(held.enter_context(connection(folder, NOBODY)))[0] == errno.EDQUOT
-        assert ask(held.enter_context(connection(folder, 1)), GET_LIMIT)[0] == errno.ENOENT
+        assert ask(held.enter_context(connection(folder, 1)), WITHDRAW)[0] == 0

@@ -15,14 +15,14 @@ static int shared_memory(struct input *input)
 
 	require(write(fd, bytes, length) == (ssize_t)length);
 	require(!ftruncate(fd, sizeof(struct rscope_accounts) + sizeof(struct rscope_group_page)));
-	require(!fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK));
+	require(!fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW));
 	free(bytes);
 	return fd;
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	struct rscope_client clients[] = { { .peer = { getpid(), 0, 0 } },
+	struct rscope_client clients[] = { { .peer = { getpid(), 0, 0 }, .sees_all = true },
 					   { .peer = { getpid(), 1000, 1000 } } };
 	struct rscope_control_parts *parts = control_start();
 	struct input input = { data, size };
