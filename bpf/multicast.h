@@ -10,6 +10,8 @@
 #include "multicast/state.h"
 #include "rewrite.h"
 
+#define VLAN_PRIORITY_SHIFT 13
+
 __u32 replicated_groups;
 struct rscope_route_entry routes[RSCOPE_MAX_GROUPS];
 
@@ -78,14 +80,15 @@ static long send_copy(__u32 index, void *context)
 }
 
 /* A READ or an atomic has no one answer, and an rkey to invalidate is no member's. */
-RSCOPE_INLINE __u8 refusal_of(const struct rewrite *rewrite, __u64 length)
+RSCOPE_INLINE __u8 refusal_of(const struct rewrite *rewrite, const struct rscope_route_entry *route)
 {
-	__u64 offset = rscope_be64(rewrite->now.reth.address);
+	__u64 offset = rscope_be64(rewrite->now.reth.address), length = route->length;
 
 	if (rewrite->now.bth.opcode > RSCOPE_WRITE_ONLY_IMMEDIATE)
 		return RSCOPE_NAK_INVALID_REQUEST;
 	if (rewrite->extension_bytes &&
-	    (offset > length || rscope_be32(rewrite->now.reth.length) > length - offset))
+	    (rscope_be32(rewrite->now.reth.rkey) != route->rkey || offset > length ||
+	     rscope_be32(rewrite->now.reth.length) > length - offset))
 		return RSCOPE_NAK_REMOTE_ACCESS;
 	return 0;
 }
@@ -126,13 +129,23 @@ RSCOPE_STAGE int choose_branches(const struct rewrite *rewrite, struct copying *
 	if (!merge || !live)
 		return 0;
 	copying->offset = rscope_be64(rewrite->now.reth.address);
-	refusal = refusal_of(rewrite, route->length);
+	refusal = refusal_of(rewrite, route);
 	psn = rscope_be32(rewrite->now.bth.psn);
 	now = bpf_ktime_get_coarse_ns();
 	bpf_spin_lock(&merge->lock);
 	copying->fanout = rscope_fan_out(merge, live, psn, refusal, now);
 	bpf_spin_unlock(&merge->lock);
 	return 0;
+}
+
+/* The way out has its own tag, if any. That takes its priority, which PFC goes by, from the skb. */
+RSCOPE_INLINE void untag(struct __sk_buff *skb)
+{
+	if (!skb->vlan_present)
+		return;
+	if (!skb->priority)
+		skb->priority = skb->vlan_tci >> VLAN_PRIORITY_SHIFT;
+	bpf_skb_vlan_pop(skb);
 }
 
 /* The original is stolen, not dropped: a drop on its own egress would be the end of the QP. */
@@ -149,8 +162,7 @@ RSCOPE_STAGE int replicate(struct __sk_buff *skb, const struct parsed *parsed)
 	if (!begin_request(skb_frame(skb), parsed, &replication.rewrite))
 		return TC_ACT_STOLEN;
 	choose_branches(&replication.rewrite, &replication.copying);
-	if (skb->vlan_present)
-		bpf_skb_vlan_pop(skb);
+	untag(skb);
 	bpf_loop(RSCOPE_MAX_MEMBERS, send_copy, &replication, 0);
 	return TC_ACT_STOLEN;
 }
@@ -167,8 +179,7 @@ RSCOPE_INLINE int send_upstream(struct __sk_buff *skb, const struct rscope_route
 		return TC_ACT_STOLEN;
 	if (!route->upstream.ifindex)
 		return TC_ACT_UNSPEC;
-	if (skb->vlan_present)
-		bpf_skb_vlan_pop(skb);
+	untag(skb);
 	bpf_skb_store_bytes(skb, 0, route->upstream.macs, sizeof(route->upstream.macs), 0);
 	return bpf_redirect(route->upstream.ifindex, 0);
 }

@@ -10,6 +10,7 @@
  * GROUP is an unused address on the leader's network. Without an agent, the leader uses unicast.
  */
 #include <netdb.h>
+#include <poll.h>
 #include <rdmascope.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -23,6 +24,12 @@
 static char entries[1 << 20];
 static struct ibv_cq *cq;
 static struct ibv_mr *mr;
+
+static _Noreturn void stop(const char *why)
+{
+	fprintf(stderr, "%s\n", why);
+	exit(1);
+}
 
 static _Noreturn void fail(const char *what)
 {
@@ -48,13 +55,19 @@ static int meet(const char *host, const char *port)
 	return host ? fd : accept(fd, NULL, NULL);
 }
 
-static struct ibv_wc next_completion(void)
+/* A follower gives its connection to the @leader, which sends nothing more; the leader gives -1. */
+static struct ibv_wc next_completion(int leader)
 {
+	struct pollfd hang_up = { leader, POLLIN, 0 };
 	struct ibv_wc wc;
+	bool gone = false;
 	int polled;
 
-	while (!(polled = ibv_poll_cq(cq, 1, &wc)))
-		;
+	while (!(polled = ibv_poll_cq(cq, 1, &wc))) {
+		if (gone)
+			stop("the leader has gone before the end of the log");
+		gone = leader >= 0 && poll(&hang_up, 1, 0) > 0;
+	}
 	CHECK(polled == 1);
 	return wc;
 }
@@ -89,7 +102,7 @@ static void follow(uint8_t gid_index, const char *port)
 
 	/* An entry's immediate raises a completion, and an empty entry is the last. */
 	do {
-		wc = next_completion();
+		wc = next_completion(leader);
 		CHECK(wc.status == IBV_WC_SUCCESS && !ibv_post_recv(qp, &receive, &bad));
 		end += fwrite(end, 1, wc.byte_len, stdout);
 	} while (wc.byte_len);
@@ -110,7 +123,7 @@ static void append(struct rscope_multicast_group *group, size_t offset, uint32_t
 
 	CHECK(!rscope_post_group(group, &wr, &bad));
 	do
-		wc = next_completion();
+		wc = next_completion(-1);
 	while (rscope_group_takes(group, &wc));
 	CHECK(wc.status == IBV_WC_SUCCESS);
 }
@@ -132,8 +145,9 @@ static void lead(uint8_t gid_index, const char *port, const char *address, char 
 	struct rscope_multicast_group *group;
 	struct rscope_member_status status;
 	int followers[MAX_FOLLOWERS];
-	size_t used = 0;
-	char joined;
+	size_t used = 0, room = 0;
+	char joined, *line = NULL;
+	ssize_t length;
 
 	for (int i = 0; i < count; i++) {
 		followers[i] = meet(hosts[i], port);
@@ -150,12 +164,15 @@ static void lead(uint8_t gid_index, const char *port, const char *address, char 
 	}
 	CHECK(!rscope_start_group(group, 5000));
 
-	while (fgets(entries + used, (int)(sizeof(entries) - used), stdin) && entries[used]) {
-		size_t length = strlen(entries + used);
-
+	while ((length = getline(&line, &room, stdin)) > 0) {
+		if ((size_t)length > sizeof(entries) - used)
+			stop("the log is full");
+		memcpy(entries + used, line, length);
 		append(group, used, length);
 		used += length;
 	}
+	CHECK(feof(stdin));
+	free(line);
 	append(group, used, 0);
 
 	for (int i = 0; i < count; i++) {

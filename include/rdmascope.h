@@ -207,6 +207,8 @@ int rscope_join_group(struct ibv_qp *qp, const struct rscope_member_attr *attr,
 enum rscope_group_attr_flags {
 	/* Go on without a member that fails or stops answering, in place of failing the send. */
 	RSCOPE_GROUP_EVICT = 1 << 0,
+	/* Use traffic_class and sl. Otherwise both are 0. */
+	RSCOPE_GROUP_PRIORITY = 1 << 1,
 };
 
 struct rscope_group_attr {
@@ -225,6 +227,10 @@ struct rscope_group_attr {
 	uint32_t member_count;
 	const struct rscope_member_description *members;
 	const char *const *via; /* NULL, or for each member NULL or a replicator below the first */
+
+	/* Read only with RSCOPE_GROUP_PRIORITY. They are for the members' QPs too. */
+	uint8_t traffic_class;
+	uint8_t sl;
 };
 
 /* The sender's end. One thread at a time may use it. */
@@ -243,9 +249,12 @@ enum rscope_multicast_method rscope_group_method(const struct rscope_multicast_g
 /* A replicated group is this one QP, for ibv_post_send() and ibv_poll_cq(). NULL for unicast. */
 struct ibv_qp *rscope_group_qp(const struct rscope_multicast_group *group);
 
+/* The rkey that each WRITE on that QP must have. It is random, and the group's own. */
+uint32_t rscope_group_rkey(const struct rscope_multicast_group *group);
+
 /*
  * For either method. It takes SENDs and WRITEs, with or without an immediate. A WRITE's remote_addr
- * is an offset into each member's buffer, and its rkey is ignored.
+ * is an offset into each member's buffer, and the library supplies its rkey.
  */
 int rscope_post_group(struct rscope_multicast_group *group, struct ibv_send_wr *wr,
 		      struct ibv_send_wr **bad_wr);

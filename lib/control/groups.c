@@ -262,6 +262,7 @@ int rscope_groups_add(struct rscope_groups *groups, const struct rscope_enrolled
 	page->id = id;
 	page->qpn = be32toh(first_order(group)->qpn);
 	page->address = first_order(group)->address;
+	page->rkey = be32toh(first_order(group)->rkey);
 	for (uint32_t i = 0; i < group->tree.member_count; i++) {
 		page->members[i].peer_qpn = be32toh(rscope_tree_branch(&group->tree, i)->peer_qpn);
 		/* Root could forge the packets in any case. */

@@ -94,6 +94,7 @@ static int plan_route(const struct rscope_peer_message *message, bool own,
 
 	*route = (struct rscope_route_entry){ .address = order->address,
 					      .upstream_qpn = be32toh(order->upstream_qpn),
+					      .rkey = be32toh(order->rkey),
 					      .evicts = be32toh(order->flags) & RSCOPE_ORDER_EVICTS,
 					      .length = be64toh(order->length) };
 	err = own ? 0 : find_hop(&message->from, &route->upstream, why);

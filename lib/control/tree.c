@@ -4,6 +4,7 @@
 #include <endian.h>
 #include <errno.h>
 
+#include "proto/pointers.h"
 #include "util/text.h"
 #include "wire/roce.h"
 
@@ -20,6 +21,12 @@ static __be32 virtual_qpn(void)
 		       arc4random_uniform(RSCOPE_24_BITS - RSCOPE_VIRTUAL_QPNS));
 }
 
+/* Not 0, which a sender that has no key is likely to give, and not an indirect write's tag. */
+static __be32 group_rkey(void)
+{
+	return htobe32(1 + arc4random_uniform(RSCOPE_TAG_PREFIX - 1));
+}
+
 static uint32_t add_branch(struct rscope_peer_order *order, struct rscope_peer_branch branch)
 {
 	uint32_t index = be32toh(order->count);
@@ -30,7 +37,7 @@ static uint32_t add_branch(struct rscope_peer_order *order, struct rscope_peer_b
 	return index;
 }
 
-/* It keeps the sender's PSNs and addresses. Returns its index, or the count if there is no room. */
+/* It keeps the sender's PSNs, addresses and key. Returns its index, or the count if none fits. */
 static uint32_t find_node(struct rscope_tree *tree, const struct rscope_addr *via)
 {
 	struct rscope_peer_order *root = &tree->nodes[0].order;
@@ -49,10 +56,12 @@ static uint32_t find_node(struct rscope_tree *tree, const struct rscope_addr *vi
 						  .address = *via,
 						  .qpn = virtual_qpn(),
 						  .psn = root->psn,
+						  .rkey = root->rkey,
 						  .length = root->length };
 	node->branch = add_branch(root, (struct rscope_peer_branch){ .address = *via,
 								     .qpn = node->order.qpn,
-								     .psn = root->psn });
+								     .psn = root->psn,
+								     .rkey = root->rkey });
 	node->order.upstream_qpn = root->branches[node->branch].peer_qpn;
 	return index;
 }
@@ -137,6 +146,7 @@ int rscope_tree_plant(struct rscope_tree *tree, const struct rscope_group_plan *
 		.qpn = virtual_qpn(),
 		.upstream_qpn = htobe32(sender_qpn),
 		.psn = htobe32(plan->psn),
+		.rkey = group_rkey(),
 		.length = htobe64(plan->length),
 	};
 	err = err ?: check_host(&root->order.address, sender, error);

@@ -17,8 +17,12 @@ static void write_heading(FILE *out, const struct rscope_replicated *group)
 		fprintf(out, "Group %u", group->id);
 	else
 		fputs("Another host's group", out);
-	fprintf(out, ": %s -> %s qp %u\n", rscope_addr_text(&group->src).s,
-		rscope_addr_text(&group->dst).s, group->qpn);
+	fprintf(out, ": %s -> %s", rscope_addr_text(&group->src).s,
+		rscope_addr_text(&group->dst).s);
+	/* An agent's report has the group's id in that place. */
+	if (group->qpn >= RSCOPE_VIRTUAL_QPNS)
+		fprintf(out, " qp %u", group->qpn);
+	fputc('\n', out);
 	add_item(&list, "%s", rscope_stage_name(group->stage));
 	add_item(&list, "%s", rscope_count_text(group->members, "member").s);
 	if (group->evicts)
@@ -88,8 +92,8 @@ static json_t *new_group(const struct rscope_group_page *page)
 						  address(&page->plan.members[i].address), "qpn",
 						  number(page->plan.members[i].qpn), "peer_qpn",
 						  number(page->members[i].peer_qpn)));
-	return json_pack("{so so so so}", "id", number(page->id), "dst", address(&page->address),
-			 "qpn", number(page->qpn), "members", members);
+	return json_pack("{so so so so so}", "id", number(page->id), "dst", address(&page->address),
+			 "qpn", number(page->qpn), "rkey", number(page->rkey), "members", members);
 }
 
 int rscope_write_new_group(FILE *out, const struct rscope_group_page *page, bool json)
@@ -102,5 +106,6 @@ int rscope_write_new_group(FILE *out, const struct rscope_group_page *page, bool
 		fprintf(out, "Connect %s qp %u to the sender's address, qp %u.\n",
 			rscope_addr_text(&page->plan.members[i].address).s,
 			page->plan.members[i].qpn, page->members[i].peer_qpn);
+	fprintf(out, "Give each WRITE the rkey %#x, which is not shown again.\n", page->rkey);
 	return 0;
 }

@@ -91,7 +91,10 @@ RSCOPE_INLINE struct rscope_fanout rscope_fan_out(struct rscope_merge *merge, __
 	struct rscope_fanout fanout = { 0, psn, false };
 
 	merge->packets++;
-	if (refusal && position >= merge->merged && position < merge->refused) {
+	/* As at any responder, a bad request counts only in its turn, when it will be resent. */
+	if (refusal && (position < merge->merged || position > merge->sent))
+		return fanout;
+	if (refusal && position < merge->refused) {
 		merge->refused = position;
 		merge->refusal = refusal;
 	}

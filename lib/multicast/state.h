@@ -26,6 +26,7 @@ struct rscope_route_entry {
 	struct rscope_addr address;
 	struct rscope_hop upstream;
 	__u32 upstream_qpn;
+	__u32 rkey; /* that a WRITE must have */
 	__u32 live; /* a bit for each branch; none until the group is open */
 	bool evicts;
 	bool at_xdp; /* each branch has a port of its own, which takes frames from XDP */

@@ -75,14 +75,16 @@ struct rscope_group_page {
 	__u32 stage;	 /* stored last, with release order */
 	char cause[256]; /* of its being broken, or of what it is waiting for; with the remedy */
 	struct rscope_member_news members[RSCOPE_MAX_MEMBERS];
+
+	__u32 rkey; /* that each WRITE must have; set before the reply, and told to nobody else */
 };
 
 /* A group as it is listed: one that this host sends to, or replicates for another, or both. */
 struct rscope_replicated {
 	struct rscope_addr src;
 	struct rscope_addr dst;
-	__u32 qpn;
-	__u32 id; /* for deleting it; 0 if it is another host's */
+	__u32 qpn; /* in a snapshot, which goes to every export, its sender's id for it instead */
+	__u32 id;  /* for deleting it; 0 if it is another host's */
 	__u32 stage;
 	__u32 members; /* that have not been evicted */
 	__u32 evicts;

@@ -37,7 +37,7 @@ struct rscope_peer_order {
 	__be32 qpn;
 	__be32 upstream_qpn;
 	__be32 psn;
-	__be32 unused;
+	__be32 rkey; /* that its WRITEs must have */
 	__be64 length;
 	struct rscope_peer_branch branches[RSCOPE_MAX_MEMBERS];
 };

@@ -18,6 +18,7 @@ OWN_MAC, INVENTED_MAC = bytes.fromhex("0200000000fe"), b"\x02rdmas"
 SENDER_QPN, SENDER_PSN = 17, 1000
 SEND_ONLY = 0x04
 BUFFER_BYTES = 4096
+IPV4_BTH_AT = 42
 
 
 def sealed(frame, to_mac, from_mac):
@@ -73,9 +74,9 @@ class Site(contextlib.AbstractContextManager):
         return str(self._network + number)
 
     def members(self, count):
-        """The first one's PSNs wrap after one packet."""
+        """The first one's PSNs wrap after one packet, and its rkey is 0, as some devices give."""
         made = [Member(self.host(2 + i), bytes([2, 0, 0, 0, 1, i]), 100 + i,
-                       (0xFFFFFF + 70_001 * i) & 0xFFFFFF, 0xA000 + i, (0x7F00 + i << 32) - 8)
+                       (0xFFFFFF + 70_001 * i) & 0xFFFFFF, 0xA000 * i, (0x7F00 + i << 32) - 8)
                 for i in range(count)]
         for member in made:
             command(f"ip neighbour replace {member.address} lladdr {member.mac.hex(':')} dev nic0")
@@ -114,7 +115,7 @@ class Group:
 
     def __init__(self, site, members, sender_qpn, made):
         self.site, self.members, self.sender_qpn = site, members, sender_qpn
-        self.id, self.qpn = made["id"], made["qpn"]
+        self.id, self.qpn, self.rkey = made["id"], made["qpn"], made.get("rkey", 0)
         self.peer_qpns = [member["peer_qpn"] for member in made["members"]]
 
     def post(self, index, opcode, body):
@@ -122,6 +123,11 @@ class Group:
         site.cable.near.send(sealed(
             frames.roce(site.sender, site.group_address, opcode, self.qpn, SENDER_PSN + index,
                         body), INVENTED_MAC, OWN_MAC))
+
+    def expect_probe(self, member, index):
+        """In the place of a refused request: a duplicate, to draw the ACK that carries the NAK."""
+        opcode, qpn, psn = struct.unpack_from("!B3xII", self.site.next_copy(), IPV4_BTH_AT)
+        assert (opcode, qpn, psn & 0xFFFFFF) == (SEND_ONLY, member.qpn, member.psn_at(index))
 
     def expect_copy(self, member, index, opcode, body):
         assert self.site.next_copy() == sealed(
@@ -131,7 +137,7 @@ class Group:
     def write(self, index, offset=16, size=64, to=None):
         """Checks that each member, or each of those named, gets its own copy."""
         data = bytes(i % 251 for i in range(size))
-        self.post(index, frames.WRITE_ONLY, struct.pack("!QII", offset, 0, size) + data)
+        self.post(index, frames.WRITE_ONLY, struct.pack("!QII", offset, self.rkey, size) + data)
         for member in to or self.members:
             self.expect_copy(member, index, frames.WRITE_ONLY,
                              struct.pack("!QII", member.base + offset, member.rkey, size) + data)
@@ -145,6 +151,11 @@ class Group:
         frame = self._response(member.address, frames.ACKNOWLEDGE, self.peer_qpns[which],
                                member.psn_at(index), aeth(index), member)
         self.site.cable.far.send(frame[:-1] + bytes([frame[-1] ^ damaged]))
+
+    def expect_nak(self, which, index, syndrome):
+        assert self.site.next_response() == self._response(
+            self.site.group_address, frames.ACKNOWLEDGE, self.sender_qpn, SENDER_PSN + index,
+            struct.pack("!I", syndrome << 24 | index), self.members[which])
 
     def expect_ack(self, which, index):
         """The merged ACK is made from the one that completes it."""

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-"""A bridge as the replicator, with its fan-out at XDP."""
+"""A bridge as the replicator, with its fan-out at tc or at XDP."""
 
 import array
 import contextlib
@@ -42,13 +42,39 @@ def cables(network):
         yield made
 
 
-@pytest.mark.parametrize("ports, at_xdp", [((1, 2), True), ((1, 1), False)])
-def test_copies_are_the_same_and_bypass_tc_if_each_has_a_port(folder, cables, ports, at_xdp):
+def members_at(ports):
     members = [Member(f"192.0.2.{2 + i}", bytes([2, 0, 0, 0, 1, i]), 100 + i, 0xFFFFFF - i,
                       0xA000 + i, 0x7F00 + i << 32) for i in range(2)]
     for member, port in zip(members, ports):
         command(f"ip neighbour replace {member.address} lladdr {member.mac.hex(':')} dev br0")
         command(f"bridge fdb add {member.mac.hex(':')} dev port{port} master static")
+    return members
+
+
+def create(folder, members):
+    return json.loads(output(
+        "group", "create", "--json", "--src", SENDER, "--dst", GROUP, "--qpn", 17,
+        "--psn", SENDER_PSN, *(f"--member={member.option()}" for member in members),
+        "--control-socket", folder / "control"))
+
+
+def test_a_tags_priority_goes_on_with_the_copies(folder, cables):
+    """A VLAN interface would make a tag of it again."""
+    members = members_at((1, 2))
+    command("nft", "table bridge test { chain out { type filter hook output priority 0; "
+                   "meta priority 0:3 counter; }; }")
+    with controlling(folder, "-i", "br0", "port0"):
+        request = frames.roce(SENDER, GROUP, SEND_ONLY, create(folder, members)["qpn"], SENDER_PSN,
+                              b"1234")
+        cables[0].far.send(frames.tagged(sealed(request, INVENTED_MAC, SENDER_MAC), 3 << 13 | 10))
+        assert [cables[port].far.receive()[:6] for port in (1, 2)] == [
+            member.mac for member in members]
+    assert "counter packets 2 " in command("nft list table bridge test")
+
+
+@pytest.mark.parametrize("ports, at_xdp", [((1, 2), True), ((1, 1), False)])
+def test_copies_are_the_same_and_bypass_tc_if_each_has_a_port(folder, cables, ports, at_xdp):
+    members = members_at(ports)
 
     def check(index, opcode, body, copy_of):
         cables[0].far.send(sealed(frames.roce(SENDER, GROUP, opcode, group["qpn"],
@@ -64,11 +90,8 @@ def test_copies_are_the_same_and_bypass_tc_if_each_has_a_port(folder, cables, po
 
     hooked = ["br0", *(cable.near.name for cable in cables)]
     with controlling(folder, "--xdp-fan-out", "-i", *hooked) as agent:
-        group = json.loads(output(
-            "group", "create", "--json", "--src", SENDER, "--dst", GROUP, "--qpn", 17,
-            "--psn", SENDER_PSN, *(f"--member={member.option()}" for member in members),
-            "--control-socket", folder / "control"))
-        check(0, frames.WRITE_ONLY, reth(16, 0) + b"12345678", lambda member: (
+        group = create(folder, members)
+        check(0, frames.WRITE_ONLY, reth(16, group["rkey"]) + b"12345678", lambda member: (
             frames.WRITE_ONLY, 0, reth(member.base + 16, member.rkey) + b"12345678"))
         check(1, SEND_ONLY, b"1234", lambda _: (SEND_ONLY, 1, b"1234"))
         # Refused, so it becomes a duplicate that only draws an ACK.

@@ -4,14 +4,18 @@
 import json
 import re
 import signal
+import struct
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+import frames
 from controlling import controlling
 from namespace import command
 from product import REFUSED, USAGE, assert_refused, output, run, wait_until
 from replicating import SEND_ONLY, Site
+
+WRITE_ONLY_IMMEDIATE = 0x0B
 
 both_versions = pytest.mark.parametrize("site", [4, 6], indirect=True)
 
@@ -36,6 +40,33 @@ def test_each_member_gets_its_own_valid_copy(site):
     group.post(3, SEND_ONLY, b"not a RETH, though as long as one...")
     for member in group.members:
         group.expect_copy(member, 3, SEND_ONLY, b"not a RETH, though as long as one...")
+
+
+@pytest.mark.parametrize("opcode, rest", [(frames.WRITE_ONLY, b"data"),
+                                          (WRITE_ONLY_IMMEDIATE, b"imm.")], ids=["data", "empty"])
+def test_a_write_without_the_key_reaches_no_member(site, opcode, rest):
+    other = site.create(site.members(1), qpn=2)
+    size = len(rest) if opcode == frames.WRITE_ONLY else 0
+    for qpn, rkey in enumerate((0xDEADBEEF, 0, other.rkey), start=17):
+        group = site.create(site.members(2), qpn=qpn)
+        group.write(0)
+        group.post(1, opcode, struct.pack("!QII", 0, rkey, size) + rest)
+        for member in group.members:
+            group.expect_probe(member, -1)
+        group.ack(0, 0)
+        group.ack(1, 0)
+        group.expect_nak(1, 1, frames.NAK_REMOTE_ACCESS)
+
+
+def test_a_bad_request_out_of_turn_harms_nobody(site):
+    group = site.create(site.members(2))
+    for index in (-1000, 2):
+        group.post(index, frames.WRITE_ONLY, struct.pack("!QII", 1 << 20, 0, 4) + b"data")
+    for index in range(4):
+        group.write(index)
+    group.ack(0, 3)
+    group.ack(1, 3)
+    group.expect_ack(1, 3)
 
 
 @both_versions
@@ -112,7 +143,29 @@ Group {group.id}: 192.0.2.1 -> 192.0.2.240 qp {group.qpn}
 """
     listed = site.listed()
     control = json.loads(site.agent.finish(signal.SIGTERM).splitlines()[-1])["control"]
-    assert listed == {"groups": control["groups"], "members": control["members"]}
+    assert control["groups"] == [{**each, "qpn": group.id} for each in listed["groups"]]
+    assert control["members"] == [{**each, "group_qpn": group.id} for each in listed["members"]]
+
+
+def test_no_export_has_the_key_or_what_to_connect_to(folder, cable):
+    files = {option: folder / option[2:] for option in ("--prometheus", "--csv")}
+    options = [word for pair in files.items() for word in pair]
+    with Site(cable, 4, folder / "control") as site, \
+            controlling(folder, "-i", "nic0", "--per-qp", *options) as agent:
+        group = site.create(site.members(2))
+        group.write(0)
+        assert str(group.qpn) in site.ask("list").stdout
+        listed = site.ask("list").stdout + json.dumps(site.listed())
+        exports = [agent.finish(signal.SIGTERM), *(path.read_text() for path in files.values())]
+        log = agent.log()
+
+    def shows(text, number):
+        return re.search(rf"\b({number}|(0x)?{number:x})\b", text)
+
+    assert all(site.group_address in text for text in exports)
+    for secret in (group.qpn, *group.peer_qpns, group.rkey):
+        assert not any(shows(text, secret) for text in (*exports, log))
+    assert not shows(listed, group.rkey)
 
 
 def test_create_says_what_to_connect_to(site):
@@ -121,7 +174,8 @@ def test_create_says_what_to_connect_to(site):
     assert re.fullmatch(
         rf"Group {group['id']} is open\.\nConnect the sender to 192.0.2.240 qp {group['qpn']}\.\n"
         r"Connect 192.0.2.2 qp 100 to the sender's address, qp \d{8}\.\n"
-        r"Connect 192.0.2.3 qp 101 to the sender's address, qp \d{8}\.\n", text)
+        r"Connect 192.0.2.3 qp 101 to the sender's address, qp \d{8}\.\n"
+        r"Give each WRITE the rkey 0x[0-9a-f]+, which is not shown again\.\n", text)
 
 
 @both_versions

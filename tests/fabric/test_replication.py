@@ -5,6 +5,7 @@ The agents are started once, since each takes seconds. Tests that kill one come 
 """
 
 import contextlib
+import json
 import re
 import shlex
 import signal
@@ -13,7 +14,7 @@ import pytest
 
 from control import controller, new_key
 from fabric import faults, host, traffic, wait_until
-from indirect_peers import LOSSY_ACK_TIMEOUT
+from indirect_peers import LOSSY_ACK_TIMEOUT, unprivileged
 from observer import counting
 from replication import GROUP, ROUTES, Transfer
 from switches import LOWER, UPPER, two_switches
@@ -120,21 +121,33 @@ def test_groups_that_share_an_address_are_kept_apart(network):
     assert lines == ["4 0 0 success"] * 8
 
 
-def test_the_example_replicates_a_log(network):
+def replicate_log(network, source, receivers):
     port = traffic.free_port()
 
     def example(guest, *words):
         return [host.program("examples/replicated-log"), guest.device, guest.gid_index(guest.ip),
                 port, *words]
 
-    followers = [guest.start(example(guest)) for guest in network.receivers]
-    for guest in network.receivers:
+    followers = [guest.start(example(guest)) for guest in receivers]
+    for guest in receivers:
         wait_until(lambda: guest.run(["ss", "-Hltn", f"sport = {port}"]).stdout, "a listener")
-    leader = example(network.sender, GROUP, *(guest.ip for guest in network.receivers))
-    result = network.sender.run(f"seq 5 | {shlex.join(map(str, leader))}")
+    leader = example(network.sender, GROUP, *(guest.ip for guest in receivers))
+    result = network.sender.run(f"({source}) | {shlex.join(map(str, leader))}", check=False)
+    return result, [follower.wait() for follower in followers]
+
+
+def test_the_example_replicates_a_log(network):
+    leader, followers = replicate_log(network, "seq 5", network.receivers)
     # It would say that it had fallen back to unicast, or evicted a follower.
-    assert result.stdout + result.stderr == ""
-    assert [follower.wait().check().stdout for follower in followers] == ["1\n2\n3\n4\n5\n"] * 3
+    assert leader.check().stdout + leader.stderr == ""
+    assert [follower.check().stdout for follower in followers] == ["1\n2\n3\n4\n5\n"] * 3
+
+
+def test_the_example_says_when_its_log_is_full(network):
+    leader, [follower] = replicate_log(network, "echo 1; head -c 1048576 /dev/zero",
+                                       network.receivers[:1])
+    assert (leader.status, leader.stderr) == (1, "the log is full\n")
+    assert (follower.status, follower.stdout) == (1, "1\n")
 
 
 @pytest.mark.parametrize("route, lossy", [
@@ -206,9 +219,9 @@ def test_a_receiver_that_is_cut_off_has_what_it_was_said_to_have(network):
 
 
 @pytest.mark.parametrize("route", ["sender", "tree"])
-def test_reads_atomics_and_writes_past_the_end_are_refused(network, route):
+def test_reads_atomics_and_writes_past_the_end_or_without_the_key_are_refused(network, route):
     lines, _ = network.probe(route, "--misuse")
-    assert lines == ["4 0 0 remote invalid request error"] * 2 + ["4 0 0 remote access error"]
+    assert lines == ["4 0 0 remote invalid request error"] * 2 + ["4 0 0 remote access error"] * 2
 
 
 def test_a_group_goes_with_its_owner(network):
@@ -236,6 +249,22 @@ def test_a_user_needs_the_consent_of_the_members(network):
     with counting(*(controller(network.fabric, guest, "--peer-key", network.key, manage_qdisc=False)
                     for guest in network.receivers)):
         assert_delivered(network.send("tree", "--size", 3000, "--count", 20, user=True), 20)
+        assert_a_user_sees_only_their_own_group(network)
+
+
+def assert_a_user_sees_only_their_own_group(network):
+    def group(*words):
+        return network.sender.run([host.program("rdmascope"), "group", *words]).stdout
+
+    roots = json.loads(group("create", "--json", "--qpn", 9999, "--psn", 0, "--dst", GROUP,
+                             "--member", f"{network.receivers[0].ip},9999,0"))
+    with network.send("sender", "--size", 8, "--count", ENDLESS, "--depth", 1,
+                      user=True) as transfer:
+        transfer.wait_until_sending()
+        listed = network.sender.run(unprivileged("rdmascope", "group", "list", "--json"))
+    group("delete", roots["id"])
+    assert [each["members"] for each in json.loads(listed.stdout)["groups"]] == [3]
+    assert "only your own" in listed.stderr
 
 
 @pytest.mark.parametrize("route, victim", [

@@ -70,6 +70,8 @@ static void the_lower_replicator_is_one_branch_of_the_upper(void **state)
 	assert_int_equal(be32toh(upper->upstream_qpn), 17);
 	assert_int_equal(upper->branches[1].qpn, lower->qpn);
 	assert_int_equal(upper->branches[1].peer_qpn, lower->upstream_qpn);
+	assert_int_not_equal(upper->rkey, 0);
+	assert_int_equal(upper->branches[1].rkey, lower->rkey);
 	assert_int_equal(be32toh(rscope_tree_branch(&tree, 2)->qpn), 40);
 	assert_live(3, 3);
 }

@@ -32,7 +32,8 @@ struct invitation {
 	struct head head;
 	struct rscope_addr sender;
 	__be32 sender_qpn;
-	__be32 room[2];
+	struct rscope_priority priority;
+	__u8 room[6];
 	__be32 sum;
 };
 
@@ -115,6 +116,7 @@ void rscope_encode_admission(const struct rscope_admission *admission,
 		.head = head_of(&admission->member, admission->mtu, admission->psn),
 		.sender = admission->sender.address,
 		.sender_qpn = htobe32(admission->sender.qpn),
+		.priority = admission->priority,
 	};
 
 	memcpy(invitation->bytes, &wire, sizeof(wire));
@@ -132,6 +134,7 @@ int rscope_decode_admission(const struct rscope_invitation *invitation,
 		.sender = { wire.sender, be32toh(wire.sender_qpn) },
 		.mtu = wire.head.mtu,
 		.psn = be32toh(wire.head.psn),
+		.priority = { wire.priority.traffic_class, wire.priority.sl & RSCOPE_MAX_SL },
 	};
 	return rscope_check_blob(&invitation_kind, invitation->bytes)
 		       ?: check(&invitation_kind, &wire.head);

@@ -12,6 +12,14 @@ struct rscope_endpoint {
 	__u32 qpn;
 };
 
+#define RSCOPE_MAX_SL 15
+
+/* What puts a QP's packets in one of the fabric's priorities. */
+struct rscope_priority {
+	__u8 traffic_class;
+	__u8 sl;
+};
+
 struct rscope_member {
 	struct rscope_endpoint end;
 	enum ibv_mtu mtu;
@@ -26,6 +34,7 @@ struct rscope_admission {
 	struct rscope_endpoint sender; /* with a virtual QP number, if the group is replicated */
 	enum ibv_mtu mtu;
 	__u32 psn; /* as the member described it */
+	struct rscope_priority priority;
 };
 
 void rscope_encode_member(const struct rscope_member *member,

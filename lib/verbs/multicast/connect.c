@@ -75,7 +75,10 @@ int rscope_qp_to_rtr(struct ibv_qp *qp, const struct rscope_port *port,
 		.min_rnr_timer = RNR_TIMER_640_US,
 		.ah_attr = { .is_global = 1,
 			     .port_num = port->number,
-			     .grh = { .sgid_index = port->gid_index, .hop_limit = HOP_LIMIT } },
+			     .sl = port->priority.sl,
+			     .grh = { .sgid_index = port->gid_index,
+				      .hop_limit = HOP_LIMIT,
+				      .traffic_class = port->priority.traffic_class } },
 	};
 
 	memcpy(attr.ah_attr.grh.dgid.raw, &peer->address, sizeof(peer->address));

@@ -10,6 +10,7 @@ struct rscope_port {
 	__u8 gid_index;
 	enum ibv_mtu mtu;
 	struct rscope_addr address;
+	struct rscope_priority priority;
 };
 
 /* The caller fills in the first three. The MTU comes down to the port's, which 0 stands for. */

@@ -23,6 +23,7 @@ static void close_method(struct rscope_multicast_group *group)
 	group->ops->close(group);
 	free(group->state);
 	group->qp = NULL;
+	group->rkey = 0;
 }
 
 static int open_method(struct rscope_multicast_group *group, const struct rscope_group_ops *ops,
@@ -77,6 +78,7 @@ struct rscope_multicast_group *rscope_create_group(const struct rscope_group_att
 			.sender = { group->port.address, peer_qpns[i] },
 			.mtu = group->port.mtu,
 			.psn = member->psn,
+			.priority = group->port.priority,
 		};
 
 		rscope_encode_admission(&admission, &invitations[i]);
@@ -107,6 +109,11 @@ enum rscope_multicast_method rscope_group_method(const struct rscope_multicast_g
 struct ibv_qp *rscope_group_qp(const struct rscope_multicast_group *group)
 {
 	return group->qp;
+}
+
+uint32_t rscope_group_rkey(const struct rscope_multicast_group *group)
+{
+	return group->rkey;
 }
 
 static int check_request(const struct rscope_multicast_group *group, const struct ibv_send_wr *wr)

@@ -12,6 +12,7 @@ struct rscope_multicast_group {
 	const struct rscope_group_ops *ops;
 	void *state;	   /* the method's */
 	struct ibv_qp *qp; /* if there is only one */
+	__u32 rkey;	   /* of that one's WRITEs */
 	struct rscope_port port;
 	struct rscope_group_plan plan;
 	bool started;

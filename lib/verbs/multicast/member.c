@@ -87,5 +87,6 @@ int rscope_join_group(struct ibv_qp *qp, const struct rscope_member_attr *attr,
 			EINVAL, "the invitation is for another PSN, or a larger MTU; join with "
 				"the attributes that were described");
 	port.mtu = admission.mtu;
+	port.priority = admission.priority;
 	return rscope_qp_to_rtr(qp, &port, &admission.sender, attr->psn);
 }

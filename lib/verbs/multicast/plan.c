@@ -11,13 +11,14 @@
 #define DEFAULT_ACK_TIMEOUT 16
 #define MAX_ACK_TIMEOUT 31
 #define MAX_DEPTH (1U << 24)
+#define ALL_FLAGS (RSCOPE_GROUP_EVICT | RSCOPE_GROUP_PRIORITY)
 
 /* The agent looks every 100 ms, and must evict before the QP's retries run out. */
 #define LEAST_EVICTING_ACK_TIMEOUT 15
 
 static int check(const struct rscope_group_attr *attr, __u32 ack_timeout)
 {
-	if (!rscope_multicast_method_str(attr->method) || attr->flags & ~RSCOPE_GROUP_EVICT)
+	if (!rscope_multicast_method_str(attr->method) || attr->flags & ~ALL_FLAGS)
 		return rscope_refuse(EINVAL,
 				     "this library lacks method %u or flags %#x; see "
 				     "rscope_create_group(3)",
@@ -41,6 +42,18 @@ static int check(const struct rscope_group_attr *attr, __u32 ack_timeout)
 			"with an ACK timeout of %u, a send would fail before the agent "
 			"could evict; give %d or more",
 			ack_timeout, LEAST_EVICTING_ACK_TIMEOUT);
+	return 0;
+}
+
+/* Without the flag, the caller's struct may end before these fields. */
+static int take_priority(const struct rscope_group_attr *attr, struct rscope_priority *priority)
+{
+	if (!(attr->flags & RSCOPE_GROUP_PRIORITY))
+		return 0;
+	if (attr->sl > RSCOPE_MAX_SL)
+		return rscope_refuse(EINVAL, "%u is not a service level; give 0 to %d", attr->sl,
+				     RSCOPE_MAX_SL);
+	*priority = (struct rscope_priority){ attr->traffic_class, attr->sl };
 	return 0;
 }
 
@@ -108,6 +121,7 @@ int rscope_plan_group(struct rscope_multicast_group *group, const struct rscope_
 	plan->length = UINT64_MAX;
 
 	err = check(attr, plan->ack_timeout);
+	err = err ?: take_priority(attr, &group->port.priority);
 	err = err ?: parse_address(attr->address, &plan->address);
 	err = err ?: parse_address(attr->replicator, &plan->replicator);
 	err = err ?: rscope_survey_port(attr->pd->context, &group->port);

@@ -123,6 +123,7 @@ static int open_group(struct rscope_multicast_group *group, const struct rscope_
 		return err;
 	for (__u32 i = 0; i < group->plan.member_count; i++)
 		peer_qpns[i] = self->page->members[i].peer_qpn;
+	group->rkey = self->page->rkey;
 	replicator = (struct rscope_endpoint){ self->page->address, self->page->qpn };
 	return rscope_connect_sender(group, group->qp, &replicator, group->plan.psn);
 }
@@ -150,6 +151,8 @@ static int start(struct rscope_multicast_group *group, int timeout_ms)
 static int post(struct rscope_multicast_group *group, struct ibv_send_wr *batch, __u32 count,
 		__u32 *taken)
 {
+	for (__u32 i = 0; i < count; i++)
+		batch[i].wr.rdma.rkey = group->rkey;
 	*taken = count;
 	return rscope_post_batch(group->qp, batch, taken);
 }

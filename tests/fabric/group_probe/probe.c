@@ -50,26 +50,28 @@ static void finish(struct team *team, uint64_t completions)
 
 /* The library would refuse what goes this way. */
 static void post_straight(const struct team *team, enum ibv_wr_opcode opcode, uint32_t bytes,
-			  uint64_t offset)
+			  uint64_t offset, bool with_key)
 {
 	struct ibv_sge sge = { (uintptr_t)team->source->addr, bytes, team->source->lkey };
-	struct ibv_send_wr *bad, wr = { .sg_list = &sge,
-					.num_sge = 1,
-					.opcode = opcode,
-					.send_flags = IBV_SEND_SIGNALED,
-					.wr.rdma.remote_addr = offset };
+	struct ibv_send_wr *bad,
+		wr = { .sg_list = &sge,
+		       .num_sge = 1,
+		       .opcode = opcode,
+		       .send_flags = IBV_SEND_SIGNALED,
+		       .wr.rdma = { offset,
+				    with_key ? rscope_group_rkey(team->group) : 0xdeadbeef } };
 
 	rc_check(ibv_post_send(rscope_group_qp(team->group), &wr, &bad), "post");
 }
 
-static void misuse(enum ibv_wr_opcode opcode, uint32_t bytes, uint64_t offset)
+static void misuse(enum ibv_wr_opcode opcode, uint32_t bytes, uint64_t offset, bool with_key)
 {
 	struct team team;
 
 	team_form(&team, hosts, &device, agent, RSCOPE_MULTICAST_REPLICATE);
 	start(&team);
 	post_writes(&team);
-	post_straight(&team, opcode, bytes, offset);
+	post_straight(&team, opcode, bytes, offset, with_key);
 	finish(&team, multicast.count + 1);
 	team_free(&team);
 }
@@ -83,7 +85,7 @@ static void send_unopened(void)
 	if (!rscope_start_group(team.group, SHORT_START_MS))
 		refuse("the group has started");
 	say("%s", rscope_last_error());
-	post_straight(&team, IBV_WR_RDMA_WRITE, multicast.size, 0);
+	post_straight(&team, IBV_WR_RDMA_WRITE, multicast.size, 0, true);
 	finish(&team, 1);
 	team_free(&team);
 }
@@ -115,11 +117,13 @@ static int run(void)
 	rc_open(&device, &hosts->channel);
 	rc_create_cq(&device, team_cq_entries());
 	if (misuses) {
-		misuse(IBV_WR_RDMA_READ, multicast.size, 0);
-		misuse(IBV_WR_ATOMIC_FETCH_AND_ADD, sizeof(uint64_t), 0);
+		misuse(IBV_WR_RDMA_READ, multicast.size, 0, true);
+		misuse(IBV_WR_ATOMIC_FETCH_AND_ADD, sizeof(uint64_t), 0, true);
 		/* One byte too far. It begins in the last good write, and would damage that. */
 		misuse(IBV_WR_RDMA_WRITE, multicast.size,
-		       (multicast.count - 1) * multicast.size + 1);
+		       (multicast.count - 1) * multicast.size + 1, true);
+		/* Across the first two. */
+		misuse(IBV_WR_RDMA_WRITE, multicast.size, 1, false);
 	} else if (unopened) {
 		send_unopened();
 	} else {
@@ -137,7 +141,7 @@ static const struct perf_option options[] = {
 	{ "groups", CLIENT, "N", take_number, &group_count, 1, RSCOPE_MAX_GROUPS,
 	  "write to this many groups", "a number of groups" },
 	{ "misuse", CLIENT, NULL, take_flag, &misuses,
-	  .help = "post a READ, an atomic and a WRITE past the end, each to a group" },
+	  .help = "post a READ, an atomic, a WRITE past the end and one without the key" },
 	{ "unopened", CLIENT, NULL, take_flag, &unopened,
 	  .help = "post to a group that did not start" },
 	{ 0 },

@@ -89,7 +89,8 @@ static void wrong_attributes_do_not_fall_back(void **state)
 
 #define REFUSES(change, words) assert_refused((*attr = good, change, create()), EINVAL, words)
 	REFUSES(attr->method = 3, "method 3");
-	REFUSES(attr->flags = 2, "flags 0x2");
+	REFUSES(attr->flags = 4, "flags 0x4");
+	REFUSES((attr->flags = RSCOPE_GROUP_PRIORITY, attr->sl = 16), "service level");
 	REFUSES(attr->send_cq = NULL, "send_cq");
 	REFUSES(attr->cap.max_send_wr = 0, "max_send_wr");
 	REFUSES(attr->member_count = 0, "1 to 32");
@@ -102,6 +103,17 @@ static void wrong_attributes_do_not_fall_back(void **state)
 	REFUSES(attr->gid_index = GID_OF_IPV6, "IP versions");
 	REFUSES(scene.descriptions[2] = scene.descriptions[0], "same QP as member 0");
 #undef REFUSES
+}
+
+static void every_unicast_qp_has_the_callers_priority(void **state)
+{
+	assert_priority(RSCOPE_GROUP_PRIORITY, 106, 3);
+}
+
+/* They are then whatever follows the struct of a program that was built without them. */
+static void the_priority_is_not_read_without_its_flag(void **state)
+{
+	assert_priority(0, 0, 0);
 }
 
 static void an_unreachable_member_leaves_no_qp_behind(void **state)
@@ -120,6 +132,8 @@ int run_forming_cases(void)
 		CASE(an_invitation_is_for_one_qp_as_described),
 		CASE(a_member_is_checked_before_its_qp_moves),
 		CASE(wrong_attributes_do_not_fall_back),
+		CASE(every_unicast_qp_has_the_callers_priority),
+		CASE(the_priority_is_not_read_without_its_flag),
 		CASE(an_unreachable_member_leaves_no_qp_behind),
 	};
 

@@ -24,6 +24,7 @@ static void take_group(int fd)
 	assert(page != MAP_FAILED && fcntl(fd, F_GET_SEALS) & F_SEAL_SHRINK);
 	page->id = MOCK_GROUP_ID;
 	page->qpn = RSCOPE_VIRTUAL_QPNS;
+	page->rkey = MOCK_RKEY;
 	page->address = page->plan.address;
 	for (__u32 i = 0; i < page->plan.member_count; i++)
 		page->members[i].peer_qpn = RSCOPE_VIRTUAL_QPNS + 1 + i;

@@ -7,6 +7,7 @@
 #include "proto/control.h"
 
 #define MOCK_GROUP_ID 77
+#define MOCK_RKEY 0x12345678
 
 struct mock {
 	/* How it answers. */

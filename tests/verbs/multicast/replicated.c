@@ -78,6 +78,20 @@ static void posts_wait_for_the_group_to_open(void **state)
 	assert_int_equal(scene.senders->sends->wr.rdma.remote_addr, LENGTH);
 }
 
+static void a_write_is_given_the_groups_key(void **state)
+{
+	struct ibv_send_wr second = { .opcode = IBV_WR_RDMA_WRITE_WITH_IMM };
+	struct ibv_send_wr *bad, first = { .next = &second, .wr.rdma.rkey = 0xdeadbeef };
+
+	mock.stage = RSCOPE_GROUP_OPEN;
+	create_and_start();
+	assert_int_equal(rscope_group_rkey(scene.group), MOCK_RKEY);
+	assert_int_equal(rscope_post_group(scene.group, &first, &bad), 0);
+	assert_int_equal(scene.senders->sends[0].wr.rdma.rkey, MOCK_RKEY);
+	assert_int_equal(scene.senders->sends[1].wr.rdma.rkey, MOCK_RKEY);
+	assert_int_equal(first.wr.rdma.rkey, 0xdeadbeef);
+}
+
 static void expect_fallback(int code, const char *reason)
 {
 	scene.attr.method = RSCOPE_MULTICAST_REPLICATE;
@@ -87,6 +101,12 @@ static void expect_fallback(int code, const char *reason)
 	assert_int_equal(rscope_group_method(scene.group), RSCOPE_MULTICAST_UNICAST);
 	assert_int_equal(join(0, 0), 0);
 	assert_int_equal(nic.qps[0].attr.dest_qp_num, nic.qps[nic.made - MEMBERS].verbs.qp_num);
+}
+
+static void every_qp_has_the_callers_priority(void **state)
+{
+	assert_priority(RSCOPE_GROUP_PRIORITY, 106, 3);
+	assert_int_equal(rscope_group_method(scene.group), RSCOPE_MULTICAST_REPLICATE);
 }
 
 static void auto_falls_back_with_no_agent(void **state)
@@ -183,6 +203,8 @@ int run_replicated_cases(void)
 	const struct CMUnitTest replicated[] = {
 		WITH_AGENT(the_agent_gets_the_plan_and_the_qps_follow_its_answer),
 		WITH_AGENT(posts_wait_for_the_group_to_open),
+		WITH_AGENT(a_write_is_given_the_groups_key),
+		WITH_AGENT(every_qp_has_the_callers_priority),
 		WITH_AGENT(auto_falls_back_with_no_agent),
 		WITH_AGENT(auto_falls_back_with_no_address),
 		WITH_AGENT(auto_falls_back_when_refused),

@@ -84,6 +84,20 @@ struct rscope_member_status status_of(unsigned int member)
 	return status;
 }
 
+void assert_priority(unsigned int flags, uint8_t traffic_class, uint8_t sl)
+{
+	scene.attr.flags = flags;
+	scene.attr.traffic_class = 106;
+	scene.attr.sl = 3;
+	assert_int_equal(create(), 0);
+	for (unsigned int i = 0; i < MEMBERS; i++)
+		assert_int_equal(join(i, i), 0);
+	for (unsigned int i = 0; i < nic.made; i++) {
+		assert_int_equal(nic.qps[i].attr.ah_attr.grh.traffic_class, traffic_class);
+		assert_int_equal(nic.qps[i].attr.ah_attr.sl, sl);
+	}
+}
+
 int main(void)
 {
 	return run_forming_cases() || run_unicast_cases() || run_replicated_cases();

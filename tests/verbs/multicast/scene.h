@@ -37,6 +37,9 @@ int join(unsigned int member, unsigned int invitation);
 void create_and_start(void);
 struct rscope_member_status status_of(unsigned int member);
 
+/* Forms a group with @flags, traffic class 106 and SL 3, and checks what all of the QPs have. */
+void assert_priority(unsigned int flags, uint8_t traffic_class, uint8_t sl);
+
 #define assert_refused(call, code, words)                            \
 	do {                                                         \
 		assert_int_equal(call, code);                        \
