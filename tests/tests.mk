@@ -123,6 +123,7 @@ $(BUILD)/examples/indirect $(BUILD)/examples/replicated-log: %: %.o $(LIBRDMASCO
 include tests/fuzz/fuzz.mk
 include tests/fabric/indirect_peer/peer.mk
 include tests/fabric/group_probe/probe.mk
+include tests/verbs/tools.mk
 
 FAKE_VERBS := $(BUILD)/tests/fake-verbs/libibverbs.so.1
 verbs-tools: $(BUILD)/tests/puppet $(FAKE_VERBS) $(BUILD)/tests/indirect-cases \

@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <unistd.h>
 
+#include "closing_line.h"
 #include "command.h"
 #include "verbs/no_agent.h"
 #include "verbs/preload/settings.h"
@@ -103,6 +104,7 @@ static int configure_shim(const char *path, bool holds_posts, struct rscope_erro
 static int launch(struct settings *settings)
 {
 	const char *path = rscope_control_path(settings->control.socket_path);
+	struct rscope_run_tally *tally;
 	struct rscope_error error;
 	char folder[PATH_MAX];
 	int err;
@@ -114,8 +116,13 @@ static int launch(struct settings *settings)
 	if (find_shim(folder, &error) || check_agent(path, &error) || preload(folder, &error) ||
 	    configure_shim(path, settings->holds_posts, &error))
 		return complain(&error, EXIT_REFUSED);
+	tally = arrange_closing_line();
+	if (!tally)
+		tell("cannot arrange to say what was controlled: %m; check 'ulimit -a' and 'ipcs -l'");
 	execvp(settings->program[0], settings->program);
 	err = errno;
+	if (tally)
+		tally->never_ran = true;
 	tell("cannot run %s: %m; check %s", settings->program[0],
 	     err == ENOENT ? "its name and PATH" : "that it is an executable file");
 	return err == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;

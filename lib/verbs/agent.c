@@ -42,6 +42,11 @@ static void release(struct rscope_agent *agent)
 	free(agent);
 }
 
+static int review(void *agent)
+{
+	return rscope_review_credits(agent);
+}
+
 struct rscope_agent *rscope_open_agent(const char *path)
 {
 	struct rscope_agent *agent = calloc(1, sizeof(*agent));
@@ -51,9 +56,10 @@ struct rscope_agent *rscope_open_agent(const char *path)
 		rscope_lack("a handle");
 		return NULL;
 	}
+	pthread_mutex_init(&agent->lock, NULL);
 	err = make_accounts(agent);
 	if (!err)
-		err = rscope_session_open(rscope_control_path(path), &agent->sharing,
+		err = rscope_session_open(rscope_control_path(path), &agent->sharing, review, agent,
 					  &agent->session);
 	if (!err)
 		return agent;

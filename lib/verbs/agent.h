@@ -2,6 +2,7 @@
 /* The agent's handle: a session, and the accounts that are shared over it. */
 #pragma once
 
+#include <pthread.h>
 #include <rdmascope.h>
 
 #include "proto/accounts.h"
@@ -13,7 +14,15 @@ struct rscope_agent {
 	struct rscope_accounts *accounts;
 	unsigned int next_account;
 	bool taken[RSCOPE_MAX_ACCOUNTS];
+
+	pthread_mutex_t lock; /* over what follows; never held while the agent is asked */
+	LIST_HEAD(, rscope_credits) credits;
+	__u64 worked_ns; /* when any of them last returned something */
 };
+
+/* loans.c: makes the loans that are due. Returns the milliseconds until it should be called again.
+ */
+int rscope_review_credits(struct rscope_agent *agent);
 
 /* Maps a sealed memfd of zeroes, or words errno. The caller closes *@fd unless it is negative. */
 void *rscope_make_shared(const char *name, size_t size, int *fd);

@@ -6,6 +6,7 @@
 
 #include "verbs/identify.h"
 #include "verbs/last_error.h"
+#include "verbs/waits.h"
 
 #define KNOWN_FLAGS (RSCOPE_CREDITS_RECEIVE | RSCOPE_CREDITS_RECEIVE_WRITES | RSCOPE_CREDITS_SEND)
 
@@ -22,7 +23,8 @@ static __u32 roles_of(unsigned int flags)
 	return roles;
 }
 
-static int enrol(struct rscope_credits *credits, struct ibv_qp *qp, unsigned int flags)
+static int enrol(struct rscope_credits *credits, struct ibv_qp *qp, const struct ibv_ah_attr *path,
+		 unsigned int flags)
 {
 	struct rscope_enrolment *enrolment = &credits->enrolled.request.enrolment;
 	struct rscope_agent *agent = credits->agent;
@@ -31,7 +33,7 @@ static int enrol(struct rscope_credits *credits, struct ibv_qp *qp, unsigned int
 	if (!flags || flags & ~KNOWN_FLAGS)
 		return rscope_refuse(
 			EINVAL, "the flags are %#x; give one or more of RSCOPE_CREDITS_*", flags);
-	err = rscope_check_not_inherited(agent) ?: rscope_identify_qp(qp, enrolment);
+	err = rscope_check_not_inherited(agent) ?: rscope_identify_qp_on(qp, path, enrolment);
 	err = err ?: rscope_take_account(agent, &enrolment->account);
 	if (err)
 		return err;
@@ -42,13 +44,18 @@ static int enrol(struct rscope_credits *credits, struct ibv_qp *qp, unsigned int
 	credits->enrolled.passed = -1;
 	enrolment->roles = roles_of(flags);
 	err = rscope_session_register(agent->session, &credits->enrolled);
-	if (err)
+	if (err) {
 		rscope_free_account(agent, enrolment->account);
-	return err;
+		return err;
+	}
+	pthread_mutex_lock(&agent->lock);
+	LIST_INSERT_HEAD(&agent->credits, credits, link);
+	pthread_mutex_unlock(&agent->lock);
+	return 0;
 }
 
-struct rscope_credits *rscope_open_credits(struct rscope_agent *agent, struct ibv_qp *qp,
-					   unsigned int flags)
+struct rscope_credits *rscope_enrol_credits(struct rscope_agent *agent, struct ibv_qp *qp,
+					    const struct ibv_ah_attr *path, unsigned int flags)
 {
 	struct rscope_credits *credits = calloc(1, sizeof(*credits));
 	int err;
@@ -58,7 +65,7 @@ struct rscope_credits *rscope_open_credits(struct rscope_agent *agent, struct ib
 		return NULL;
 	}
 	credits->agent = agent;
-	err = enrol(credits, qp, flags);
+	err = enrol(credits, qp, path, flags);
 	if (!err)
 		return credits;
 	free(credits);
@@ -66,11 +73,44 @@ struct rscope_credits *rscope_open_credits(struct rscope_agent *agent, struct ib
 	return NULL;
 }
 
+struct rscope_credits *rscope_open_credits(struct rscope_agent *agent, struct ibv_qp *qp,
+					   unsigned int flags)
+{
+	struct rscope_credits *credits = rscope_enrol_credits(agent, qp, NULL, flags);
+
+	if (credits && rscope_shim_yield)
+		rscope_shim_yield(qp);
+	return credits;
+}
+
+void rscope_observe_credits(struct rscope_credits *credits, rscope_observer *observer,
+			    void *context)
+{
+	pthread_mutex_lock(&credits->agent->lock);
+	credits->observer = observer;
+	credits->observer_context = context;
+	observer(credits, context);
+	pthread_mutex_unlock(&credits->agent->lock);
+}
+
+static void stop_reviewing(struct rscope_credits *credits)
+{
+	/* A child of fork() reviews nothing, and its copy of the lock may be taken for good. */
+	if (rscope_session_inherited(credits->agent->session))
+		return;
+	pthread_mutex_lock(&credits->agent->lock);
+	if (credits->observer)
+		credits->observer(credits, credits->observer_context);
+	LIST_REMOVE(credits, link);
+	pthread_mutex_unlock(&credits->agent->lock);
+}
+
 int rscope_close_credits(struct rscope_credits *credits)
 {
 	__u32 account = credits->enrolled.request.enrolment.account;
 	struct rscope_request withdrawal;
 
+	stop_reviewing(credits);
 	memset(&withdrawal, 0, sizeof(withdrawal));
 	withdrawal.kind = RSCOPE_WITHDRAW;
 	withdrawal.enrolment.account = account;
@@ -82,5 +122,8 @@ int rscope_close_credits(struct rscope_credits *credits)
 
 void rscope_return_credits(struct rscope_credits *credits, size_t bytes)
 {
-	rscope_add_to_count(&credits->account->processed, bytes);
+	rscope_add_to_count(&credits->returned, bytes);
+	rscope_store(&credits->consumer, rscope_note_working());
+	if (credits->returned > rscope_load(&credits->account->processed))
+		rscope_store(&credits->account->processed, credits->returned);
 }

@@ -4,6 +4,8 @@
 
 #include "verbs/agent.h"
 
+typedef void rscope_observer(const struct rscope_credits *credits, void *context);
+
 struct rscope_credits {
 	struct rscope_account *account;
 	struct rscope_agent *agent;
@@ -13,7 +15,36 @@ struct rscope_credits {
 	/* The sending thread's. */
 	struct rscope_grant grant;
 	struct rscope_spending spending;
+
+	/* The receiving thread's. */
+	__u64 returned;	       /* what the account has beyond this is on loan */
+	unsigned int consumer; /* that thread's number */
+
+	/* Under the agent's lock. */
+	LIST_ENTRY(rscope_credits) link;
+	rscope_observer *observer;
+	void *observer_context;
+	struct {
+		__u64 returned;
+		__u64 arrived;
+		__u64 moved_ns; /* when it last returned something, or had nothing to return */
+		__u64 arrival_ns;
+	} reviewed;
 };
+
+/* As rscope_open_credits(). @path is what the QP was given at RTR, or NULL to find that out. */
+struct rscope_credits *rscope_enrol_credits(struct rscope_agent *agent, struct ibv_qp *qp,
+					    const struct ibv_ah_attr *path, unsigned int flags);
+
+/* Calls @observer now, at each review and at the close, always under the agent's lock. */
+void rscope_observe_credits(struct rscope_credits *credits, rscope_observer *observer,
+			    void *context);
+
+/*
+ * Under 'rdmascope run', takes @qp from the shim, since the program knows better what it has
+ * processed. Otherwise the name is NULL.
+ */
+void rscope_shim_yield(struct ibv_qp *qp) __attribute__((weak));
 
 /* RSCOPE_DELIVERIES for what brings the receiver nothing to process, such as a READ. */
 enum rscope_delivery rscope_delivery_of(enum ibv_wr_opcode opcode);

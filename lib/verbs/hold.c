@@ -3,6 +3,7 @@
 #include "util/clock.h"
 #include "verbs/credits.h"
 #include "verbs/last_error.h"
+#include "verbs/waits.h"
 
 #define LONGEST_HOLD_NS (100 * RSCOPE_MS)
 /* A fraction of the agent's tick, so that a new grant is soon seen. */
@@ -68,6 +69,7 @@ void rscope_await_credits(struct rscope_credits *credits)
 		return;
 	began = now = rscope_clock(CLOCK_MONOTONIC);
 	while ((delay = delay_at(credits, now))) {
+		rscope_note_waiting(now);
 		if (delay > SHORTEST_NAP_NS) {
 			struct timespec nap =
 				rscope_timespec(rscope_min(delay - SHORTEST_NAP_NS, NAP_NS));
@@ -77,6 +79,8 @@ void rscope_await_credits(struct rscope_credits *credits)
 		now = rscope_clock(CLOCK_MONOTONIC);
 	}
 	if (now != began) {
+		rscope_note_waiting(now);
+		rscope_note_working();
 		rscope_add_to_count(&credits->account->held_ns, now - began);
 		rscope_add_to_count(&credits->account->held_posts, 1);
 	}
@@ -96,6 +100,19 @@ void rscope_spend_credits(struct rscope_credits *credits, enum rscope_delivery d
 				   rscope_min(bytes, LARGEST_MESSAGE), now, now + LONGEST_HOLD_NS);
 }
 
+/* A caller that only tries again is waiting as surely as one that sleeps. */
+static bool must_wait(struct rscope_credits *credits)
+{
+	__u64 now = rscope_clock(CLOCK_MONOTONIC);
+	bool waits = delay_at(credits, now);
+
+	if (waits)
+		rscope_note_waiting(now);
+	else
+		rscope_note_working();
+	return waits;
+}
+
 int rscope_take_credits(struct rscope_credits *credits, enum ibv_wr_opcode opcode, size_t bytes,
 			unsigned int flags)
 {
@@ -112,7 +129,7 @@ int rscope_take_credits(struct rscope_credits *credits, enum ibv_wr_opcode opcod
 	if (rscope_uses_credits(credits, delivery)) {
 		if (!(flags & RSCOPE_TAKE_NOWAIT))
 			rscope_await_credits(credits);
-		else if (delay_at(credits, rscope_clock(CLOCK_MONOTONIC)))
+		else if (must_wait(credits))
 			return rscope_refuse(EAGAIN, "the grant is used up; try again shortly");
 	}
 	rscope_spend_credits(credits, delivery, bytes);

@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 
+#include "verbs/cm_path.h"
 #include "verbs/last_error.h"
 
 int rscope_query_gid(struct ibv_context *context, __u32 port, __u32 index,
@@ -18,19 +19,28 @@ int rscope_query_gid(struct ibv_context *context, __u32 port, __u32 index,
 			     index, ibv_get_device_name(context->device), strerror(err));
 }
 
-static int check_roce_v2(struct ibv_qp *qp, const struct ibv_ah_attr *path,
-			 const struct rscope_enrolment *enrolment)
+/* A port's first GID tells what it runs. That of iWARP has the type of InfiniBand's. */
+static int check_roce(struct ibv_qp *qp, const struct rscope_enrolment *enrolment)
 {
 	struct ibv_gid_entry gid;
-	int err;
 
-	if (path->is_global) {
-		err = rscope_query_gid(qp->context, enrolment->port, enrolment->gid_index, &gid);
-		if (err)
-			return err;
-		if (gid.gid_type == IBV_GID_TYPE_ROCE_V2)
-			return 0;
-	}
+	if (ibv_query_gid_ex(qp->context, enrolment->port, 0, &gid, 0) ||
+	    gid.gid_type != IBV_GID_TYPE_IB)
+		return 0;
+	return rscope_refuse(EOPNOTSUPP, "QP %u of %s is on %s; use a RoCEv2 device", qp->qp_num,
+			     enrolment->device,
+			     qp->context->device->transport_type == IBV_TRANSPORT_IWARP
+				     ? "iWARP"
+				     : "InfiniBand");
+}
+
+static int check_roce_v2(struct ibv_qp *qp, const struct rscope_enrolment *enrolment)
+{
+	struct ibv_gid_entry gid;
+	int err = rscope_query_gid(qp->context, enrolment->port, enrolment->gid_index, &gid);
+
+	if (err || gid.gid_type == IBV_GID_TYPE_ROCE_V2)
+		return err;
 	return rscope_refuse(EOPNOTSUPP,
 			     "QP %u of %s does not use RoCEv2; connect it from a GID that "
 			     "'ibv_devinfo -v' lists as RoCE v2",
@@ -54,7 +64,8 @@ int rscope_query_rc_qp(struct ibv_qp *qp, int mask, struct ibv_qp_attr *now,
 	return 0;
 }
 
-int rscope_identify_qp(struct ibv_qp *qp, struct rscope_enrolment *enrolment)
+int rscope_identify_qp_on(struct ibv_qp *qp, const struct ibv_ah_attr *path,
+			  struct rscope_enrolment *enrolment)
 {
 	const char *device = ibv_get_device_name(qp->context->device);
 	struct ibv_qp_init_attr created;
@@ -70,9 +81,28 @@ int rscope_identify_qp(struct ibv_qp *qp, struct rscope_enrolment *enrolment)
 				     qp->qp_num, device);
 
 	snprintf(enrolment->device, sizeof(enrolment->device), "%s", device);
-	enrolment->port = now.port_num;
-	enrolment->gid_index = now.ah_attr.grh.sgid_index;
 	enrolment->qpn = qp->qp_num;
-	memcpy(&enrolment->peer, now.ah_attr.grh.dgid.raw, sizeof(enrolment->peer));
-	return check_roce_v2(qp, &now.ah_attr, enrolment);
+	path = path ?: &now.ah_attr;
+	/* Older versions of bnxt_re give no port. Each of its devices has one. */
+	enrolment->port = now.port_num ?: path->port_num ?: 1;
+	err = check_roce(qp, enrolment);
+	if (err)
+		return err;
+	/* Every RoCE path is global, but irdma gives no path, and nor do older versions of hns. */
+	if (!path->is_global) {
+		if (!rscope_find_cm_path(qp, &now.ah_attr))
+			return rscope_refuse(EDESTADDRREQ,
+					     "the driver of %s does not tell the peer of QP %u; "
+					     "connect it through the RDMA CM",
+					     device, qp->qp_num);
+		path = &now.ah_attr;
+	}
+	enrolment->gid_index = path->grh.sgid_index;
+	memcpy(&enrolment->peer, path->grh.dgid.raw, sizeof(enrolment->peer));
+	return check_roce_v2(qp, enrolment);
+}
+
+int rscope_identify_qp(struct ibv_qp *qp, struct rscope_enrolment *enrolment)
+{
+	return rscope_identify_qp_on(qp, NULL, enrolment);
 }

@@ -19,3 +19,7 @@ int rscope_query_rc_qp(struct ibv_qp *qp, int mask, struct ibv_qp_attr *now,
  * connected RC QP on RoCEv2.
  */
 int rscope_identify_qp(struct ibv_qp *qp, struct rscope_enrolment *enrolment);
+
+/* The same, given the @path with which it went to RTR. NULL leaves that to be found out. */
+int rscope_identify_qp_on(struct ibv_qp *qp, const struct ibv_ah_attr *path,
+			  struct rscope_enrolment *enrolment);

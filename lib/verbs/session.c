@@ -9,6 +9,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "proto/accounts.h"
 #include "verbs/last_error.h"
 #include "verbs/no_agent.h"
 
@@ -17,6 +18,8 @@
 struct rscope_session {
 	pid_t owner;
 	pthread_t keeper;
+	rscope_chore *chore;
+	void *context;
 	int closing; /* an eventfd */
 
 	pthread_mutex_t lock; /* over what follows, and from each request to its reply */
@@ -32,7 +35,7 @@ static int submit(struct rscope_session *session, struct rscope_registration *re
 	int err = -rscope_control_ask(session->socket, &registration->request, registration->passed,
 				      reply);
 
-	registration->accepted = !err;
+	rscope_store(&registration->accepted, !err);
 	return err;
 }
 
@@ -47,7 +50,7 @@ static void hang_up(struct rscope_session *session)
 	close(session->socket);
 	session->socket = -1;
 	TAILQ_FOREACH(registration, &session->registrations, link)
-		registration->accepted = false;
+		rscope_store(&registration->accepted, false);
 }
 
 static int register_all(struct rscope_session *session)
@@ -91,7 +94,8 @@ static void *keep_connected(void *argument)
 			{ .fd = session->socket, .events = POLLRDHUP },
 		};
 
-		poll(events, RSCOPE_ARRAY_SIZE(events), session->socket < 0 ? REDIAL_MS : -1);
+		poll(events, RSCOPE_ARRAY_SIZE(events),
+		     session->socket < 0 ? REDIAL_MS : session->chore(session->context));
 		if (events[0].revents)
 			return NULL;
 		if (session->socket < 0) {
@@ -131,8 +135,8 @@ static void release(struct rscope_session *session)
 	free(session);
 }
 
-int rscope_session_open(const char *path, struct rscope_registration *first,
-			struct rscope_session **opened)
+int rscope_session_open(const char *path, struct rscope_registration *first, rscope_chore *chore,
+			void *context, struct rscope_session **opened)
 {
 	struct rscope_session *session = calloc(1, sizeof(*session) + strlen(path) + 1);
 	int err;
@@ -141,6 +145,8 @@ int rscope_session_open(const char *path, struct rscope_registration *first,
 		return rscope_lack("a connection");
 	memcpy(session->path, path, strlen(path) + 1);
 	session->owner = getpid();
+	session->chore = chore;
+	session->context = context;
 	session->socket = -1;
 	pthread_mutex_init(&session->lock, NULL);
 	TAILQ_INIT(&session->registrations);

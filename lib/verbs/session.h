@@ -20,13 +20,16 @@ struct rscope_registration {
 	bool essential; /* a connection that refuses it is of no use */
 	bool once;	/* it is not repeated, and so ends with its connection */
 
-	bool accepted; /* on the present connection */
+	bool accepted; /* on the present connection; it can be loaded without the lock */
 	TAILQ_ENTRY(rscope_registration) link;
 };
 
+/* Work for the session's thread while it is connected. Returns the milliseconds until the next. */
+typedef int rscope_chore(void *context);
+
 /* Fails unless an agent answers now, and accepts @first. */
-int rscope_session_open(const char *path, struct rscope_registration *first,
-			struct rscope_session **opened);
+int rscope_session_open(const char *path, struct rscope_registration *first, rscope_chore *chore,
+			void *context, struct rscope_session **opened);
 
 /* EBUSY while anything but the first registration remains. */
 int rscope_session_close(struct rscope_session *session);

@@ -1,9 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-"""Unmodified programs under 'rdmascope run', on Soft-RoCE, with a mock agent to read the counts."""
+"""Unmodified programs under 'rdmascope run', on Soft-RoCE. A mock agent reads exact counts."""
 
 import json
+from collections.abc import Sequence
+from pathlib import Path
 
-from fabric import Fabric, Guest, Process, host, traffic, wait_until
+from control import controller, new_key
+from fabric import Fabric, Guest, Process, Result, host, traffic, wait_until
+from observer import counting
 
 PYTHON = ["/usr/bin/python3", "-B", "-S"]
 SOCKET = "/tmp/mock.sock"
@@ -49,3 +53,39 @@ def test_the_shim_follows_real_verbs(fabric: Fabric) -> None:
             assert received["peer"] == f"::ffff:{client.ip}"
             assert sent["silent"] == 0 and sent["held_posts"] > 0
         assert "passed" in played.wait().check().stdout
+
+
+def exchange(first: Guest, second: Guest, under: Sequence[str | Path], send_depth: int,
+             *options: str) -> list[Result]:
+    """Each posts 1,536 messages and then polls. At a floor rate that would take minutes."""
+    port = traffic.free_port()
+
+    def start(guest: Guest, peer: Guest, order: str) -> Process:
+        return guest.start([*under, host.program("tests/ring"), peer.ip, port, 1536, send_depth,
+                            order, *options])
+
+    with start(second, first, "later") as later:
+        later.wait_for_output("listening")
+        with start(first, second, "first") as earlier:
+            return [each.wait(60).check() for each in (earlier, later)]
+
+
+def test_an_exchange_does_not_stall_on_its_own_credits(fabric: Fabric) -> None:
+    first, second = guests = fabric.guests[:2]
+    options = ("--budget", 256 << 10, "--peer-key", new_key(fabric))
+    as_on_irdma = ["env", f"LD_PRELOAD={host.program('tests/pathless.so')}"]
+    under: list[str | Path] = [*as_on_irdma, host.program("rdmascope"), "run"]
+
+    with counting(*(controller(fabric, guest, *options) for guest in guests)) as agents:
+        for result in exchange(first, second, [*under, "--hold", "--"], 1536):
+            assert result.stderr.startswith("rdmascope: 2 QPs enrolled; senders held by ")
+            assert "posts for" in result.stderr and "; posts held for" in result.stderr
+        # Here no post waits, but the completions that would make room for it do.
+        for result in exchange(first, second, [*under, "--"], 16):
+            assert "held by tc" in result.stderr
+        earlier = len(agents[0].history())
+        exchange(first, second, as_on_irdma, 1536, "library")
+        inflows = [inflow for report in agents[0].history()[earlier:]
+                   for inflow in report["control"]["inflows"]]
+    assert (second.ip, first.ip, "posts") in [
+        (inflow["src"], inflow["dst"], inflow["actuator"]) for inflow in inflows]

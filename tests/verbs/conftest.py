@@ -34,11 +34,11 @@ def agent():
 def start(agent):
     """Starts a puppet, under 'rdmascope run' if that is given options."""
     with contextlib.ExitStack() as puppets:
-        def started(*style, run=None, gid_index=1):
-            under = [] if run is None else [RDMASCOPE, "run", *run, "--"]
+        def started(*style, run=None, gid_index=1, through=(), device=""):
+            under = [] if run is None else [RDMASCOPE, "run", *run, "--", *through]
             return puppets.enter_context(Puppet(
                 [*under, BUILT / "puppet", gid_index, *style], agent.path,
-                LD_LIBRARY_PATH=str(BUILT / "fake-verbs"),
+                LD_LIBRARY_PATH=str(BUILT / "fake-verbs"), FAKE_DEVICE=device,
             ))
 
         yield started

@@ -2,6 +2,9 @@
 /*
  * A libibverbs with one device and no kernel, for as much as the puppet and the library use. A
  * message completes at both ends as it is posted. GID 0 is RoCEv1 and the others are RoCEv2.
+ *
+ * With FAKE_DEVICE set to irdma or bnxt_re, ibv_query_qp() leaves out what that driver does. With
+ * infiniband, the port is that.
  */
 #include <infiniband/verbs.h>
 #include <stdbool.h>
@@ -44,6 +47,11 @@ static void *zeroes(size_t size)
 	if (!memory)
 		abort();
 	return memory;
+}
+
+static bool imitates(const char *name)
+{
+	return !strcmp(getenv("FAKE_DEVICE") ?: "", name);
 }
 
 static int destroy(void *object)
@@ -264,7 +272,9 @@ int _ibv_query_gid_ex(struct ibv_context *context, uint32_t port, uint32_t index
 		.gid.raw = { [10] = 0xff, 0xff, 192, 0, 2, 1 },
 		.gid_type = index ? IBV_GID_TYPE_ROCE_V2 : IBV_GID_TYPE_ROCE_V1,
 	};
-	return 0;
+	if (imitates("infiniband"))
+		entry->gid_type = IBV_GID_TYPE_IB;
+	return port == 1 ? 0 : EINVAL;
 }
 
 struct ibv_pd *ibv_alloc_pd(struct ibv_context *context)
@@ -366,6 +376,10 @@ int ibv_query_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int mask,
 {
 	*attr = ((struct qp *)qp)->attr;
 	created->cap = attr->cap;
+	if (imitates("irdma"))
+		attr->ah_attr = (struct ibv_ah_attr){ 0 };
+	if (imitates("bnxt_re"))
+		attr->port_num = attr->ah_attr.port_num = 0;
 	return 0;
 }
 

@@ -18,6 +18,7 @@ import time
 
 SHARE_ACCOUNTS, ENROL, WITHDRAW = 1, 2, 3
 RECEIVES, RECEIVES_WRITES, HOLDS_POSTS = 1, 2, 4
+NO_ACTUATOR, BY_TC, BY_POSTS, BY_ACKS = range(4)
 ACCOUNTS, ACCOUNT_BYTES = 1024, 192
 SEALS = fcntl.F_SEAL_SHRINK | fcntl.F_SEAL_GROW | fcntl.F_SEAL_SEAL
 
@@ -37,6 +38,11 @@ class Enrolment:
 
     def __getattr__(self, name):
         return self.counts()[name]
+
+    def tell(self, arrived, actuator=BY_POSTS, throttled_ns=0, dry_run=False):
+        """Writes the receiver's statement."""
+        struct.pack_into("2Q3I", self._memory, self._at + 8, arrived, throttled_ns, actuator,
+                         bool(arrived) << actuator, dry_run)
 
     def grant(self, credit=0, rate=0, seconds=600, covers_writes=True):
         """The sender must be idle, since this is not atomic."""

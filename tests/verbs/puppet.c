@@ -23,7 +23,7 @@
 static char buffer[1 << 16];
 static bool extended, stop_polling;
 static int gid_index, number_count;
-static long numbers[MAX_NUMBERS];
+static long numbers[MAX_NUMBERS], worker_answer;
 static const char *complaint;
 
 static struct ibv_context *context;
@@ -132,6 +132,26 @@ static long receive(void)
 	return err ? bad - list : count;
 }
 
+static void *work(void *command)
+{
+	worker_answer = ((long (*)(void))command)();
+	return NULL;
+}
+
+static long in_worker(long (*command)(void))
+{
+	pthread_t worker;
+
+	must(!pthread_create(&worker, NULL, work, command) && !pthread_join(worker, NULL));
+	return worker_answer;
+}
+
+/* The same, from a thread that never polls. */
+static long receive_in_worker(void)
+{
+	return in_worker(receive);
+}
+
 /* Answers as send() does. A request that is meant to fail aborts the whole batch. */
 static int build(struct ibv_qp_ex *qp, const struct ibv_send_wr *wr)
 {
@@ -193,7 +213,7 @@ static long send(void)
 static int poll_for(int count)
 {
 	struct ibv_cq_ex *cq = (struct ibv_cq_ex *)recv_cq;
-	struct ibv_wc completions[DEPTH];
+	struct ibv_wc completions[4 * DEPTH];
 
 	if (!extended)
 		return ibv_poll_cq(recv_cq, count, completions);
@@ -209,6 +229,14 @@ static int poll_for(int count)
 static long poll_once(void)
 {
 	return poll_for(numbers[0]);
+}
+
+/* COUNT: polls that often for a send's completion, of which there is none. */
+static long await_send(void)
+{
+	for (long i = 0; i < numbers[0]; i++)
+		must(!ibv_poll_cq(send_cq, 1, &(struct ibv_wc){ 0 }));
+	return 0;
 }
 
 static void *keep_polling(void *unused)
@@ -276,6 +304,11 @@ static long take_credits(void)
 	return outcome(err);
 }
 
+static long take_credits_in_worker(void)
+{
+	return in_worker(take_credits);
+}
+
 /* SLOT: a child closes what it inherited. Answers with the errno of its try at opening more. */
 static long close_in_child(void)
 {
@@ -291,6 +324,17 @@ static long close_in_child(void)
 	return WEXITSTATUS(status);
 }
 
+/* A child takes over, and the parent ends when that has. */
+static long go_on_in_child(void)
+{
+	int status;
+
+	if (!fork())
+		return 0;
+	must(wait(&status) > 0 && !status);
+	exit(0);
+}
+
 static const struct {
 	const char *name;
 	long (*run)(void);
@@ -300,7 +344,9 @@ static const struct {
 	{ "modify", modify },
 	{ "destroy", destroy },
 	{ "receive", receive },
+	{ "receive_in_worker", receive_in_worker },
 	{ "send", send },
+	{ "await_send", await_send },
 	{ "poll", poll_once },
 	{ "start_poller", start_poller },
 	{ "stop_poller", stop_poller },
@@ -310,7 +356,9 @@ static const struct {
 	{ "close_credits", close_credits },
 	{ "return_credits", return_credits },
 	{ "take_credits", take_credits },
+	{ "take_credits_in_worker", take_credits_in_worker },
 	{ "close_in_child", close_in_child },
+	{ "go_on_in_child", go_on_in_child },
 };
 
 static long obey(char *line)

@@ -2,12 +2,15 @@
 """Drives puppet.c: `puppet.send(0, SEND, 100)` gives it that command, and returns its answer."""
 
 import os
+import re
 import select
 import subprocess
 
 RC, UC = 2, 3
 RESET, ERROR = 0, 6
 WRITE, WRITE_WITH_IMM, SEND, READ = 0, 1, 2, 4
+FOR_RECEIVING, FOR_WRITES, FOR_SENDING = 1, 2, 4
+NOWAIT = 1
 PATIENCE_SECONDS = 60
 
 
@@ -18,7 +21,7 @@ class Puppet:
             env={**os.environ, "RDMASCOPE_CONTROL_SOCKET": socket_path, **variables},
             stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE,
         )
-        self.complaint = ""
+        self.complaint = self.closing_line = ""
 
     def __enter__(self):
         return self
@@ -44,8 +47,10 @@ class Puppet:
         assert (self.connect(first, second), self.connect(second, first)) == (0, 0)
         return numbers
 
-    def finish(self):
-        """It must end well. Returns its standard error."""
+    def finish(self, status=0):
+        """It must end well. Returns its standard error, less the closing line of 'run'."""
         log = self.process.communicate(timeout=PATIENCE_SECONDS)[1]
-        assert self.process.returncode == 0, log
-        return log
+        assert self.process.returncode == status, log
+        closing = re.search(r"^rdmascope: ((no QP was|\d+ QPs?) enrolled.*)\n\Z", log, re.M)
+        self.closing_line = closing[1] if closing else ""
+        return log[:closing.start()] if closing else log

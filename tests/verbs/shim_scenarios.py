@@ -23,21 +23,24 @@ def each_repost_returns_the_oldest_message(puppet, agent, style):
     puppet.receive(1, 1, 1, 1, 1)
     assert puppet.send(0, SEND, 1, 20, 300) == 3
     assert puppet.send(0, WRITE, 7) == puppet.send(0, WRITE_WITH_IMM, 4000) == 1
-    assert (puppet.poll(3), puppet.poll(1), receiver.processed) == (3, 1, 0)
+    assert (puppet.poll(4), receiver.processed) == (4, 0)
     assert (puppet.receive(1, 1), receiver.processed) == (1, 1)
     assert (puppet.receive(1, 2), receiver.processed) == (0, 1)
     assert (puppet.receive(1, 1, 1, 2, 1), receiver.processed) == (2, 321)
     assert (puppet.receive(1, 1, 1), receiver.processed) == (2, 4321)
 
 
-def an_empty_poll_returns_all_if_nothing_is_reposted(puppet, agent, style):
+def a_poll_returns_what_was_polled_before(puppet, agent, style):
+    """Whether the program re-posts each buffer, has stopped, or is saving up a batch."""
     _, receiver = enrolled_pair(puppet, agent)
-    puppet.receive(1, 1, 1, 1)
-    puppet.send(0, SEND, 10, 200)
+    puppet.receive(1, *[1] * 5)
+    puppet.send(0, SEND, 1, 20, 300)
     assert (puppet.poll(2), receiver.processed) == (2, 0)
-    assert (puppet.poll(1), receiver.processed) == (0, 210)
-    puppet.send(0, SEND, 3000)
-    assert (puppet.poll(1), puppet.poll(1), receiver.processed) == (1, 0, 3210)
+    assert (puppet.receive(1, 1), receiver.processed) == (1, 1)
+    assert (puppet.poll(1), receiver.processed) == (1, 21)
+    assert (puppet.poll(1), receiver.processed) == (0, 321)
+    puppet.send(0, SEND, 4000)
+    assert (puppet.poll(1), puppet.poll(1), receiver.processed) == (1, 0, 4321)
 
 
 def credits_go_back_to_the_qp_that_used_them(puppet, agent, style):
@@ -79,7 +82,7 @@ def a_qp_is_withdrawn_when_it_stops(puppet, agent, style):
 
 
 SCENARIOS = (
-    each_repost_returns_the_oldest_message, an_empty_poll_returns_all_if_nothing_is_reposted,
+    each_repost_returns_the_oldest_message, a_poll_returns_what_was_polled_before,
     credits_go_back_to_the_qp_that_used_them, posts_are_counted_if_they_went,
     a_qp_is_withdrawn_when_it_stops,
 )
@@ -87,7 +90,7 @@ SCENARIOS = (
 # Starting a program is slow in a guest, so each scenario is played in one or two styles.
 ON_A_REAL_DEVICE = (
     (each_repost_returns_the_oldest_message, []),
-    (an_empty_poll_returns_all_if_nothing_is_reposted, ["extended"]),
+    (a_poll_returns_what_was_polled_before, ["extended"]),
     (credits_go_back_to_the_qp_that_used_them, ["extended", "srq"]),
     (posts_are_counted_if_they_went, ["extended"]),
     (a_qp_is_withdrawn_when_it_stops, []),

@@ -13,10 +13,11 @@ from mock_agent import (
     ACCOUNTS, ENROL, HOLDS_POSTS, RECEIVES, RECEIVES_WRITES, SHARE_ACCOUNTS,
 )
 from product import CHECKOUT, RDMASCOPE, wait_until
-from puppet import ERROR, RC, READ, SEND, UC, WRITE, WRITE_WITH_IMM
+from puppet import (
+    ERROR, FOR_RECEIVING, FOR_SENDING, FOR_WRITES, NOWAIT, RC, READ, SEND, UC, WRITE,
+    WRITE_WITH_IMM,
+)
 
-FOR_RECEIVING, FOR_WRITES, FOR_SENDING = 1, 2, 4
-NOWAIT = 1
 LIBRARY = RDMASCOPE.parent / "librdmascope.so.1"
 
 
@@ -97,11 +98,23 @@ def test_unfit_qps_and_flags_are_refused(puppet, agent):
     assert agent.enrolled == {}
 
 
-def test_roce_v1_is_refused(start):
-    puppet = start(gid_index=0)
+@pytest.mark.parametrize("how, code, words", [
+    ({"gid_index": 0}, errno.EOPNOTSUPP, "RoCE v2"),
+    ({"device": "infiniband"}, errno.EOPNOTSUPP, "is on InfiniBand"),
+    ({"device": "irdma"}, errno.EDESTADDRREQ, "RDMA CM"),
+], ids=["roce-v1", "infiniband", "no-path"])
+def test_a_qp_with_no_known_roce_v2_path_is_refused(start, how, code, words):
+    puppet = start(**how)
     puppet.pair(0, 1)
-    assert (puppet.open_agent(), puppet.open_credits(0, FOR_RECEIVING)) == (0, errno.EOPNOTSUPP)
-    assert "RoCE v2" in puppet.complaint
+    assert (puppet.open_agent(), puppet.open_credits(0, FOR_RECEIVING)) == (0, code)
+    assert words in puppet.complaint
+
+
+def test_a_driver_that_tells_no_port(start, agent):
+    puppet = start(device="bnxt_re")
+    qpn, _ = puppet.pair(0, 1)
+    assert (puppet.open_agent(), puppet.open_credits(0, FOR_RECEIVING)) == (0, 0)
+    assert agent.enrolled[qpn].port == 1
 
 
 def test_accounts_run_out_and_are_reused_from_zero(puppet, agent):

@@ -5,7 +5,8 @@
 
 #include "util/clock.h"
 
-#define PATIENCE_NS RSCOPE_SECOND
+/* Workers that re-post nothing for this long have stopped doing so. */
+#define PATIENCE_NS (250 * RSCOPE_MS)
 
 struct backlog *backlog_new(unsigned int depth)
 {
@@ -46,37 +47,55 @@ static void settle_oldest(struct backlog *backlog, unsigned int count)
 	}
 }
 
-__u64 backlog_add(struct backlog *backlog, struct rscope_credits *credits, __u32 bytes)
+void backlog_add(struct backlog *backlog, struct rscope_credits *credits, __u32 bytes)
 {
-	__u64 due;
-
 	pthread_mutex_lock(&backlog->lock);
 	/* An SRQ can be enlarged. */
 	if (backlog->count == backlog->room)
 		settle_oldest(backlog, 1);
 	*message_at(backlog, backlog->count++) = (struct message){ credits, bytes };
-	backlog->has_delivered = true;
-	due = backlog->patient_until;
+	backlog->unposted += backlog->unposted < backlog->room;
 	pthread_mutex_unlock(&backlog->lock);
-	return due;
 }
 
-void backlog_reposted(struct backlog *backlog, unsigned int receives)
+static void keep_newest(struct backlog *backlog, unsigned int count)
+{
+	settle_oldest(backlog, rscope_elapsed(count, backlog->count));
+}
+
+static void follow_workers(struct backlog *backlog)
+{
+	__u64 now = backlog_now();
+
+	if (now >= backlog->patient_until || backlog->unposted < backlog->least_unposted)
+		backlog->least_unposted = backlog->unposted;
+	backlog->behind = backlog->unposted - backlog->least_unposted;
+	backlog->patient_until = now + PATIENCE_NS;
+	keep_newest(backlog, backlog->behind);
+}
+
+void backlog_reposted(struct backlog *backlog, unsigned int receives, bool by_worker)
 {
 	pthread_mutex_lock(&backlog->lock);
-	if (backlog->has_delivered)
-		backlog->patient_until = backlog_now() + PATIENCE_NS;
-	settle_oldest(backlog, receives);
+	/* Otherwise it is filling the queue, which says nothing of processing. */
+	if (backlog->unposted) {
+		backlog->unposted = rscope_elapsed(receives, backlog->unposted);
+		if (by_worker)
+			follow_workers(backlog);
+		else
+			settle_oldest(backlog, receives);
+	}
 	pthread_mutex_unlock(&backlog->lock);
 }
 
-__u64 backlog_idle(struct backlog *backlog, __u64 now)
+__u64 backlog_polled(struct backlog *backlog)
 {
 	__u64 due;
 
 	pthread_mutex_lock(&backlog->lock);
-	if (now >= backlog->patient_until)
-		settle_oldest(backlog, backlog->count);
+	if (backlog->behind && backlog_now() >= backlog->patient_until)
+		backlog->behind = 0;
+	keep_newest(backlog, backlog->behind);
 	due = backlog->count ? backlog->patient_until : NEVER;
 	pthread_mutex_unlock(&backlog->lock);
 	return due;
@@ -90,8 +109,7 @@ void backlog_withdraw(struct backlog *backlog, struct rscope_credits *credits, b
 		if (message_at(backlog, age)->credits == credits)
 			settle(message_at(backlog, age));
 	if (!shared) {
-		backlog->count = 0;
-		backlog->has_delivered = false;
+		backlog->count = backlog->unposted = backlog->behind = 0;
 		backlog->patient_until = 0;
 	}
 	pthread_mutex_unlock(&backlog->lock);

@@ -125,7 +125,7 @@ int ibv_modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int attr_mask)
 		return err;
 	lock();
 	if (state == IBV_QPS_RTR)
-		enrol_qp(qp);
+		enrol_qp(qp, attr_mask & IBV_QP_AV ? &attr->ah_attr : NULL);
 	else if (state == IBV_QPS_RESET || state == IBV_QPS_ERR)
 		withdraw_qp(qp);
 	record = table_find(qp, ITSELF);
@@ -133,4 +133,11 @@ int ibv_modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int attr_mask)
 		hook_builders(qp, record);
 	unlock();
 	return 0;
+}
+
+void rscope_shim_yield(struct ibv_qp *qp)
+{
+	lock();
+	yield_qp(qp);
+	unlock();
 }

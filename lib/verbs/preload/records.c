@@ -29,6 +29,7 @@ void follow_context(struct ibv_context *context, create_cq_ex_call *create_cq_ex
 
 	if (table_find(context, ITSELF))
 		return;
+	tally_device();
 	record = add_record(context, sizeof(*record));
 	if (!record)
 		return;
@@ -155,7 +156,7 @@ struct shim_qp *follow_qp(struct ibv_qp *qp)
 	record->backlog = backlog_for(qp, record);
 	if (!record->backlog || !table_add(qp, ITSELF, record))
 		goto free_record;
-	cq->users++;
+	rscope_store(&cq->users, cq->users + 1);
 	if (record->srq)
 		record->srq->users++;
 	return record;
@@ -176,7 +177,7 @@ void forget_qp(struct ibv_qp *qp)
 	if (!record)
 		return;
 	unhook_builders(qp, record);
-	record->cq->users--;
+	rscope_store(&record->cq->users, record->cq->users - 1);
 	if (record->srq)
 		record->srq->users--;
 	else

@@ -11,6 +11,7 @@
 
 #include "verbs/preload/backlog.h"
 #include "verbs/preload/table.h"
+#include "verbs/preload/tally.h"
 
 typedef struct ibv_cq_ex *create_cq_ex_call(struct ibv_context *context,
 					    struct ibv_cq_init_attr_ex *attr);
@@ -21,13 +22,14 @@ struct shim_context {
 };
 
 struct shim_cq {
-	unsigned int users; /* QPs that have records */
+	unsigned int users; /* QPs that have records, and receive through it */
 	int (*start_poll)(struct ibv_cq_ex *cq, struct ibv_poll_cq_attr *attr);
 	int (*next_poll)(struct ibv_cq_ex *cq);
 
 	pthread_mutex_t lock;	      /* over what follows, and its QPs' numbers in the table */
-	LIST_HEAD(, shim_qp) waiting; /* QPs whose backlogs may hold something */
-	__u64 sweep_at;		      /* when an empty poll should look at those, or NEVER */
+	LIST_HEAD(, shim_qp) waiting; /* QPs whose backlogs may hold something, the fresh first */
+	bool has_fresh;
+	__u64 sweep_at; /* when a poll should look at the others too, or NEVER */
 };
 
 struct shim_srq {
@@ -41,14 +43,24 @@ struct batch {
 	__u64 bytes[RSCOPE_DELIVERIES + 1];
 };
 
+/* How much of an enrolment is in the tally already. */
+struct tallied {
+	bool counted[RSCOPE_QP_COUNTS];
+	__u64 throttled_ns;
+	__u64 held_ns;
+};
+
 /* It lasts from the QP's first RTR until it is destroyed. */
 struct shim_qp {
 	struct rscope_credits *credits; /* NULL while it is not enrolled */
+	struct tallied tallied;
 
 	struct shim_cq *cq;
 	struct shim_srq *srq;	 /* or NULL */
 	struct backlog *backlog; /* the SRQ's, or its own */
+	bool has_received;
 	bool is_waiting;
+	bool is_fresh; /* it has received in the latest poll */
 	LIST_ENTRY(shim_qp) link;
 
 	bool holds; /* whether posts may use the credits; atomic */
@@ -64,6 +76,10 @@ static inline const struct ibv_context_ops *provider_of(struct ibv_context *cont
 
 #define NO_MEMORY "out of memory; check the process's limits with 'ulimit -a'"
 
+/* tally.c */
+void tally_device(void);
+void tally_qp(enum rscope_qp_count count);
+rscope_observer tally_credits; /* its context is the QP's record */
 /* One line on standard error, the first time only. */
 void warn_once(const char *cause);
 
@@ -78,9 +94,12 @@ void forget_qp(struct ibv_qp *qp);
 
 /* enrol.c, likewise. */
 bool holds_posts(void);
-void enrol_qp(struct ibv_qp *qp);
+void enrol_qp(struct ibv_qp *qp, const struct ibv_ah_attr *path);
 void withdraw_qp(struct ibv_qp *qp);
+void yield_qp(struct ibv_qp *qp);
 void disown_agent(void);
+/* This one needs no lock. */
+void tally_open_qps(void);
 
 /* receive.c */
 int shim_poll_cq(struct ibv_cq *cq, int room, struct ibv_wc *completions);
