@@ -16,6 +16,17 @@ TABLE(buckets, struct rscope_bucket, MAX_RULES);
 TABLE(paced_qps, struct rscope_paced, RSCOPE_MAX_PACED);
 TABLE(metered_qps, __u32, RSCOPE_MAX_CREDITED);
 
+/*
+ * Which QP of this host an ACK will come from, by the ACK's key with its PSN as the scope. An entry
+ * stays after its ACK, for a duplicate's.
+ */
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, RSCOPE_MAX_CREDITED);
+	__type(key, struct rscope_key);
+	__type(value, __u32);
+} awaited_acks SEC(".maps");
+
 /* The observer's: it knows which TCP connections are iWARP. */
 TABLE(streams, struct rscope_stream, 1);
 
@@ -74,6 +85,38 @@ RSCOPE_INLINE bool is_ack(const struct rscope_packet *packet)
 	return packet->kind == RSCOPE_ROCE_RESPONSE && packet->roce.operation == RSCOPE_OP_ACK;
 }
 
+RSCOPE_INLINE struct rscope_key paced_key(const struct rscope_packet *packet)
+{
+	struct rscope_key key = packet->key;
+
+	if (packet->kind == RSCOPE_ROCE_RESPONSE)
+		key.scope |= RSCOPE_SCOPE_RESPONSES;
+	return key;
+}
+
+/* An ACK that overtook READ responses, which a limit is holding, would make them look lost. */
+RSCOPE_INLINE bool must_follow_responses(const struct rscope_packet *packet, __u64 now)
+{
+	struct rscope_key key = paced_key(packet);
+	const struct rscope_paced *responses = bpf_map_lookup_elem(&paced_qps, &key);
+
+	return responses && responses->queue.until_ns > now;
+}
+
+RSCOPE_INLINE bool bind_ack(struct work *work, const struct rscope_packet *packet)
+{
+	struct rscope_key key = packet->key;
+	const __u32 *local_qpn;
+
+	key.scope = packet->roce.psn;
+	local_qpn = bpf_map_lookup_elem(&awaited_acks, &key);
+	if (!local_qpn)
+		return false;
+	work->bindings[GRANT].key = rscope_ack_rule_key(&key.src, &key.dst, *local_qpn);
+	return !must_follow_responses(packet, work->passage.now) &&
+	       find_rule(&work->bindings[GRANT], work->passage.now);
+}
+
 /* Tells whether any rule binds the packet. */
 RSCOPE_STAGE int bind_rules(struct work *work, const struct rscope_packet *packet)
 {
@@ -82,7 +125,7 @@ RSCOPE_STAGE int bind_rules(struct work *work, const struct rscope_packet *packe
 	if (!work || !packet)
 		return false;
 	if (is_ack(packet))
-		return bind(work, packet, GRANT, RSCOPE_RULE_ACKS, packet->key.id);
+		return bind_ack(work, packet);
 	bound = bind(work, packet, HOST_LIMIT, RSCOPE_RULE_LIMIT, 0);
 	if (packet->kind == RSCOPE_TCP_SEGMENT || !packet->key.id)
 		return bound;
@@ -119,14 +162,20 @@ RSCOPE_INLINE void visit_buckets(struct work *work, bool settling)
 		visit_bucket(&work->bindings[place], &work->passage, settling);
 }
 
-/* With no rule, a QP still has its entry while earlier packets wait, and must not overtake them. */
-RSCOPE_INLINE struct rscope_paced *find_paced(const struct rscope_packet *packet, bool bound)
+/*
+ * With no rule, a QP still has its entry while earlier packets wait, and must not overtake them.
+ * Paced ACKs wait in a line of their own rule's, and so hold up no other QP's.
+ */
+RSCOPE_INLINE struct rscope_paced *find_paced(const struct work *work,
+					      const struct rscope_packet *packet, bool bound)
 {
-	struct rscope_key key = packet->key;
+	struct rscope_key key = paced_key(packet);
 	struct rscope_paced *paced;
 
-	if (packet->kind == RSCOPE_ROCE_RESPONSE)
-		key.scope |= RSCOPE_SCOPE_RESPONSES;
+	if (bound && is_ack(packet)) {
+		key.id = work->bindings[GRANT].key.id;
+		key.scope = RSCOPE_SCOPE_PACED_ACKS;
+	}
 	paced = bpf_map_lookup_elem(&paced_qps, &key);
 	if (paced || !bound)
 		return paced;
@@ -148,7 +197,7 @@ RSCOPE_STAGE int plan_departure(struct work *work, const struct rscope_packet *p
 		return 0;
 	passage = &work->passage;
 	granted = &work->bindings[GRANT];
-	paced = find_paced(packet, bound);
+	paced = find_paced(work, packet, bound);
 	if (!paced)
 		return 0;
 	metered = meters[granted->meter % RSCOPE_MAX_CREDITED].bytes;
@@ -217,7 +266,16 @@ RSCOPE_INLINE void meter_request(const struct rscope_packet *packet)
 {
 	struct rscope_key key = packet->key;
 	const __u32 *index = bpf_map_lookup_elem(&metered_qps, &key);
+	struct rscope_meter *meter;
+	__u32 local_qpn = key.id;
 
-	if (index)
-		rscope_meter_request(&meters[*index % RSCOPE_MAX_CREDITED], packet);
+	if (!index)
+		return;
+	meter = &meters[*index % RSCOPE_MAX_CREDITED];
+	rscope_meter_request(meter, packet);
+	if (!meter->acked_qpn || !rscope_makes_progress(packet))
+		return;
+	key = rscope_key_reversed(&packet->key, meter->acked_qpn);
+	key.scope = packet->roce.psn;
+	bpf_map_update_elem(&awaited_acks, &key, &local_qpn, BPF_ANY);
 }

@@ -27,7 +27,8 @@ def unmet_limit():
 def inflow(**fields):
     return {
         "src": "192.0.2.2", "dst": "192.0.2.1", "qpn": 17, "owner": CONSUMER, "actuator": "acks",
-        "active": True, "bytes_per_second": 2_500_000, "credit_bytes": 65_536,
+        "active": True, "let_go": False,
+        "bytes_per_second": 2_500_000, "credit_bytes": 65_536,
         "share_bytes": 2_000_000, "backlog_bytes": 1_200_000,
         "processing_bytes_per_second": 2_400_000, "arrived_bytes": 31_200_000,
         "processed_bytes": 30_000_000, "grants": 800, "throttled_ns": 250_000_000, **fields,
@@ -39,9 +40,14 @@ def idle_inflow():
                   grants=100, throttled_ns=50_000_000)
 
 
+def let_go_inflow():
+    return inflow(qpn=19, let_go=True, bytes_per_second=0, credit_bytes=0)
+
+
 def outflow(**fields):
     return {
-        "dst": "2001:db8::5", "qpn": 21, "actuator": "posts", "bytes_per_second": 125_000_000,
+        "dst": "2001:db8::5", "qpn": 21, "actuator": "posts", "let_go": False,
+        "bytes_per_second": 125_000_000,
         "credit_bytes": 4096, "bytes": 9_000_000, "grants": 55, "delayed_packets": 12,
         "throttled_ns": 7_000_000, "excess_bytes": 512, **fields,
     }

@@ -11,7 +11,6 @@
 #define OVERLOAD 2
 #define TURNS_A_SAMPLE 16
 #define MISSES_PERIOD_NS (10 * RSCOPE_MS)
-#define LINE_BYTES 64
 #define LONGEST_UNBROKEN_NS 100000
 
 struct flow {
@@ -73,9 +72,13 @@ static void control(struct burst *burst, uint64_t now)
 	/* Reading the counter is a system call, and the law looks at it far less often. */
 	if (all->misses && now - all->misses->read_ns >= MISSES_PERIOD_NS) {
 		uint64_t before = all->misses->reading.total;
+		uint64_t misses = count_misses(all, now) - before;
 
-		burst->pool.llc_misses += count_misses(all, now) - before;
+		burst->pool.llc_misses += misses;
+		all->consumer.llc_misses += misses;
 	}
+	if (all->consumer.let_go && burst->pool.stepped_ns)
+		all->let_go_ns += now - burst->pool.stepped_ns;
 	rscope_carc_step(&burst->pool, &(struct rscope_carc_qp *){ &burst->qp }, 1, now);
 	all->least_budget = rscope_min(all->least_budget ?: UINT64_MAX, burst->pool.budget);
 	burst->grant =
@@ -163,12 +166,13 @@ static void take_turns(struct burst *burst, uint64_t now)
 void run_burst(struct bursts *bursts)
 {
 	uint64_t flows = rscope_max(carc.burst / carc.size / carc.flow_messages, 1);
-	uint64_t slots = carc.ring / carc.size, start_ns, misses;
+	uint64_t slots = carc.ring / carc.size, start_ns, ns, misses;
 	struct burst burst = {
 		.all = bursts,
 		.messages = flows * carc.flow_messages,
 		.slots = slots,
 		.pool.full_budget = carc.budget,
+		.qp = { .consumer = &bursts->consumer, .enforced = true },
 		.queue = allocated(calloc(slots, sizeof(*burst.queue))),
 		.spare = allocated(calloc(slots, sizeof(*burst.spare))),
 		.flows = allocated(calloc(flows, sizeof(*burst.flows))),
@@ -180,10 +184,12 @@ void run_burst(struct bursts *bursts)
 	misses = count_misses(bursts, own_time());
 	start_ns = own_time();
 	take_turns(&burst, start_ns);
-	samples_add(&bursts->ns_per_byte, (double)(own_time() - start_ns) / bytes);
+	ns = own_time() - start_ns;
+	bursts->ns += ns;
+	samples_add(&bursts->ns_per_byte, (double)ns / bytes);
 	misses = count_misses(bursts, own_time()) - misses;
 	if (bursts->misses)
-		samples_add(&bursts->misses_per_line, (double)misses * LINE_BYTES / bytes);
+		samples_add(&bursts->misses_per_line, (double)misses * RSCOPE_LINE_BYTES / bytes);
 	for (const struct flow *flow = burst.flows; flow < burst.flows + flows; flow++) {
 		samples_add(&bursts->completions, (double)(flow->done_ns - flow->first_write_ns));
 		samples_add(&bursts->burst_completions, (double)(flow->done_ns - start_ns));

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "carc.h"
+#include "control/trial.h"
 #include "host/perf_event.h"
 
 /* What the bursts of one run share. Start one as zeroes, with its arena. */
@@ -13,6 +14,8 @@ struct bursts {
 	char *arena;
 	struct rscope_perf_sum *misses; /* NULL where they are not counted */
 	bool controlled;
+	struct rscope_consumer
+		consumer; /* a process outlasts its bursts, and so do verdicts on it */
 
 	/* A sample for each burst. */
 	struct samples ns_per_byte;
@@ -28,8 +31,10 @@ struct bursts {
 	uint64_t peak_backlog;
 	uint64_t least_budget;
 	uint64_t processed;
+	uint64_t ns;
+	uint64_t let_go_ns;
 	bool corrupt;
 };
 
-/* With control, it starts a new controller, whose time to get up to speed counts. */
+/* With control, it is a new QP to the law, whose time to get up to speed counts. */
 void run_burst(struct bursts *bursts);

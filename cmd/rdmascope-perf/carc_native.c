@@ -32,6 +32,10 @@ static json_t *describe(struct bursts *bursts)
 
 	put_whole(run, "bytes", (double)bursts->processed);
 	put_whole(run, "throughput_bytes_per_second", RSCOPE_SECOND / ns_per_byte);
+	put_whole(run, "overall_bytes_per_second",
+		  (double)bursts->processed / (double)bursts->ns * RSCOPE_SECOND);
+	put_real(run, "let_go_part",
+		 bursts->controlled ? (double)bursts->let_go_ns / (double)bursts->ns : NAN);
 	put_real(run, "ns_per_byte", ns_per_byte);
 	put_real(run, "write_ns_per_byte", samples_finish(&bursts->write_ns_per_byte).p50);
 	put_real(run, "read_ns_per_byte", samples_finish(&bursts->read_ns_per_byte).p50);

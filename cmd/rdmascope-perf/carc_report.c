@@ -6,6 +6,8 @@
 
 static const struct row rows[] = {
 	{ "throughput_bytes_per_second", "throughput", IN_BYTES_A_SECOND },
+	{ "overall_bytes_per_second", "  over all bursts", IN_BYTES_A_SECOND },
+	{ "let_go_part", "part of the time let go", AS_FRACTION },
 	{ "arrival_bytes_per_second", "arrival rate", IN_BYTES_A_SECOND },
 	{ "ns_per_byte", "cost", IN_NS_A_BYTE },
 	{ "write_ns_per_byte", "  of writing", IN_NS_A_BYTE },

@@ -51,7 +51,7 @@ static double figure(const struct top_row *row, int which)
 
 	if (which == RSCOPE_FIGURE_SENT && throttle.kind == RSCOPE_THROTTLE_INFLOW)
 		which = RSCOPE_FIGURE_ARRIVED;
-	return rscope_throttle_has(throttle.kind, which)
+	return rscope_throttle_shows(&throttle, which)
 		       ? (double)rscope_throttle_get(&throttle, which)
 		       : TOP_NOT_MEASURED;
 }
@@ -97,8 +97,8 @@ static const struct top_column columns[] = {
 	  .applies = top_row_has_owner },
 	{ "BY", "what is delayed: packets in tc, the sender's posts, or the receiver's ACKs",
 	  TOP_ESSENTIAL, .words = words, .which = ACTUATOR, .applies = has_rate },
-	{ "STATE", "whether a limit is met, or an inflow's sender is active", TOP_ESSENTIAL,
-	  .words = words, .which = STATE, .applies = has_rate },
+	{ "STATE", "whether a limit is met, or an inflow's sender is active, idle or let go",
+	  TOP_ESSENTIAL, .words = words, .which = STATE, .applies = has_rate },
 	{ "RATE", "what is allowed once any credit is spent, in tc's units", TOP_ESSENTIAL,
 	  .number = figure, .which = RSCOPE_FIGURE_RATE, .format = tc_rate, .width = 9,
 	  .applies = has_rate },
@@ -208,6 +208,8 @@ static void write_holder(struct top_pen *pen, const struct top_row *row)
 	if (row->snapshot->control.dry_run && is_inflow(row))
 		top_wrap(pen, TOP_PLAIN,
 			 "nothing: a dry run neither sends nor enforces its grants");
+	else if (throttle_of(row).let_go)
+		top_wrap(pen, TOP_PLAIN, "nothing: %s", RSCOPE_WHY_LET_GO);
 	else
 		top_wrap(pen, TOP_PLAIN, "%s", means[throttle_of(row).actuator]);
 }

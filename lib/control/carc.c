@@ -3,6 +3,8 @@
 
 #include <math.h>
 
+#include "proto/limit.h"
+
 #define IDLE_AFTER_NS (500 * RSCOPE_MS)
 
 /* While any is active, idle QPs have this part of the budget between them, so that any of them can
@@ -29,13 +31,14 @@
 /* A count that began among resends can be too high for good, so its backlog may never run out. */
 #define LONGEST_PROBE_NS (5.0 * RSCOPE_SECOND)
 
+/* Credit keeps a share half full. With this part of it, the consumer is not waiting for data. */
+#define BUSY_PART 4
+
 #define STEPS_TO_A_BUDGET 16
 #define LONGEST_TICK_NS (20 * RSCOPE_MS)
 
-/* Misses for each line of payload processed. Between the two, the budget stays as it is. */
-#define LINE_BYTES 64
+/* Misses for each line of payload processed. Between few and this, the budget stays as it is. */
 #define MANY_MISSES 0.2
-#define FEW_MISSES 0.1
 #define LLC_PERIOD_NS (100 * RSCOPE_MS)
 #define SHRINK_PART 8
 #define GROWTH_PART 32
@@ -52,19 +55,26 @@ static void average_processing(struct rscope_carc_qp *qp, uint64_t bytes, double
 	qp->processing_rate = qp->recent_bytes / qp->recent_ns * RSCOPE_SECOND;
 }
 
+static bool is_held(const struct rscope_carc_qp *qp)
+{
+	return qp->enforced && !qp->consumer->let_go;
+}
+
 /*
  * A full ring takes only as much as is processed, so a backlog from before the count can hide
  * behind a small and steady one. It shows once the sender is held back and the small one is gone.
  */
-static bool probe_for_backlog(struct rscope_carc_qp *qp, double elapsed_ns)
+static bool probe_for_backlog(struct rscope_carc_qp *qp, uint64_t now_ns, double elapsed_ns)
 {
 	if (qp->undercounted) {
 		qp->doubted = true;
 		qp->probed_ns = 0;
 	}
-	if (!qp->doubted || !qp->enforced)
+	if (!qp->doubted || !is_held(qp))
 		return false;
-	qp->probed_ns += elapsed_ns;
+	/* A consumer that has paused drains nothing, and so shows nothing. */
+	if (!qp->backlog || now_ns - qp->processing_ns < IDLE_AFTER_NS)
+		qp->probed_ns += elapsed_ns;
 	qp->doubted = qp->probed_ns < (qp->backlog ? LONGEST_PROBE_NS : DRAINING_NS);
 	return true;
 }
@@ -84,7 +94,9 @@ static uint64_t take_stock(struct rscope_carc_qp *qp, uint64_t now_ns, double el
 	qp->backlogged_ns += elapsed_ns;
 	if (arrived)
 		qp->arrival_ns = now_ns;
-	if (probe_for_backlog(qp, elapsed_ns))
+	if (processed)
+		qp->processing_ns = now_ns;
+	if (probe_for_backlog(qp, now_ns, elapsed_ns))
 		qp->draining_until_ns = now_ns + DRAINING_NS;
 	qp->active = qp->arrival_ns && now_ns - qp->arrival_ns < IDLE_AFTER_NS;
 	/* What comes and goes between two steps needs credit too, though no step sees it. */
@@ -99,44 +111,98 @@ static uint64_t take_stock(struct rscope_carc_qp *qp, uint64_t now_ns, double el
 	return processed;
 }
 
+static bool is_busy(const struct rscope_carc_qp *qp)
+{
+	return qp->enforced && qp->backlog > qp->share / BUSY_PART;
+}
+
+static bool has_room(const struct rscope_carc_qp *qp)
+{
+	return qp->backlog <= qp->share / 2;
+}
+
+/* Takes stock of the QP, for its pool and for its consumer. */
+static void add_up(struct rscope_carc *pool, struct rscope_carc_qp *qp, uint64_t now_ns,
+		   double elapsed_ns)
+{
+	struct rscope_consumption *step = &qp->consumer->step;
+	bool was_busy = is_busy(qp), was_full = is_held(qp) && !has_room(qp);
+	uint64_t had_arrived = qp->last_arrived;
+	uint64_t processed = take_stock(qp, now_ns, elapsed_ns);
+
+	pool->period.processed += processed;
+	pool->backlog += qp->backlog;
+	step->elapsed_ns = elapsed_ns;
+	step->processing_rate += qp->processing_rate;
+	step->processed += processed;
+	step->backlog += qp->backlog;
+	step->share += qp->share;
+	/* One that returns a whole batch at once was at work on it, though nothing is left. */
+	step->busy |= was_busy && (is_busy(qp) || processed > qp->share / 2);
+	if (was_full) {
+		step->full.any = true;
+		step->full.arrived += qp->last_arrived - had_arrived;
+		step->full.processed += processed;
+	} else if (qp->active && was_busy) {
+		step->flowing = true;
+	}
+}
+
 /* Misses are the backlog's fault only if there is one. */
 static void follow_misses(struct rscope_carc *pool, uint64_t now_ns)
 {
 	double misses = (double)rscope_elapsed(pool->period.start_misses, pool->llc_misses);
-	double lines = (double)pool->period.processed / LINE_BYTES;
+	double lines = (double)pool->period.processed / RSCOPE_LINE_BYTES;
 	bool crowded = pool->period.peak_backlog >= pool->budget / 4;
 
 	if (now_ns - pool->period.start_ns < LLC_PERIOD_NS)
 		return;
 	if (crowded && lines > 0 && misses > MANY_MISSES * lines)
 		pool->budget -= pool->budget / SHRINK_PART;
-	else if (!crowded || misses <= FEW_MISSES * lines)
+	else if (!crowded || misses <= RSCOPE_FEW_MISSES * lines)
 		pool->budget += pool->full_budget / GROWTH_PART;
 	pool->budget = rscope_min(pool->budget, pool->full_budget);
 	pool->budget = rscope_max(pool->budget, pool->full_budget / SMALLEST_PART);
 	pool->period = (__typeof__(pool->period)){ now_ns, pool->llc_misses, 0, 0 };
 }
 
-/* QPs that share something out, either by their hosts or each for itself. */
+enum claimant {
+	EACH_USER,
+	EACH_HOST,
+	EACH_QP,
+};
+
+/* QPs that share something out. */
 struct claimants {
 	struct rscope_carc_qp *const *qps;
 	size_t count;
-	bool by_host;
+	enum claimant kind;
 	double starter;
 };
+
+static bool claim_together(enum claimant kind, const struct rscope_carc_qp *a,
+			   const struct rscope_carc_qp *b)
+{
+	if (kind == EACH_USER)
+		return a->user == b->user;
+	return kind == EACH_HOST && rscope_addr_equal(&a->host, &b->host);
+}
 
 /* Adds up what the claimant at @at wants, and steps past it. */
 static double next_want(const struct claimants *all, size_t *at)
 {
-	const struct rscope_addr *host = &all->qps[*at]->host;
-	double want = 0;
+	const struct rscope_carc_qp *first = all->qps[*at];
+	bool user = all->kind == EACH_USER;
+	double want = user ? all->starter : 0;
 
 	do {
 		const struct rscope_carc_qp *qp = all->qps[(*at)++];
 
 		if (qp->active)
-			want += all->starter + HEADROOM * qp->peak_use;
-	} while (all->by_host && *at < all->count && rscope_addr_equal(host, &all->qps[*at]->host));
+			want += (user ? 0 : all->starter) + HEADROOM * qp->peak_use;
+		else if (user)
+			want += 2.0 * (double)qp->backlog;
+	} while (*at < all->count && claim_together(all->kind, first, all->qps[*at]));
 	return want;
 }
 
@@ -191,9 +257,9 @@ static void share_among_qps(const struct claimants *qps, double amount)
 }
 
 /* Among hosts first, so that a host gains nothing by opening more QPs. */
-static void share_budget(uint64_t budget, struct rscope_carc_qp *const *qps, size_t count)
+static void share_among_hosts(uint64_t budget, struct rscope_carc_qp *const *qps, size_t count)
 {
-	struct claimants hosts = { qps, count, true,
+	struct claimants hosts = { qps, count, EACH_HOST,
 				   (double)budget / STARTERS_PART / (double)count };
 	uint64_t left = budget;
 	struct level level;
@@ -217,8 +283,27 @@ static void share_budget(uint64_t budget, struct rscope_carc_qp *const *qps, siz
 		double want = next_want(&hosts, &at);
 
 		share_among_qps(
-			&(struct claimants){ qps + first, at - first, false, hosts.starter },
+			&(struct claimants){ qps + first, at - first, EACH_QP, hosts.starter },
 			portion(level, want));
+	}
+}
+
+/* A user names a QP's host, so hosts compete only for that user's part. */
+static void share_among_users(uint64_t budget, struct rscope_carc_qp *const *qps, size_t count)
+{
+	struct claimants users = { qps, count, EACH_USER, 0 };
+	struct level level;
+	double how_many = 1;
+
+	for (size_t i = 1; i < count; i++)
+		how_many += qps[i]->user != qps[i - 1]->user;
+	users.starter = (double)budget / STARTERS_PART / how_many;
+	level = find_level(&users, (double)budget);
+	for (size_t at = 0; at < count;) {
+		size_t first = at;
+		double want = next_want(&users, &at);
+
+		share_among_hosts((uint64_t)llround(portion(level, want)), qps + first, at - first);
 	}
 }
 
@@ -239,6 +324,13 @@ static void make_grant(struct rscope_carc_qp *qp, uint64_t now_ns)
 		qp->credit = 0;
 		qp->rate = (uint64_t)slowest;
 	}
+	if (rscope_may_be_stuck(qp->consumer) && !has_room(qp))
+		qp->rate = (uint64_t)slowest;
+	/* Any credit clears what the sender owes under earlier grants. */
+	if (qp->consumer->let_go) {
+		qp->credit = rscope_max(qp->share, 1);
+		qp->rate = RSCOPE_MAX_RATE;
+	}
 }
 
 void rscope_carc_step(struct rscope_carc *pool, struct rscope_carc_qp *const *qps, size_t count,
@@ -247,7 +339,7 @@ void rscope_carc_step(struct rscope_carc *pool, struct rscope_carc_qp *const *qp
 	double elapsed_ns = (double)rscope_max(
 		pool->stepped_ns ? now_ns - pool->stepped_ns : LONGEST_TICK_NS, 1);
 	double processing_rate = 1;
-	uint64_t longest_tick_ns = LONGEST_TICK_NS;
+	uint64_t longest_tick_ns = LONGEST_TICK_NS, held_backlog = 0;
 
 	if (!pool->budget) {
 		pool->budget = pool->full_budget;
@@ -256,18 +348,20 @@ void rscope_carc_step(struct rscope_carc *pool, struct rscope_carc_qp *const *qp
 	pool->stepped_ns = now_ns;
 	pool->backlog = 0;
 	for (size_t i = 0; i < count; i++) {
-		pool->period.processed += take_stock(qps[i], now_ns, elapsed_ns);
-		pool->backlog += qps[i]->backlog;
+		add_up(pool, qps[i], now_ns, elapsed_ns);
+		held_backlog += qps[i]->consumer->let_go ? 0 : qps[i]->backlog;
 		processing_rate += qps[i]->processing_rate;
 		/* Until a QP has shown its speed, it may be any. */
 		longest_tick_ns = rscope_min(longest_tick_ns, (now_ns - qps[i]->woke_ns) / 4);
 	}
-	pool->period.peak_backlog = rscope_max(pool->period.peak_backlog, pool->backlog);
+	pool->period.peak_backlog = rscope_max(pool->period.peak_backlog, held_backlog);
 	follow_misses(pool, now_ns);
 	if (count)
-		share_budget(pool->budget, qps, count);
-	for (size_t i = 0; i < count; i++)
+		share_among_users(pool->budget, qps, count);
+	for (size_t i = 0; i < count; i++) {
+		rscope_judge_consumer(qps[i]->consumer, pool->full_budget);
 		make_grant(qps[i], now_ns);
+	}
 	pool->tick_ns = (uint64_t)fmin((double)pool->budget / STEPS_TO_A_BUDGET / processing_rate *
 					       RSCOPE_SECOND,
 				       (double)longest_tick_ns);

@@ -8,12 +8,15 @@
 
 #include <stdint.h>
 
+#include "control/trial.h"
 #include "wire/net.h"
 
-/* Start one as zeroes, with its host. */
+/* Start one as zeroes, with its consumer, user and host. */
 struct rscope_carc_qp {
 	/* The caller's. */
-	struct rscope_addr host; /* that sends to it */
+	struct rscope_consumer *consumer; /* shared by all QPs of its process */
+	uint32_t user;
+	struct rscope_addr host; /* that sends to it, by that user's word */
 	uint64_t arrived;	 /* these two only grow */
 	uint64_t processed;
 	bool undercounted; /* since the last step, more was processed than was known to have come */
@@ -25,7 +28,7 @@ struct rscope_carc_qp {
 	uint64_t backlog;
 	uint64_t share;
 	uint64_t credit;
-	uint64_t rate;
+	uint64_t rate; /* RSCOPE_MAX_RATE while its consumer is let go */
 	double processing_rate;
 
 	/* The law's memory. */
@@ -33,6 +36,7 @@ struct rscope_carc_qp {
 	uint64_t last_processed;
 	uint64_t woke_ns;
 	uint64_t arrival_ns;
+	uint64_t processing_ns;
 	uint64_t draining_until_ns;
 	double probed_ns;
 	double backlogged_ns;
@@ -59,6 +63,6 @@ struct rscope_carc {
 	} period;
 };
 
-/* One host's QPs must be next to each other. */
+/* One user's QPs must be next to each other, and among them, one host's. */
 void rscope_carc_step(struct rscope_carc *pool, struct rscope_carc_qp *const *qps, size_t count,
 		      uint64_t now_ns);

@@ -19,6 +19,7 @@ struct session {
 	struct rscope_peer_message latest; /* that we sent */
 	uint64_t used_ns;
 	unsigned int ifindex;
+	bool heard;
 };
 
 /* Both ends' addresses are in a message, so that it cannot be turned round or sent elsewhere. */
@@ -63,14 +64,33 @@ static void transmit(const struct rscope_channel *channel, struct rscope_peer_da
 	sendmsg(channel->fd, &header, MSG_DONTWAIT);
 }
 
+/*
+ * A user can name any number of peers that have no agent. So that those cannot keep out the rest,
+ * the oldest that has never answered gives way.
+ */
+static bool make_way(struct rscope_channel *channel)
+{
+	struct session *session;
+
+	if (channel->sessions.count < MAX_SESSIONS)
+		return true;
+	rscope_hash_for_each(session, &channel->sessions) {
+		if (!session->heard) {
+			rscope_hash_remove(&channel->sessions, session);
+			return true;
+		}
+	}
+	return false;
+}
+
 static struct session *find_session(struct rscope_channel *channel, const struct rscope_addr *local,
 				    const struct rscope_addr *peer, unsigned int ifindex)
 {
 	struct rscope_key key = { .src = *local, .dst = *peer };
-	struct session *session = channel->sessions.count < MAX_SESSIONS
-					  ? rscope_hash_find_or_add(&channel->sessions, &key)
-					  : rscope_hash_find(&channel->sessions, &key);
+	struct session *session = rscope_hash_find(&channel->sessions, &key);
 
+	if (!session && make_way(channel))
+		session = rscope_hash_find_or_add(&channel->sessions, &key);
 	if (session) {
 		session->used_ns = rscope_clock(CLOCK_MONOTONIC);
 		session->ifindex = ifindex ?: session->ifindex;
@@ -122,6 +142,7 @@ int rscope_channel_receive(struct rscope_channel *channel, struct rscope_peer_me
 	session = find_session(channel, &to, &from, arrival.ipi6_ifindex);
 	if (!session)
 		return 0;
+	session->heard = true;
 	verdict = rscope_peer_admit(&channel->key, &session->tickets, &datagram, &answer);
 	channel->replayed += !!(verdict & RSCOPE_PEER_REPLAYED);
 	if (verdict & RSCOPE_PEER_SEND_ANSWER)

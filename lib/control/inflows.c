@@ -3,14 +3,25 @@
 
 #include <endian.h>
 
+#include "control/clients.h"
+
 /* Several times in a grant's life, so that losing one or two changes nothing. */
 #define RENEW_NS (RSCOPE_GRANT_LIFE_NS / 4)
 
+#define CHECK_ANY_NS (20 * RSCOPE_MS)
+#define CHECK_EACH_NS RSCOPE_SECOND
+
 #define SLOWEST_ACKS 0.6 /* of the speed of processing */
+
+struct process {
+	struct rscope_consumer consumer;
+	size_t qps;
+};
 
 struct inflow {
 	struct rscope_enrolled qp;
 	struct rscope_carc_qp law;
+	struct process *process;
 	int meter;	    /* negative if its packets pass no hook */
 	uint64_t uncounted; /* what came before the meter began, as far as that has shown */
 	uint64_t reported;  /* as posted, by the sender's agent */
@@ -20,7 +31,12 @@ struct inflow {
 		uint64_t rate;
 		uint64_t arrived;
 		uint8_t actuator;
+		bool let_go;
 	} granted;
+	struct {
+		uint64_t ns;
+		uint64_t metered;
+	} checked; /* that the QP is still its owner's */
 	uint64_t grants;
 	uint64_t throttled_ns;
 	uint64_t receipt_ns;
@@ -36,12 +52,14 @@ void rscope_inflows_init(struct rscope_inflows *inflows, struct rscope_links *li
 					    .dry_run = dry_run,
 					    .pool = { .full_budget = budget, .budget = budget } };
 	rscope_hash_init(&inflows->all, sizeof(struct inflow));
+	rscope_hash_init(&inflows->processes, sizeof(struct process));
 }
 
 void rscope_inflows_free(struct rscope_inflows *inflows)
 {
 	rscope_hash_clear(&inflows->all);
-	free(inflows->by_host.items);
+	rscope_hash_clear(&inflows->processes);
+	free(inflows->by_claimant.items);
 }
 
 static bool covers_writes(const struct inflow *inflow)
@@ -51,15 +69,36 @@ static bool covers_writes(const struct inflow *inflow)
 
 static struct rscope_key ack_key(const struct inflow *inflow)
 {
-	return rscope_rule_key(RSCOPE_RULE_ACKS, &inflow->qp.key.src, inflow->qp.remote_qpn);
+	const struct rscope_key *own = &inflow->qp.key;
+
+	return rscope_ack_rule_key(&own->dst, &own->src, own->id);
 }
 
 static void stop_pacing_acks(struct rscope_inflows *inflows, const struct inflow *inflow)
 {
 	struct rscope_key key = ack_key(inflow);
 
-	if (inflow->granted.actuator == RSCOPE_BY_ACKS)
-		rscope_pacer_remove(inflows->links->programs, &key);
+	if (inflow->granted.actuator != RSCOPE_BY_ACKS)
+		return;
+	rscope_meter_await_acks(inflows->links->programs, inflow->meter, 0);
+	rscope_pacer_remove(inflows->links->programs, &key);
+}
+
+static struct process *join_process(struct rscope_inflows *inflows,
+				    const struct rscope_enrolled *qp)
+{
+	struct rscope_key key = { .id = qp->owner.pid, .scope = qp->uid };
+	struct process *process = rscope_hash_find_or_add(&inflows->processes, &key);
+
+	if (process)
+		process->qps++;
+	return process;
+}
+
+static void leave_process(struct rscope_inflows *inflows, struct process *process)
+{
+	if (!--process->qps)
+		rscope_hash_remove(&inflows->processes, process);
 }
 
 void rscope_inflows_remove(struct rscope_inflows *inflows, struct rscope_enrolled *qp)
@@ -69,6 +108,7 @@ void rscope_inflows_remove(struct rscope_inflows *inflows, struct rscope_enrolle
 	stop_pacing_acks(inflows, inflow);
 	if (inflow->meter >= 0)
 		rscope_meter_close(inflows->links->programs, &qp->key, inflow->meter);
+	leave_process(inflows, inflow->process);
 	rscope_hash_remove(&inflows->all, inflow);
 	inflows->changed = true;
 }
@@ -76,13 +116,21 @@ void rscope_inflows_remove(struct rscope_inflows *inflows, struct rscope_enrolle
 int rscope_inflows_add(struct rscope_inflows *inflows, const struct rscope_enrolled *qp)
 {
 	struct inflow *inflow = rscope_hash_find(&inflows->all, &qp->key);
+	struct process *process = join_process(inflows, qp);
 
+	if (!process)
+		return -ENOMEM;
 	if (inflow)
 		rscope_inflows_remove(inflows, &inflow->qp);
 	inflow = rscope_hash_find_or_add(&inflows->all, &qp->key);
-	if (!inflow)
+	if (!inflow) {
+		leave_process(inflows, process);
 		return -ENOMEM;
+	}
 	inflow->qp = *qp;
+	inflow->process = process;
+	inflow->law.consumer = &process->consumer;
+	inflow->law.user = qp->uid;
 	inflow->law.host = qp->key.src;
 	/* It is not 0 if the process was running under an earlier agent. */
 	inflow->uncounted = rscope_load(&qp->account->processed);
@@ -124,6 +172,9 @@ static void count(const struct rscope_inflows *inflows, struct inflow *inflow)
 	law->arrived = rscope_max(law->arrived, inflow->reported);
 	/* What the sender reports is counted from the QP's start. */
 	law->doubted &= !inflow->reported;
+	/* Only one of a process's connections has its counters. */
+	law->consumer->llc_misses =
+		rscope_max(law->consumer->llc_misses, inflow->qp.client->misses.reading.total);
 	law->enforced = inflow->granted.actuator != RSCOPE_UNENFORCED;
 	if (inflow->meter < 0)
 		return;
@@ -159,8 +210,12 @@ static bool needs_grant(const struct inflow *inflow, uint64_t now_ns)
 	uint64_t used = law->arrived - inflow->granted.arrived;
 	uint64_t left = rscope_elapsed(used, inflow->granted.credit);
 
-	return now_ns - inflow->granted.ns >= RENEW_NS ||
-	       distance(law->credit, left) > rscope_max(law->credit, left) / 4 ||
+	if (now_ns - inflow->granted.ns >= RENEW_NS ||
+	    law->consumer->let_go != inflow->granted.let_go)
+		return true;
+	if (law->consumer->let_go)
+		return false;
+	return distance(law->credit, left) > rscope_max(law->credit, left) / 4 ||
 	       (!left && distance(law->rate, inflow->granted.rate) > inflow->granted.rate / 16);
 }
 
@@ -186,7 +241,7 @@ static void send_grant(struct rscope_inflows *inflows, const struct inflow *infl
  */
 static uint64_t ack_rate(const struct rscope_carc_qp *law, uint64_t now_ns)
 {
-	if (now_ns < law->draining_until_ns)
+	if (now_ns < law->draining_until_ns || rscope_may_be_stuck(law->consumer))
 		return law->rate;
 	return rscope_max(law->rate, (uint64_t)(law->processing_rate * SLOWEST_ACKS));
 }
@@ -201,6 +256,7 @@ static void pace_acks(struct rscope_inflows *inflows, const struct inflow *inflo
 					       .expires_ns = now_ns + RSCOPE_GRANT_LIFE_NS } };
 
 	rscope_pacer_set(inflows->links->programs, &key, &rule);
+	rscope_meter_await_acks(inflows->links->programs, inflow->meter, inflow->qp.remote_qpn);
 }
 
 static void grant(struct rscope_inflows *inflows, struct inflow *inflow, uint64_t now_ns)
@@ -217,8 +273,9 @@ static void grant(struct rscope_inflows *inflows, struct inflow *inflow, uint64_
 	/* Even to a host that has not answered, since its agent may start at any time. */
 	if (!inflows->dry_run)
 		send_grant(inflows, inflow);
-	inflow->granted = (__typeof__(inflow->granted)){ now_ns, law->credit, law->rate,
-							 law->arrived, actuator };
+	inflow->granted =
+		(__typeof__(inflow->granted)){ now_ns,	     law->credit, law->rate,
+					       law->arrived, actuator,	  law->consumer->let_go };
 	inflow->grants++;
 	inflows->grants++;
 }
@@ -238,26 +295,52 @@ static void write_statement(const struct rscope_inflows *inflows, const struct i
 	rscope_store(&told->dry_run, inflows->dry_run);
 }
 
-static int by_host(const void *left, const void *right)
+/*
+ * A user can destroy a QP without withdrawing it, and its meter then counts for whoever is given
+ * the number next. The audit of all QPs is slow to come round, so those with arrivals go ahead of
+ * it.
+ */
+static void check_an_owner(struct rscope_inflows *inflows, uint64_t now_ns)
+{
+	const struct rscope_programs *programs = inflows->links->programs;
+	struct inflow *inflow, *due = NULL;
+
+	if (now_ns - inflows->checked_ns < CHECK_ANY_NS)
+		return;
+	inflows->checked_ns = now_ns;
+	rscope_hash_for_each(inflow, &inflows->all)
+		if (inflow->meter >= 0 && (!due || inflow->checked.ns < due->checked.ns) &&
+		    rscope_meter_read(programs, inflow->meter) != inflow->checked.metered)
+			due = inflow;
+	if (!due || now_ns - due->checked.ns < CHECK_EACH_NS)
+		return;
+	due->checked.ns = now_ns;
+	due->checked.metered = rscope_meter_read(programs, due->meter);
+	if (!rscope_enrolment_holds(&due->qp))
+		rscope_inflows_remove(inflows, &due->qp);
+}
+
+static int by_user_and_host(const void *left, const void *right)
 {
 	const struct rscope_carc_qp *const *a = left, *const *b = right;
 
-	return memcmp(&(*a)->host, &(*b)->host, sizeof((*a)->host));
+	return rscope_compare((*a)->user, (*b)->user)
+		       ?: memcmp(&(*a)->host, &(*b)->host, sizeof((*a)->host));
 }
 
-static bool list_by_host(struct rscope_inflows *inflows)
+static bool list_by_claimant(struct rscope_inflows *inflows)
 {
 	struct inflow *inflow;
 
-	inflows->by_host.count = 0;
+	inflows->by_claimant.count = 0;
 	rscope_hash_for_each(inflow, &inflows->all) {
-		struct rscope_carc_qp **place = rscope_list_add(&inflows->by_host);
+		struct rscope_carc_qp **place = rscope_list_add(&inflows->by_claimant);
 
 		if (!place)
 			return false;
 		*place = &inflow->law;
 	}
-	rscope_list_sort(&inflows->by_host, by_host);
+	rscope_list_sort(&inflows->by_claimant, by_user_and_host);
 	inflows->changed = false;
 	return true;
 }
@@ -267,8 +350,9 @@ uint64_t rscope_inflows_step(struct rscope_inflows *inflows, uint64_t now_ns)
 	uint64_t elapsed_ns = now_ns - inflows->pool.stepped_ns;
 	struct inflow *inflow;
 
+	check_an_owner(inflows, now_ns);
 	/* With no memory, grants lapse and traffic runs free until there is some. */
-	if (inflows->changed && !list_by_host(inflows))
+	if (inflows->changed && !list_by_claimant(inflows))
 		return RSCOPE_SECOND;
 	rscope_hash_for_each(inflow, &inflows->all) {
 		if (inflow->law.active && !inflow->law.credit)
@@ -276,7 +360,8 @@ uint64_t rscope_inflows_step(struct rscope_inflows *inflows, uint64_t now_ns)
 		count(inflows, inflow);
 		write_statement(inflows, inflow, elapsed_ns);
 	}
-	rscope_carc_step(&inflows->pool, inflows->by_host.items, inflows->by_host.count, now_ns);
+	rscope_carc_step(&inflows->pool, inflows->by_claimant.items, inflows->by_claimant.count,
+			 now_ns);
 	rscope_hash_for_each(inflow, &inflows->all)
 		grant(inflows, inflow, now_ns);
 	return inflows->all.count ? inflows->pool.tick_ns : UINT64_MAX;
@@ -294,6 +379,7 @@ int rscope_inflows_report(const struct rscope_inflows *inflows, struct rscope_co
 	control->inflows.count = 0;
 	rscope_hash_for_each(inflow, &inflows->all) {
 		struct rscope_inflow *shown = rscope_list_add(&control->inflows);
+		bool let_go = inflow->granted.let_go;
 
 		if (!shown)
 			return -ENOMEM;
@@ -303,11 +389,12 @@ int rscope_inflows_report(const struct rscope_inflows *inflows, struct rscope_co
 			.qpn = inflow->qp.key.id,
 			.actuator = inflow->granted.actuator,
 			.active = inflow->law.active,
+			.let_go = let_go,
 			.owner = inflow->qp.owner,
 			.share = inflow->law.share,
 			.backlog = inflow->law.backlog,
-			.credit = inflow->granted.credit,
-			.rate = inflow->granted.rate,
+			.credit = let_go ? 0 : inflow->granted.credit,
+			.rate = let_go ? 0 : inflow->granted.rate,
 			.processing_rate = (uint64_t)inflow->law.processing_rate,
 			.arrived_bytes = inflow->law.arrived,
 			.processed_bytes = inflow->law.processed,

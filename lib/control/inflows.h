@@ -13,8 +13,10 @@ struct rscope_inflows {
 	bool dry_run;
 	struct rscope_carc pool;
 	struct rscope_hash all; /* each value starts with its struct rscope_enrolled */
-	RSCOPE_LIST(struct rscope_carc_qp *) by_host;
+	struct rscope_hash processes;
+	RSCOPE_LIST(struct rscope_carc_qp *) by_claimant;
 	bool changed; /* since that was listed */
+	uint64_t checked_ns;
 	uint64_t grants;
 };
 

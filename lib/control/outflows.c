@@ -18,6 +18,7 @@ struct outflow {
 	uint64_t tick_ns;
 	struct rscope_pacing_check route;
 	uint8_t actuator;
+	bool used; /* something has been sent under its grants */
 	struct {
 		uint64_t ns;
 		uint64_t posted;
@@ -55,14 +56,30 @@ void rscope_outflows_remove_holder(struct rscope_outflows *outflows, struct rsco
 	rscope_hash_remove(&outflows->holders, qp);
 }
 
+/* Any user may name a sender in a grant, so the sender must be connected to the QP that grants. */
+static struct rscope_enrolled *holder_of(const struct rscope_outflows *outflows,
+					 const struct outflow *outflow)
+{
+	struct rscope_enrolled *holder = rscope_hash_find(&outflows->holders, &outflow->local);
+
+	return holder && holder->remote_qpn == rscope_hash_key(outflow)->id ? holder : NULL;
+}
+
 static struct rscope_account *account_of(const struct rscope_outflows *outflows,
 					 const struct outflow *outflow)
 {
-	const struct rscope_enrolled *holder =
-		rscope_hash_find(&outflows->holders, &outflow->local);
+	const struct rscope_enrolled *holder = holder_of(outflows, outflow);
 
-	return holder && holder->remote_qpn == rscope_hash_key(outflow)->id ? holder->account
-									    : NULL;
+	return holder ? holder->account : NULL;
+}
+
+/* A holder whose QP has gone would take the grants of whoever has been given its number. */
+static void check_holder(struct rscope_outflows *outflows, const struct outflow *outflow)
+{
+	struct rscope_enrolled *holder = holder_of(outflows, outflow);
+
+	if (holder && !rscope_enrolment_holds(holder))
+		rscope_outflows_remove_holder(outflows, holder);
 }
 
 static uint64_t posted(const struct rscope_account *account, const struct outflow *outflow)
@@ -115,17 +132,57 @@ static void stop_pacing(struct rscope_outflows *outflows, const struct outflow *
 		rscope_pacer_remove(outflows->links->programs, rscope_hash_key(outflow));
 }
 
+static struct rscope_pacing pacing_of(const struct rscope_outflows *outflows,
+				      const struct outflow *outflow)
+{
+	const struct rscope_account *account = account_of(outflows, outflow);
+
+	if (outflow->actuator == RSCOPE_BY_TC)
+		return rscope_pacer_read(outflows->links->programs, rscope_hash_key(outflow));
+	if (!account)
+		return (struct rscope_pacing){ .bytes = outflow->told.posted };
+	return (struct rscope_pacing){ .bytes = posted(account, outflow),
+				       .delayed_packets = rscope_load(&account->held_posts),
+				       .throttled_ns = rscope_load(&account->held_ns) };
+}
+
+static void forget(struct rscope_outflows *outflows, struct outflow *outflow)
+{
+	stop_pacing(outflows, outflow);
+	rscope_hash_remove(&outflows->all, outflow);
+}
+
+/*
+ * A user of any other host can have grants sent here, for QPs that nothing here sends to. So that
+ * those cannot keep out the rest, the oldest unused one gives way.
+ */
+static bool make_room(struct rscope_outflows *outflows)
+{
+	struct outflow *outflow;
+
+	if (outflows->all.count < RSCOPE_MAX_CREDITED)
+		return true;
+	rscope_hash_for_each(outflow, &outflows->all) {
+		outflow->used = outflow->used || pacing_of(outflows, outflow).bytes;
+		if (!outflow->used) {
+			forget(outflows, outflow);
+			return true;
+		}
+	}
+	return false;
+}
+
 void rscope_outflows_take_grant(struct rscope_outflows *outflows,
 				const struct rscope_peer_message *message, uint64_t now_ns)
 {
 	const struct rscope_peer_grant *grant = &message->grant;
 	struct rscope_key key =
 		rscope_rule_key(RSCOPE_RULE_GRANT, &message->from, be32toh(grant->qpn));
-	struct outflow *outflow = outflows->all.count < RSCOPE_MAX_CREDITED
-					  ? rscope_hash_find_or_add(&outflows->all, &key)
-					  : rscope_hash_find(&outflows->all, &key);
+	struct outflow *outflow = rscope_hash_find(&outflows->all, &key);
 	enum rscope_actuator actuator;
 
+	if (!outflow && make_room(outflows))
+		outflow = rscope_hash_find_or_add(&outflows->all, &key);
 	if (!outflow)
 		return;
 	outflow->local =
@@ -137,6 +194,8 @@ void rscope_outflows_take_grant(struct rscope_outflows *outflows,
 		.expires_ns = now_ns + RSCOPE_GRANT_LIFE_NS,
 		.covers_writes = be32toh(grant->flags) & RSCOPE_GRANT_COVERS_WRITES,
 	};
+	if (!outflow->grants)
+		check_holder(outflows, outflow);
 	outflow->granted_ns = now_ns;
 	outflow->tick_ns = rscope_min(be64toh(grant->tick_ns), LONGEST_TICK_NS);
 	outflow->grants++;
@@ -172,23 +231,8 @@ void rscope_outflows_sweep(struct rscope_outflows *outflows, uint64_t now_ns)
 	rscope_hash_for_each(outflow, &outflows->all) {
 		if (rscope_elapsed(outflow->granted_ns, now_ns) < FORGET_AFTER_NS)
 			continue;
-		stop_pacing(outflows, outflow);
-		rscope_hash_remove(&outflows->all, outflow);
+		forget(outflows, outflow);
 	}
-}
-
-static struct rscope_pacing pacing_of(const struct rscope_outflows *outflows,
-				      const struct outflow *outflow)
-{
-	const struct rscope_account *account = account_of(outflows, outflow);
-
-	if (outflow->actuator == RSCOPE_BY_TC)
-		return rscope_pacer_read(outflows->links->programs, rscope_hash_key(outflow));
-	if (!account)
-		return (struct rscope_pacing){ .bytes = outflow->told.posted };
-	return (struct rscope_pacing){ .bytes = posted(account, outflow),
-				       .delayed_packets = rscope_load(&account->held_posts),
-				       .throttled_ns = rscope_load(&account->held_ns) };
 }
 
 int rscope_outflows_report(const struct rscope_outflows *outflows, struct rscope_control *control)
@@ -200,6 +244,7 @@ int rscope_outflows_report(const struct rscope_outflows *outflows, struct rscope
 	rscope_hash_for_each(outflow, &outflows->all) {
 		struct rscope_outflow *shown = rscope_list_add(&control->outflows);
 		bool binds = rscope_grant_binds(&outflow->grant, rscope_clock(CLOCK_MONOTONIC));
+		bool let_go = outflow->grant.rate == RSCOPE_MAX_RATE;
 
 		if (!shown)
 			return -ENOMEM;
@@ -207,8 +252,9 @@ int rscope_outflows_report(const struct rscope_outflows *outflows, struct rscope
 			.dst = rscope_hash_key(outflow)->dst,
 			.qpn = rscope_hash_key(outflow)->id,
 			.actuator = binds ? outflow->actuator : RSCOPE_UNENFORCED,
-			.credit = outflow->grant.credit,
-			.rate = outflow->grant.rate,
+			.let_go = let_go,
+			.credit = let_go ? 0 : outflow->grant.credit,
+			.rate = let_go ? 0 : outflow->grant.rate,
 			.grants = outflow->grants,
 			.pacing = pacing_of(outflows, outflow),
 		};

@@ -97,5 +97,10 @@ void rscope_meter_close(struct rscope_programs *programs, const struct rscope_ke
 
 uint64_t rscope_meter_read(const struct rscope_programs *programs, int meter)
 {
-	return rscope_load(&programs->meters[meter].bytes);
+	return rscope_load(&programs->meters[meter].whole_bytes);
+}
+
+void rscope_meter_await_acks(struct rscope_programs *programs, int meter, uint32_t remote_qpn)
+{
+	rscope_store(&programs->meters[meter].acked_qpn, remote_qpn);
 }

@@ -24,4 +24,10 @@ struct rscope_pacing rscope_pacer_read(struct rscope_programs *programs,
 int rscope_meter_open(struct rscope_programs *programs, const struct rscope_key *key,
 		      bool covers_writes);
 void rscope_meter_close(struct rscope_programs *programs, const struct rscope_key *key, int meter);
+
+/* The bytes of the messages that have arrived whole. */
 uint64_t rscope_meter_read(const struct rscope_programs *programs, int meter);
+
+/* Puts the ACKs to @remote_qpn that answer the meter's requests under its QP's rule. 0 stops that.
+ */
+void rscope_meter_await_acks(struct rscope_programs *programs, int meter, uint32_t remote_qpn);

@@ -24,14 +24,14 @@ static json_t *own_qp_keys(const struct rscope_throttle *row)
 static json_t *inflow_keys(const struct rscope_throttle *row)
 {
 	return joined(own_qp_keys(row),
-		      json_pack("{ss? sb}", "actuator", rscope_actuator_name(row->actuator),
-				"active", !row->idle));
+		      json_pack("{ss? sb sb}", "actuator", rscope_actuator_name(row->actuator),
+				"active", !row->idle, "let_go", row->let_go));
 }
 
 static json_t *outflow_keys(const struct rscope_throttle *row)
 {
-	return json_pack("{so so ss?}", "dst", address(row->dst), "qpn", number(row->qpn),
-			 "actuator", rscope_actuator_name(row->actuator));
+	return json_pack("{so so ss? sb}", "dst", address(row->dst), "qpn", number(row->qpn),
+			 "actuator", rscope_actuator_name(row->actuator), "let_go", row->let_go);
 }
 
 static json_t *group_keys(const struct rscope_throttle *row)

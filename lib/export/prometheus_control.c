@@ -28,6 +28,11 @@ static bool is_met(const struct rscope_throttle *row)
 	return !row->not_met;
 }
 
+static bool is_let_go(const struct rscope_throttle *row)
+{
+	return row->let_go;
+}
+
 static bool is_open(const struct rscope_throttle *row)
 {
 	return ((const struct rscope_replicated *)row->item)->stage == RSCOPE_GROUP_OPEN;
@@ -66,7 +71,8 @@ static const struct scope scopes[] = {
 	{ "inflow",
 	  RSCOPE_THROTTLE_INFLOW,
 	  true,
-	  { { "qps", "QPs that are given grants.", is_there } } },
+	  { { "qps", "QPs that are given grants.", is_there },
+	    { "let_go_qps", "Those that CARC has let go.", is_let_go } } },
 	{ "outflow",
 	  RSCOPE_THROTTLE_OUTFLOW,
 	  true,

@@ -54,6 +54,8 @@ static void write_throttle(FILE *out, const struct table *table,
 	fputc('\n', out);
 	if (throttle->not_met)
 		wrap(out, 2, "Not met: %s", throttle->not_met);
+	if (throttle->let_go)
+		wrap(out, 2, "Let go: %s", RSCOPE_WHY_LET_GO);
 }
 
 static void write_table(const struct report *report, const struct table *table)

@@ -25,6 +25,7 @@ struct rscope_inflow {
 	uint32_t qpn; /* this host's */
 	uint8_t actuator;
 	bool active;
+	bool let_go; /* by the law; it then has no credit or rate */
 	struct rscope_owner owner;
 	uint64_t share; /* of the budget */
 	uint64_t backlog;
@@ -42,6 +43,7 @@ struct rscope_outflow {
 	struct rscope_addr dst;
 	uint32_t qpn; /* at the destination */
 	uint8_t actuator;
+	bool let_go;
 	uint64_t credit;
 	uint64_t rate;
 	uint64_t grants;

@@ -7,6 +7,8 @@
 
 #include "model/names.h"
 
+#define LET_GO "let go"
+
 #define LIMIT(member) [RSCOPE_THROTTLE_LIMIT] = offsetof(struct rscope_limit, member)
 #define INFLOW(member) [RSCOPE_THROTTLE_INFLOW] = offsetof(struct rscope_inflow, member)
 #define OUTFLOW(member) [RSCOPE_THROTTLE_OUTFLOW] = offsetof(struct rscope_outflow, member)
@@ -161,13 +163,14 @@ static struct rscope_throttle of_limit(const void *item)
 static struct rscope_throttle of_inflow(const void *item)
 {
 	const struct rscope_inflow *flow = item;
+	const char *sending = flow->let_go ? LET_GO : "active";
 
 	return (struct rscope_throttle){
 		RSCOPE_THROTTLE_INFLOW,	    flow,
 		.src = &flow->src,	    .owner = &flow->owner,
 		.dst = &flow->dst,	    .qpn = flow->qpn,
-		.actuator = flow->actuator, .state = flow->active ? "active" : "idle",
-		.idle = !flow->active
+		.actuator = flow->actuator, .state = flow->active ? sending : "idle",
+		.idle = !flow->active,	    .let_go = flow->let_go
 	};
 }
 
@@ -175,9 +178,12 @@ static struct rscope_throttle of_outflow(const void *item)
 {
 	const struct rscope_outflow *flow = item;
 
-	return (struct rscope_throttle){ RSCOPE_THROTTLE_OUTFLOW,    flow,
-					 .dst = &flow->dst,	     .qpn = flow->qpn,
-					 .actuator = flow->actuator, .state = "" };
+	return (struct rscope_throttle){
+		RSCOPE_THROTTLE_OUTFLOW,    flow,
+		.dst = &flow->dst,	    .qpn = flow->qpn,
+		.actuator = flow->actuator, .state = flow->let_go ? LET_GO : "",
+		.let_go = flow->let_go
+	};
 }
 
 static struct rscope_throttle of_offloaded(const void *item)
@@ -322,12 +328,19 @@ const char *rscope_throttle_actuator_text(const struct rscope_throttle *throttle
 	return rscope_actuator_name(throttle->actuator) ?: "none";
 }
 
+bool rscope_throttle_shows(const struct rscope_throttle *throttle, int figure)
+{
+	if (throttle->let_go && (figure == RSCOPE_FIGURE_RATE || figure == RSCOPE_FIGURE_CREDIT))
+		return false;
+	return rscope_throttle_has(throttle->kind, figure);
+}
+
 struct rscope_text rscope_throttle_text(const struct rscope_throttle *throttle, int figure)
 {
 	uint64_t value = rscope_throttle_get(throttle, figure);
 	struct rscope_text text = { "-" };
 
-	if (!rscope_throttle_has(throttle->kind, figure))
+	if (!rscope_throttle_shows(throttle, figure))
 		return text;
 	switch (rscope_throttle_metrics[figure].unit) {
 	case RSCOPE_IN_BYTES:

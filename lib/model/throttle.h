@@ -90,12 +90,13 @@ struct rscope_throttle {
 	const struct rscope_addr *group; /* these two name a group, or a member's; else NULL */
 	uint32_t group_qpn;
 	enum rscope_actuator actuator;
-	const char
-		*state; /* "met" or "not met"; "active" or "idle"; a stage or standing; or empty */
+	/* "met" or "not met"; "active", "let go" or "idle"; a stage or standing; or empty */
+	const char *state;
 	const char *not_met; /* why, or NULL */
 	const char *cause;   /* of a group's being broken or waiting, or NULL */
 	bool holds_back;
 	bool idle;
+	bool let_go;
 	bool troubled; /* should draw the eye */
 };
 
@@ -144,10 +145,15 @@ static inline const char *rscope_throttle_kind_name(enum rscope_throttle_kind ki
 	return rscope_throttle_classes[kind].name;
 }
 
+#define RSCOPE_WHY_LET_GO "holding back slows its receiver, or CARC is finding out whether it does"
+
+/* One that is let go has no rate or credit to show. */
+bool rscope_throttle_shows(const struct rscope_throttle *throttle, int figure);
+
 /* The actuator's name, or "none"; "-" for a kind that has no rate to be held to. */
 const char *rscope_throttle_actuator_text(const struct rscope_throttle *throttle);
 
-/* In its unit, with rates as tc writes them; "-" if the kind does not have it. */
+/* In its unit, with rates as tc writes them; "-" if it does not show it. */
 struct rscope_text rscope_throttle_text(const struct rscope_throttle *throttle, int figure);
 
 /* Copies made for each packet sent; NAN before the first packet. */

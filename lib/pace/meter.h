@@ -36,4 +36,7 @@ RSCOPE_INLINE void rscope_meter_request(struct rscope_meter *meter,
 	meter->next_psn = packet->roce.psn + 1;
 	meter->after_read = packet->roce.operation == RSCOPE_OP_READ_REQUEST;
 	meter->bytes += rscope_credited_bytes(&meter->write_bytes, packet, meter->covers_writes);
+	/* Half of a message cannot be processed: as a backlog, it would hold up its other half. */
+	if (packet->roce.last)
+		meter->whole_bytes = meter->bytes;
 }

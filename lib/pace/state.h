@@ -15,17 +15,28 @@
 /* No packet is held for longer, which is well inside fq's horizon. */
 #define RSCOPE_LONGEST_HOLD_NS (3 * RSCOPE_SECOND)
 
-/* The scope of a rule's key. Its destination and QP are the packets'; it has no source. */
+/* The scope of a rule's key. */
 enum rscope_rule_kind {
 	RSCOPE_RULE_LIMIT, /* QP 0 stands for all */
 	RSCOPE_RULE_GRANT,
 	RSCOPE_RULE_ACKS,
 };
 
+/* For a limit or a grant. The destination and QP are the packets'. */
 RSCOPE_INLINE struct rscope_key rscope_rule_key(enum rscope_rule_kind kind,
 						const struct rscope_addr *dst, __u32 qpn)
 {
 	return (struct rscope_key){ .dst = *dst, .id = qpn, .scope = kind };
+}
+
+/*
+ * An ACK names only the QP that it goes to, and any user can connect a QP to that one. So the rule
+ * is under the QP that answers, whose owner the kernel vouches for.
+ */
+RSCOPE_INLINE struct rscope_key rscope_ack_rule_key(const struct rscope_addr *local,
+						    const struct rscope_addr *peer, __u32 local_qpn)
+{
+	return (struct rscope_key){ *local, *peer, local_qpn, RSCOPE_RULE_ACKS };
 }
 
 /* The agent writes this, and the program only reads it. */
@@ -50,8 +61,9 @@ struct rscope_bucket {
 	struct rscope_pacing pacing;
 };
 
-/* A scope bit: a QP's responses are a sequence apart from its requests. */
+/* Scope bits: a QP's responses are a sequence apart from its requests, and so are paced ACKs. */
 #define RSCOPE_SCOPE_RESPONSES (1U << 31)
+#define RSCOPE_SCOPE_PACED_ACKS (1U << 30)
 
 /* The packets that go to one QP, or down one TCP connection. They must stay in order. */
 struct rscope_paced {
@@ -67,9 +79,11 @@ struct rscope_paced {
 /* What has arrived for one QP of this host. A QP's packets come in on one CPU. */
 struct rscope_meter {
 	__u64 bytes;
+	__u64 whole_bytes; /* up to the end of the latest message */
 	__u64 write_bytes;
 	__u32 next_psn;
-	bool follows; /* next_psn is known */
+	__u32 acked_qpn; /* the agent's: where the QP's ACKs go, while they are paced */
+	bool follows;	 /* next_psn is known */
 	bool after_read;
 	bool covers_writes;
 };

@@ -36,6 +36,7 @@ static void get_inflow(void *item, const json_t *object)
 	flow->qpn = rscope_get_number(object, "qpn");
 	flow->owner = rscope_get_owner(object);
 	flow->active = rscope_get_flag(object, "active");
+	flow->let_go = rscope_get_flag(object, "let_go");
 	rscope_get_named(flow->actuator, object, "actuator", rscope_actuator_name,
 			 RSCOPE_ACTUATORS);
 }
@@ -46,6 +47,7 @@ static void get_outflow(void *item, const json_t *object)
 
 	flow->dst = rscope_to_address(json_object_get(object, "dst"));
 	flow->qpn = rscope_get_number(object, "qpn");
+	flow->let_go = rscope_get_flag(object, "let_go");
 	rscope_get_named(flow->actuator, object, "actuator", rscope_actuator_name,
 			 RSCOPE_ACTUATORS);
 }

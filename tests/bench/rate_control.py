@@ -123,3 +123,8 @@ def cache() -> Iterator[Row]:
     yield Row("median completion in a burst, without CARC / with",
               free["burst_completion_p50_ns"] / 1e6,
               held["burst_completion_p50_ns"] / 1e6, "ms")
+    ring = json.loads(subprocess.check_output([*command, "--buffers", "ring"]))["runs"]
+    for name, (free, held), least in (("pool", (free, held), 1.35), ("ring", ring, 0.95)):
+        yield Row(f"a {name}, over all bursts: throughput with CARC / without",
+                  held["overall_bytes_per_second"] / 1e9, free["overall_bytes_per_second"] / 1e9,
+                  "GB/s", least=least)

@@ -6,7 +6,7 @@ import io
 
 import pytest
 
-from control_report import TOO_LOW, control, export, inflow, limit, outflow
+from control_report import TOO_LOW, control, export, inflow, let_go_inflow, limit, outflow
 from product import CHECKOUT, LOSSY, output, read
 from top_recordings import at, counters_only, report, save
 
@@ -124,6 +124,18 @@ def test_prometheus_has_the_pool_the_limits_and_sums_by_peer():
     assert "# TYPE rdmascope_inflow_throttled_seconds gauge\n" in text
     assert "# TYPE rdmascope_limit_throttled_seconds_total counter\n" in text
     assert "flow_qp_" not in text
+
+
+def test_every_output_tells_of_letting_go(tmp_path):
+    state = control(inflows=[inflow(), let_go_inflow()], outflows=[outflow(let_go=True)])
+    series, _ = metrics(line(state), 1000)
+    assert series['inflow_let_go_qps{src="192.0.2.2",dst="192.0.2.1"}'] == 1
+    table = csv.DictReader(io.StringIO(export(line(state), "csv")))
+    assert [row["state"] for row in table if row["kind"] in ("inflow", "outflow")] == [
+        "active", "let go", "let go"]
+    path = save(tmp_path, line(state))
+    assert read(path)["control"] == state
+    assert output("read", path).count("Let go: holding back slows its receiver") == 2
 
 
 def test_prometheus_has_counters_for_each_qp_when_asked():

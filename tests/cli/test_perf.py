@@ -121,19 +121,29 @@ def test_the_manual_has_every_option_and_no_other():
     "", "--buffers ring", "--size 1000 --flow 1", "--size 64K", "--size 64 --burst 48M",
 ])
 def test_control_keeps_the_backlog_within_the_budget_for_the_same_work(arguments):
-    report = native(arguments)
+    """The work is under 20 budgets, which is too little for a trial of letting go."""
+    report = native(f"--budget 4M --repeats 1 {arguments}")
     free, controlled = report["runs"]
     assert (free["carc"], controlled["carc"]) == (False, True)
     assert free["verified"] and controlled["verified"]
-    assert free["bytes"] == controlled["bytes"] > 90 * M
+    assert free["bytes"] == controlled["bytes"] > 45 * M
     assert 16 * M - report["size"] < free["backlog_max_bytes"] <= 16 * M
-    assert 0 < controlled["backlog_max_bytes"] <= report["budget_bytes"] == M
+    assert 0 < controlled["backlog_max_bytes"] <= report["budget_bytes"] == 4 * M
+    assert (free["let_go_part"], controlled["let_go_part"]) == (None, 0)
     for run in report["runs"]:
         assert run["backlog_p50_bytes"] <= run["backlog_p99_bytes"] <= run["backlog_max_bytes"]
         assert 0 < run["completion_p50_ns"] <= run["completion_p99_ns"]
         assert run["completion_p99_ns"] <= run["burst_completion_p99_ns"]
     for key in ("throughput_bytes_per_second", "completion_p99_ns", "backlog_p99_bytes"):
         assert report["ratios"][key] == pytest.approx(controlled[key] / free[key], rel=1e-4)
+
+
+def test_letting_go_is_tried_where_the_cache_is_not_seen_to_hit():
+    """Which way is faster is for `make bench` to say."""
+    report = native("--carc on --buffers ring --repeats 1 --burst 4G --llc-misses task-clock")
+    [run] = report["runs"]
+    assert run["verified"] and 0 < run["let_go_part"] < 1
+    assert run["backlog_max_bytes"] == 16 * M
 
 
 @pytest.mark.parametrize("choice, controlled", [("off", False), ("on", True)])

@@ -3,7 +3,7 @@
 
 import os
 
-from control_report import TOO_LOW, control, inflow, offloading
+from control_report import TOO_LOW, control, inflow, let_go_inflow, offloading
 from product import output
 from top_recordings import counters_only, port, report, save
 from top_screen import LOSSY, prose
@@ -84,6 +84,13 @@ def test_a_dry_run_does_not_claim_to_hold_a_sender(replay):
     terminal = open_control(replay, control(dry_run=True, limits=[]))
     terminal.press("Enter")
     assert "Held by nothing: a dry run" in prose(terminal.wait_for("Held by"))
+
+
+def test_a_sender_that_is_let_go_is_shown_with_no_rate(replay):
+    terminal = open_control(replay, control(limits=[], inflows=[let_go_inflow()], outflows=[]))
+    assert "19 acks let go - " in prose(terminal.wait_for("let go")).replace("consumer ", "")
+    terminal.press("Enter")
+    assert "Held by nothing: holding back slows" in prose(terminal.wait_for("Held by"))
 
 
 def test_with_no_rows_it_still_shows_the_pool(replay, tmp_path):

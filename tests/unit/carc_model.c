@@ -2,8 +2,8 @@
 #include "carc_model.h"
 
 #include <math.h>
+#include <string.h>
 
-#define LINE_BYTES 64
 #define GRANT_DELAY_STEPS 2
 
 static void post(struct world *world, struct world_sender *sender)
@@ -34,7 +34,8 @@ static void send(struct world *world, int index)
 			post(world, sender);
 		} else if (sender->delivered < sender->posted &&
 			   sender->departures[sender->delivered % WORLD_WINDOW] <= world->now_ns &&
-			   world->tail - world->head < world->ring_messages) {
+			   (sender->ignored ? sender->delivered : world->tail - world->head) <
+				   world->ring_messages) {
 			sender->delivered++;
 			if (!sender->ignored)
 				world->ring[world->tail++ % WORLD_RING] = index;
@@ -44,20 +45,46 @@ static void send(struct world *world, int index)
 	}
 }
 
+static uint64_t waiting(const struct world *world)
+{
+	return world->tail - world->head;
+}
+
+static bool has_spilled(const struct world *world)
+{
+	return world->cache_bytes && waiting(world) * world->message_bytes > world->cache_bytes;
+}
+
+static double speed(const struct world *world)
+{
+	if (world->full_speed && waiting(world) == world->ring_messages)
+		return world->full_speed;
+	return world->spilled_speed && has_spilled(world) ? world->spilled_speed : world->speed;
+}
+
+static void process(struct world *world)
+{
+	/* Something else always misses a little. */
+	uint64_t misses = has_spilled(world) ? world->message_bytes / RSCOPE_LINE_BYTES : 1;
+	struct world_sender *sender = &world->sender[world->ring[world->head++ % WORLD_RING]];
+
+	sender->qp.processed += world->message_bytes;
+	if (world->no_pmu)
+		return;
+	world->pool.llc_misses += misses;
+	world->processes[sender->process].llc_misses += misses;
+}
+
 static void consume(struct world *world)
 {
-	double bytes = (double)world->message_bytes;
+	uint64_t batch = world->batch_messages ?: 1, needed = world->kept_messages + batch;
+	double bytes = (double)(batch * world->message_bytes);
 
-	world->work += world->speed * (double)world->step_ns / 1e9;
-	while (world->head < world->tail && world->work >= bytes) {
-		if (world->cache_bytes &&
-		    (world->tail - world->head) * world->message_bytes > world->cache_bytes)
-			world->pool.llc_misses += world->message_bytes / LINE_BYTES;
-		world->sender[world->ring[world->head++ % WORLD_RING]].qp.processed +=
-			world->message_bytes;
-		world->work -= bytes;
-	}
-	if (world->head == world->tail)
+	world->work += speed(world) * (double)world->step_ns / 1e9;
+	for (; waiting(world) >= needed && world->work >= bytes; world->work -= bytes)
+		for (uint64_t i = 0; i < batch; i++)
+			process(world);
+	if (waiting(world) < needed)
 		world->work = 0;
 }
 
@@ -82,6 +109,8 @@ static void control(struct world *world)
 
 	for (int i = 0; i < world->senders; i++) {
 		qps[i] = &world->sender[i].qp;
+		qps[i]->consumer = &world->processes[world->sender[i].process];
+		qps[i]->user = world->sender[i].user;
 		rscope_addr_set_ipv4(&qps[i]->host, world->sender[i].host);
 		if (world->now_ns == world->grants_arrive_ns && !world->uncontrolled)
 			world->sender[i].grant = world->sender[i].coming;
@@ -118,6 +147,8 @@ struct world_result world_run(struct world *world, uint64_t ns)
 			backlog += backlog_of(world, &world->sender[i]);
 		}
 		result.peak_backlog = rscope_max(result.peak_backlog, backlog);
+		if (world->processes[0].let_go)
+			result.let_go_part += (double)world->step_ns / (double)ns;
 		consume(world);
 	}
 	for (int i = 0; i < world->senders; i++) {
@@ -131,6 +162,7 @@ struct world_result world_run(struct world *world, uint64_t ns)
 void world_restart_agent(struct world *world, uint64_t seen_bytes)
 {
 	world->pool = (struct rscope_carc){ .full_budget = world->pool.full_budget };
+	memset(world->processes, 0, sizeof(world->processes));
 	for (int i = 0; i < world->senders; i++) {
 		struct world_sender *sender = &world->sender[i];
 		uint64_t processed = sender->qp.processed;

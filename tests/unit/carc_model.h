@@ -15,6 +15,8 @@
 struct world_sender {
 	/* The test's. */
 	int host;
+	int user;
+	int process;
 	double offered; /* bytes a second that it has to send */
 	bool ignored;	/* the consumer leaves its messages unprocessed */
 
@@ -35,11 +37,18 @@ struct world {
 	uint64_t step_ns;
 	double speed;	      /* of the consumer, in bytes a second */
 	uint64_t cache_bytes; /* a backlog beyond this misses on every line; 0 for no such limit */
-	uint64_t ring_messages; /* up to WORLD_RING */
+	double spilled_speed; /* in its place, with a backlog beyond the cache; 0 for the same */
+	double full_speed; /* and with the ring full, when the buffer just read is the next filled
+			    */
+	bool no_pmu;
+	uint64_t batch_messages; /* it waits for this many, and then returns them all at once */
+	uint64_t kept_messages;	 /* it keeps the latest, until more come */
+	uint64_t ring_messages;	 /* up to WORLD_RING */
 	bool uncontrolled;
 	int senders;
 	struct world_sender sender[WORLD_SENDERS];
 	struct rscope_carc pool;
+	struct rscope_consumer processes[WORLD_SENDERS];
 
 	uint64_t now_ns;
 	uint64_t tick_ns;
@@ -53,6 +62,7 @@ struct world {
 struct world_result {
 	uint64_t peak_backlog;
 	double throughput;
+	double let_go_part; /* of the time, for the first process */
 	double rates[WORLD_SENDERS];
 };
 
