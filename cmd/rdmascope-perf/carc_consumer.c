@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* A consumer that is slower than its senders, and measures its own backlog. */
 #include <math.h>
+#include <signal.h>
 
 #include "carc_inbox.h"
 #include "carc_tally.h"
@@ -33,6 +34,13 @@ struct consumer {
 	uint64_t sample_ns;
 	uint64_t check_ns;
 };
+
+static volatile sig_atomic_t told_to_move_on;
+
+static void move_on(int signal)
+{
+	told_to_move_on = true;
+}
 
 static void tell_all(const struct consumer *consumer, enum carc_message kind)
 {
@@ -110,11 +118,12 @@ static bool hear_from_all(const struct consumer *consumer)
 	return all;
 }
 
-static void consume(struct consumer *consumer, size_t phase, struct tally *tally, uint64_t end_ns)
+static void consume(struct consumer *consumer, size_t phase, struct tally *tally, uint64_t ns)
 {
+	uint64_t start_ns = now_ns(), end_ns = start_ns + ns;
 	double cost_ns = (double)carc.size * RSCOPE_SECOND / (double)carc.speeds[phase];
 
-	for (uint64_t now = now_ns(); now < end_ns; now = now_ns()) {
+	for (uint64_t now = start_ns; now < end_ns && !told_to_move_on; now = now_ns()) {
 		uint64_t wake_ns, done_ns;
 
 		if (now >= consumer->check_ns) {
@@ -135,18 +144,19 @@ static void consume(struct consumer *consumer, size_t phase, struct tally *tally
 			clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &wake, NULL);
 		}
 	}
+	told_to_move_on = false;
+	if (tally)
+		tally->ns = now_ns() - start_ns;
 }
 
 static void run_phases(struct consumer *consumer)
 {
-	uint64_t start_ns = now_ns();
-
-	consumer->busy_until_ns = (double)start_ns;
-	for (size_t phase = 0; phase < carc.phases; phase++, start_ns += carc.phase_ns) {
+	consumer->busy_until_ns = (double)now_ns();
+	for (size_t phase = 0; phase < carc.phases; phase++) {
 		say("%s CARC, phase %zu of %zu: %s", consumer->controlled ? "with" : "without",
 		    phase + 1, carc.phases, rscope_rate_text(carc.speeds[phase]).s);
-		consume(consumer, phase, NULL, start_ns + carc.settle_ns);
-		consume(consumer, phase, &consumer->tallies[phase], start_ns + carc.phase_ns);
+		consume(consumer, phase, NULL, carc.settle_ns);
+		consume(consumer, phase, &consumer->tallies[phase], carc.phase_ns - carc.settle_ns);
 	}
 }
 
@@ -241,6 +251,7 @@ int run_consumer(void)
 	if (wants_run(true))
 		consumer.agent = open_agent("give --carc off");
 	channel_accept(consumer.channels, carc.senders);
+	signal(SIGUSR1, move_on);
 	inbox_open(&consumer.inbox, &consumer.channels[0]);
 	for (int controlled = 0; controlled <= 1; controlled++)
 		if (wants_run(controlled))

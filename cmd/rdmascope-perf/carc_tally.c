@@ -9,6 +9,7 @@ static void add_samples(struct samples *sum, const struct samples *more)
 
 static void add_tally(struct tally *sum, const struct tally *more)
 {
+	sum->ns += more->ns;
 	sum->arrived += more->arrived;
 	for (size_t i = 0; i < carc.senders; i++)
 		sum->processed[i] += more->processed[i];
@@ -17,8 +18,9 @@ static void add_tally(struct tally *sum, const struct tally *more)
 	add_samples(&sum->completions, &more->completions);
 }
 
-static void put_tally(json_t *object, struct tally *tally, double seconds)
+static void put_tally(json_t *object, struct tally *tally)
 {
+	double seconds = (double)tally->ns / RSCOPE_SECOND;
 	json_t *shares = json_array();
 	double processed = 0;
 
@@ -37,7 +39,6 @@ static void put_tally(json_t *object, struct tally *tally, double seconds)
 
 void put_phases(json_t *run, struct tally *phases)
 {
-	double seconds = (double)(carc.phase_ns - carc.settle_ns) / RSCOPE_SECOND;
 	json_t *list = json_array();
 	struct tally whole = { 0 };
 
@@ -46,9 +47,9 @@ void put_phases(json_t *run, struct tally *phases)
 
 		add_tally(&whole, &phases[i]);
 		put_whole(phase, "speed_bytes_per_second", (double)carc.speeds[i]);
-		put_tally(phase, &phases[i], seconds);
+		put_tally(phase, &phases[i]);
 		append(list, phase);
 	}
-	put_tally(run, &whole, seconds * (double)carc.phases);
+	put_tally(run, &whole);
 	put(run, "phases", list);
 }

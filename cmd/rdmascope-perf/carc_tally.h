@@ -6,6 +6,7 @@
 
 /* Start one as zeroes. */
 struct tally {
+	uint64_t ns;
 	uint64_t arrived;
 	uint64_t processed[MOST_SENDERS];
 	uint64_t peak_backlog;

@@ -1,10 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 """CARC on real QPs. How closely it keeps to the budget is for `make bench` to say."""
 
+import signal
 import sys
 from collections.abc import Callable
-
-import pytest
 
 from control import controller, new_key, overload, runs
 from fabric import Fabric, host, wait_until
@@ -13,10 +12,8 @@ from observer import Agent, Report, counting
 BUDGET = 512 << 10
 # Slow enough that the senders get ahead of it on a busy machine too.
 SLOW = ("--carc", "on", "--speed", "300kbps", "--ring", "8M")
-# Longer than all of a test's waits together, so that only a failure ends the traffic early.
-ENDLESS = ("--phase", 900)
-# On a busy machine, the shorter ones can end before the senders are ahead or the start is over.
-PHASE_SECONDS = (6, 18, 54)
+# Longer than all of a test's waits together, so that only the test or a failure moves it on.
+ENDLESS = ("--phase", 1800, "--settle", 900)
 BOUND = 3 * BUDGET
 
 
@@ -40,6 +37,10 @@ def throttled_by(actuator: str | None, count: int) -> Callable[[Report], bool]:
         for inflow in control["inflows"])
 
 
+def processed(control: Report) -> int:
+    return sum(inflow["processed_bytes"] for inflow in control["inflows"])
+
+
 def is_paced(control: Report) -> bool:
     return any(outflow["actuator"] for outflow in control["outflows"])
 
@@ -48,25 +49,31 @@ def test_each_actuator_bounds_the_backlog(fabric: Fabric) -> None:
     consumer, *senders = fabric.guests[:3]
     key = ("--peer-key", new_key(fabric))
 
-    def check(actuator: str, *options: str, hold: bool = False) -> None:
-        for seconds in PHASE_SECONDS:
-            earlier = len(receiver.history())
-            [run] = runs(
-                overload(consumer, senders, *SLOW, "--phase", seconds, *options, hold=hold))
-            backlog = run["phases"][0]["backlog_p99_bytes"]
-            controls = [report["control"] for report in receiver.history()[earlier:]]
-            print(f"{actuator} for {seconds} s: a p99 backlog of {backlog}")
-            throttled = any(map(throttled_by(actuator, 2), controls))
-            if throttled and BUDGET / 4 < backlog < BOUND:
-                return
-        pytest.fail(f"by {actuator}, a backlog of {backlog}; both senders held back: {throttled}")
+    def check(actuator: str, *options: str, hold: bool = False, depth: int = 16) -> None:
+        """The measured stretch is marked out by work done, so no machine is too slow for it."""
+        await_control(receiver, lambda control: not control["inflows"], "the last QPs to go")
+        with overload(consumer, senders, *SLOW, *ENDLESS, *options,
+                      hold=hold, depth=depth) as running:
+            before = await_control(receiver, lambda control: throttled_by(actuator, 2)(control)
+                                   and control["backlog_bytes"] < BUDGET, f"control by {actuator}")
+            running.client.signal(signal.SIGUSR1)
+            after = await_control(
+                receiver, lambda control: processed(control) > processed(before) + BOUND, "work")
+            running.client.signal(signal.SIGUSR1)
+            [run] = runs(running)
+        for earlier, later in zip(before["inflows"], after["inflows"], strict=True):
+            assert later["actuator"] == actuator
+            assert later["throttled_ns"] > earlier["throttled_ns"]
+        assert BUDGET / 4 < run["backlog_p99_bytes"] < BOUND, run
 
     with counting(controller(fabric, consumer, "--budget", BUDGET, *key),
                   *(controller(fabric, sender, *key) for sender in senders)) as [receiver, *others]:
         check("tc")
-        check("posts", "--write", hold=True)
+        # A message goes each 100 ms whatever the grant, and at 16K that alone would be too fast.
+        check("posts", "--write", "--size", "4K", hold=True)
         reports = [agent.finish() for agent in others]
-        check("acks")
+        # Likewise, no ACK waits for over a second, so all that is in flight goes each second.
+        check("acks", depth=4)
         reports.append(receiver.finish())
     for report in reports:
         counts = [report["control"][name] for name in
