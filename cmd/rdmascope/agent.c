@@ -66,6 +66,15 @@ static void adopt(struct settings *settings, const struct settings *new)
 	settings->source.collector.idle_ns = new->source.collector.idle_ns;
 }
 
+/* A file's updates fall wherever reading has got to, so its findings cover the whole of it. */
+static void time_findings(struct agent *agent)
+{
+	struct rscope_spells *spells = &agent->run.source->collector.spells;
+
+	spells->end = rscope_source_progress(agent->run.source) < 0;
+	spells->timeout_ns = agent->episodes.timeout_ns = agent->settings->finding_timeout_ns;
+}
+
 static void reload(void *context)
 {
 	struct agent *agent = context;
@@ -84,6 +93,7 @@ static void reload(void *context)
 	adopt(settings, &new);
 	free_settings(&agent->reloaded);
 	agent->reloaded = new;
+	time_findings(agent);
 	agent->run.tick_ns = 0;
 	if (!new.config_path)
 		tell("there is no configuration file to reload");
@@ -139,7 +149,6 @@ static int publish(struct agent *agent, struct rscope_error *error)
 
 	if (err)
 		return err;
-	agent->episodes.timeout_ns = agent->settings->finding_timeout_ns;
 	run_show_warnings(&agent->run);
 	if (rscope_follow_findings(&agent->episodes, &agent->run.source->snapshot))
 		return rscope_out_of_memory(error);
@@ -232,6 +241,7 @@ static int run_until_stopped(struct settings *settings)
 	rscope_episodes_init(&agent.episodes);
 	agent.episodes.announce = outputs_log_finding;
 	agent.episodes.context = &agent.outputs;
+	time_findings(&agent);
 	err = work(&agent, &error);
 
 	/* The hooks and the control go first, whatever the files are waiting for. */

@@ -262,6 +262,8 @@ tests:
     input_series:
       - series: rdmascope_finding_info{instance="bad",id="no-response",severity="error",dst="192.0.2.2",command="train",slurm_job="42"}
         values: _x15 1+0x10
+      - series: rdmascope_port_retries_exceeded_total{instance="bad",device="mlx5_0",port="1"}
+        values: 0+1x30
       - series: rdmascope_finding_info{instance="bad",id="retries-exceeded",severity="error"}
         values: 1+0x30
       - series: rdmascope_finding_info{instance="slow",id="packet-loss",severity="warning"}
@@ -274,6 +276,30 @@ tests:
           - exp_labels: {severity: critical, instance: bad, id: no-response, dst: 192.0.2.2, command: train, slurm_job: "42"}
             exp_annotations:
               summary: "bad: no-response to 192.0.2.2 in train, job 42"
+              description: "The agent's log has the evidence and a next step."
+
+  - name: used-up retries that no counter shows, and a link that stays degraded
+    interval: 1m
+    input_series:
+      - series: rdmascope_finding_info{instance="old",id="retries-exceeded",severity="error"}
+        values: 1+0x30
+      - series: rdmascope_finding_info{instance="bad",id="link-degraded",severity="warning",port="mlx5_0/1"}
+        values: 1+0x30
+    alert_rule_test:
+      - alertname: RdmaConnectionFailing
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: old, id: retries-exceeded}
+            exp_annotations:
+              summary: "old: retries-exceeded"
+              description: "The agent's log has the evidence and a next step."
+      - {alertname: RdmaLinkUnhealthy, eval_time: 4m, exp_alerts: []}
+      - alertname: RdmaLinkUnhealthy
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: bad, id: link-degraded, port: mlx5_0/1}
+            exp_annotations:
+              summary: "bad mlx5_0/1: link-degraded"
               description: "The agent's log has the evidence and a next step."
 
   - name: limits that stay unmet, and not one that was for a moment

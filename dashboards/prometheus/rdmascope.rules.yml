@@ -49,6 +49,17 @@ groups:
           summary: "{{ $labels.instance }} {{ $labels.device }}/{{ $labels.port }} keeps going down"
           description: Three times or more in 15 minutes. Check the cable and the transceivers.
 
+      - alert: RdmaLinkUnhealthy
+        expr: |
+          max by (instance, id, port) (
+            rdmascope_finding_info{id=~"link-errors|link-degraded|corrupt-packets|packet-discards"}
+          )
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} {{ $labels.port }}: {{ $labels.id }}"
+          description: The agent's log has the evidence and a next step.
+
       - alert: RdmaRetriesExceeded
         expr: increase(rdmascope_port_retries_exceeded_total[5m]) > 0
         labels: {severity: critical}
@@ -115,10 +126,15 @@ groups:
           description: "'rdmascope top' on {{ $labels.instance }} says on which side they are lost."
 
       # Ports have their own alert for retries-exceeded.
+      # RdmaRetriesExceeded has those that the driver counts, and not those that were inferred.
       - alert: RdmaConnectionFailing
         expr: |
           max without (severity) (
             rdmascope_finding_info{severity="error", id!="retries-exceeded"}
+            or (
+              rdmascope_finding_info{id="retries-exceeded"}
+              unless on (instance) increase(rdmascope_port_retries_exceeded_total[5m]) > 0
+            )
           )
         labels: {severity: critical}
         annotations:

@@ -171,6 +171,8 @@ void top_write_qp(struct top_pen *pen, const struct rscope_snapshot *snapshot,
 	top_item(pen, TOP_PLAIN, "%s%s qp %u%s", qp->device,
 		 qp->port ? top_cell("/%u", qp->port).s : "", qp->qpn,
 		 qp->remote_qpn ? top_cell(" -> qp %u", qp->remote_qpn).s : "");
+	if (*rscope_qp_peer_text(&qp->peer).s)
+		top_item(pen, TOP_PLAIN, "with %s", rscope_qp_peer_text(&qp->peer).s);
 	top_item(pen, qp->failed_ns ? TOP_ERROR : TOP_PLAIN, "%s %s%s", qp->type, qp->state,
 		 qp->failed_ns ? top_cell(" since %s", top_time_of_day(snapshot, qp->failed_ns).s).s
 			       : "");

@@ -2,6 +2,7 @@
 /* The top of the screen: the source, its totals, what needs attention, and the views' tabs. */
 #include <inttypes.h>
 
+#include "model/all_clear.h"
 #include "model/findings.h"
 #include "top/cells.h"
 #include "top/state.h"
@@ -131,21 +132,29 @@ static void draw_warning(struct top_pen *pen, struct top_state *state)
 	top_put(pen, TOP_PLAIN, snapshot->warnings.items[count - 1].text);
 }
 
+static void draw_all_clear(struct top_pen *pen, const struct rscope_snapshot *snapshot)
+{
+	struct rscope_all_clear clear = rscope_all_clear(snapshot);
+	enum top_style style = clear.has_doubts ? TOP_PLAIN : TOP_GOOD;
+
+	if (snapshot->findings.count)
+		top_print(pen, style, "No findings now; %zu ended.", snapshot->findings.count);
+	else if (clear.is_empty)
+		top_put(pen, TOP_DIM, "Nothing to judge yet.");
+	else
+		top_put(pen, style, clear.text);
+}
+
 static void draw_finding(struct top_pen *pen, struct top_state *state)
 {
 	const struct rscope_snapshot *snapshot = state->shown.snapshot;
 	const struct rscope_finding *worst = top_worst_finding(snapshot);
-	bool judged = snapshot->totals.counts[RSCOPE_FRAMES] || snapshot->host.ports.count;
 	size_t lasting = 0;
 
 	for (size_t i = 0; i < snapshot->findings.count; i++)
 		lasting += !snapshot->findings.items[i].ended_ns;
 	if (!worst) {
-		if (snapshot->findings.count)
-			top_print(pen, TOP_GOOD, "No findings now; %zu ended.",
-				  snapshot->findings.count);
-		else
-			top_put(pen, judged ? TOP_GOOD : TOP_DIM, "No findings.");
+		draw_all_clear(pen, snapshot);
 		return;
 	}
 	top_print(pen, top_severity_style(worst->severity), "%s: %s%s%s",

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "model/all_clear.h"
 #include "model/findings.h"
 #include "top/cells.h"
 #include "top/detail.h"
@@ -104,11 +105,11 @@ static enum top_style urgency(const struct rscope_snapshot *snapshot)
 
 static const char *why_empty(const struct rscope_snapshot *snapshot)
 {
-	if (snapshot->host.ports.count && !snapshot->totals.counts[RSCOPE_FRAMES])
-		return "The ports' counters have shown nothing wrong.";
-	return snapshot->totals.counts[RSCOPE_FRAMES]
-		       ? "Nothing is wrong with the traffic that has been seen."
-		       : "There is no RDMA traffic to judge.";
+	/* It must outlast the call, and only one view is drawn at a time. */
+	static struct rscope_all_clear clear;
+
+	clear = rscope_all_clear(snapshot);
+	return clear.is_empty ? "There is no RDMA traffic to judge." : clear.text;
 }
 
 static void write_owner(struct top_pen *pen, const struct rscope_owner *owner)
@@ -133,18 +134,16 @@ static void write_flows(struct top_pen *pen, const struct rscope_finding *findin
 		top_item(pen, TOP_DIM, "and %zu more", finding->flow_count - named);
 }
 
-static void write_qps(struct top_pen *pen, const struct top_row *row)
+static void write_qps(struct top_pen *pen, const struct top_row *row, const char *label,
+		      const struct rscope_named_qps *qps)
 {
-	const struct rscope_finding *finding = row->item;
-	size_t named = 0;
-
-	for (; named < RSCOPE_FINDING_QPS && named < finding->qp_count; named++) {
-		top_section(pen, named ? "" : "QPs");
-		top_write_qp(pen, row->snapshot, &finding->qps[named]);
-		write_owner(pen, &finding->qps[named].owner);
+	for (size_t i = 0; i < rscope_named_count(qps); i++) {
+		top_section(pen, i ? "" : label);
+		top_write_qp(pen, row->snapshot, &qps->first[i]);
+		write_owner(pen, &qps->first[i].owner);
 	}
-	if (finding->qp_count > named)
-		top_item(pen, TOP_DIM, "and %zu more", finding->qp_count - named);
+	if (qps->count > RSCOPE_FINDING_QPS)
+		top_item(pen, TOP_DIM, "and %zu more", qps->count - RSCOPE_FINDING_QPS);
 }
 
 static void detail(struct top_pen *pen, const struct top_row *row)
@@ -159,7 +158,8 @@ static void detail(struct top_pen *pen, const struct top_row *row)
 	top_wrap(pen, TOP_PLAIN, "%s", finding->evidence);
 	top_section(pen, "Advice");
 	top_wrap(pen, TOP_PLAIN, "%s", finding->advice);
-	write_qps(pen, row);
+	write_qps(pen, row, "QPs", &finding->qps);
+	write_qps(pen, row, "Suspects", &finding->suspects);
 	write_flows(pen, finding);
 }
 

@@ -70,7 +70,7 @@ static struct top_cell gain_words(const struct top_row *row, int counters)
 #define GAIN(counters) .words = gain_words, TOP_QUANTITY(gain, counters)
 
 static const struct top_column columns[] = {
-	TOP_MARK_COLUMN("X retries used up or link lost, ! loss, RNR, congestion or pause, . down"),
+	TOP_MARK_COLUMN("X a QP failed or the link was lost, ! other trouble, . down"),
 	{ "PORT", "the device and the port's number", TOP_ESSENTIAL, .words = top_port_words },
 	{ "DRIVER", "its driver", TOP_USEFUL, .words = words, .which = DRIVER },
 	{ "NETDEV", "its network interface", TOP_IMPORTANT, .words = words, .which = NETDEV },
@@ -109,9 +109,23 @@ static const struct top_column columns[] = {
 
 _Static_assert(RSCOPE_ARRAY_SIZE(columns) <= TOP_MAX_COLUMNS, "too many columns");
 
-/* Only by what has happened since the start: a device's own totals may be months old. */
-static void judge(const struct rscope_port *port, struct top_row *row)
+static enum rscope_severity worst_finding(const struct rscope_snapshot *snapshot,
+					  const struct rscope_port *port)
 {
+	struct rscope_text name = rscope_port_text(port);
+
+	/* The worst come first. */
+	rscope_list_for_each(finding, &snapshot->findings)
+		if (!finding->ended_ns && !strcmp(finding->port.s, name.s))
+			return finding->severity;
+	return RSCOPE_INFO;
+}
+
+/* Only by what has happened since the start: a device's own totals may be months old. */
+static void judge(const struct rscope_snapshot *snapshot, const struct rscope_port *port,
+		  struct top_row *row)
+{
+	enum rscope_severity worst = worst_finding(snapshot, port);
 	struct top_sum faults = top_port_sum(port, TOP_PORT_FAULTS | TOP_PORT_FAILURES);
 	struct top_sum marks = top_port_sum(port, TOP_PORT_CONGESTION);
 	struct top_sum packets = top_port_sum(port, TOP_PORT_PACKETS);
@@ -119,9 +133,9 @@ static void judge(const struct rscope_port *port, struct top_row *row)
 	row->rising = faults.per_second > 0 || top_port_pause_share(port) >= PAUSED_SHARE ||
 		      top_is_congested(marks.per_second, packets.per_second);
 	row->troubles = faults.gained > 0 ? (uint64_t)fmin(faults.gained, INT64_MAX) : 0;
-	if (top_port_sum(port, TOP_PORT_FAILURES).gained > 0)
+	if (top_port_sum(port, TOP_PORT_FAILURES).gained > 0 || worst == RSCOPE_ERROR)
 		row->style = TOP_ERROR;
-	else if (row->rising || row->troubles || top_is_congested(marks.gained, packets.gained))
+	else if (worst == RSCOPE_WARNING || row->rising || row->troubles || top_is_congested(marks.gained, packets.gained))
 		row->style = TOP_WARNING;
 	else
 		row->style = strcmp(port->state, "ACTIVE") == 0 ? TOP_PLAIN : TOP_DIM;
@@ -136,7 +150,7 @@ static int list(const struct rscope_snapshot *snapshot, struct top_rows *rows)
 		if (!row)
 			return -ENOMEM;
 		row->bytes_per_second = top_port_sum(port, TOP_PORT_BYTES).per_second;
-		judge(port, row);
+		judge(snapshot, port, row);
 	}
 	return 0;
 }
@@ -148,7 +162,7 @@ static enum top_style urgency(const struct rscope_snapshot *snapshot)
 	for (size_t i = 0; i < snapshot->host.ports.count; i++) {
 		struct top_row row = { 0 };
 
-		judge(&snapshot->host.ports.items[i], &row);
+		judge(snapshot, &snapshot->host.ports.items[i], &row);
 		if (row.rising && worst != TOP_ERROR)
 			worst = row.style;
 	}

@@ -55,6 +55,15 @@ static struct top_cell job(const struct top_row *row, int unused)
 	return *row->owner->pod ? top_cell("pod:%.8s", row->owner->pod) : top_cell("-");
 }
 
+static struct top_cell peer(const struct top_row *row, int unused)
+{
+	const struct rscope_process *process = row->item;
+
+	return top_words_or_dash(top_cell("%s%s", rscope_qp_peer_text(&process->peer).s,
+					  process->has_other_peers ? "+" : "")
+					 .s);
+}
+
 static struct top_cell cgroup(const struct top_row *row, int unused)
 {
 	return top_words_or_dash(row->owner->cgroup);
@@ -68,6 +77,8 @@ static const struct top_column columns[] = {
 	{ "QPS", "the QPs that it has", TOP_ESSENTIAL, .number = figure, .which = QPS,
 	  .format = top_integer },
 	{ "FAILED", "those that are in error", TOP_ESSENTIAL, TOP_QUANTITY(figure, FAILED_QPS) },
+	{ "PEER", "its RDMA CM connections' peer and service port; + if it has other peers",
+	  TOP_IMPORTANT, .words = peer },
 	{ "PKT/s", "its flows' packets a second, where packets are seen", TOP_USEFUL,
 	  TOP_QUANTITY(top_rate_number, TOP_PACKETS) },
 	{ "B/s", "its flows' payload bytes a second", TOP_ESSENTIAL,

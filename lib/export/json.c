@@ -190,15 +190,22 @@ static json_t *pause_at(const struct rscope_snapshot *snapshot, size_t index)
 			 "storm", storm);
 }
 
+static json_t *named_qps(const struct rscope_snapshot *snapshot, const struct rscope_named_qps *qps)
+{
+	json_t *all = json_array();
+
+	for (size_t i = 0; i < rscope_named_count(qps); i++)
+		all = then(all, rscope_json_local_qp(snapshot, &qps->first[i]));
+	return all;
+}
+
 static json_t *finding_at(const struct rscope_snapshot *snapshot, size_t index)
 {
 	const struct rscope_finding *finding = &snapshot->findings.items[index];
-	json_t *flows = json_array(), *qps = json_array(), *figures = json_object(), *object;
+	json_t *flows = json_array(), *figures = json_object(), *object;
 
 	for (int i = 0; i < RSCOPE_FINDING_FLOWS && finding->flows[i]; i++)
 		flows = then(flows, flow_name(finding->flows[i]));
-	for (size_t i = 0; i < rscope_min(finding->qp_count, RSCOPE_FINDING_QPS); i++)
-		qps = then(qps, rscope_json_local_qp(snapshot, &finding->qps[i]));
 	for (int i = 0; i < RSCOPE_FINDING_FIGURES && finding->figures[i].name; i++)
 		figures =
 			with(figures, finding->figures[i].name, number(finding->figures[i].value));
@@ -215,8 +222,10 @@ static json_t *finding_at(const struct rscope_snapshot *snapshot, size_t index)
 	object = with(object, "figures", figures);
 	object = with(object, "flow_count", number(finding->flow_count));
 	object = with(object, "flows", flows);
-	object = with(object, "qp_count", number(finding->qp_count));
-	return with(object, "qps", qps);
+	object = with(object, "qp_count", number(finding->qps.count));
+	object = with(object, "qps", named_qps(snapshot, &finding->qps));
+	object = with(object, "suspect_count", number(finding->suspects.count));
+	return with(object, "suspects", named_qps(snapshot, &finding->suspects));
 }
 
 static json_t *warning_at(const struct rscope_snapshot *snapshot, size_t index)

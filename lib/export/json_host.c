@@ -13,14 +13,23 @@ json_t *rscope_json_owner(const struct rscope_owner *owner)
 			 text_or_null(owner->job), "pod", text_or_null(owner->pod));
 }
 
+static json_t *with_peer(json_t *object, const struct rscope_qp_peer *peer)
+{
+	object = with(object, "peer", peer->service_port ? address(&peer->address) : json_null());
+	return with(object, "service_port", number_if(peer->service_port, peer->service_port));
+}
+
 json_t *rscope_json_local_qp(const struct rscope_snapshot *snapshot,
 			     const struct rscope_local_qp *qp)
 {
-	return json_pack("{ss so so so ss ss so so so}", "device", qp->device, "port",
-			 number_if(qp->port, qp->port), "qpn", number(qp->qpn), "remote_qpn",
-			 number_if(qp->remote_qpn, qp->remote_qpn), "type", qp->type, "state",
-			 qp->state, "failed", moment(snapshot, qp->failed_ns), "gone",
-			 moment(snapshot, qp->gone_ns), "owner", rscope_json_owner(&qp->owner));
+	json_t *object =
+		json_pack("{ss so so so ss ss so so so}", "device", qp->device, "port",
+			  number_if(qp->port, qp->port), "qpn", number(qp->qpn), "remote_qpn",
+			  number_if(qp->remote_qpn, qp->remote_qpn), "type", qp->type, "state",
+			  qp->state, "failed", moment(snapshot, qp->failed_ns), "gone",
+			  moment(snapshot, qp->gone_ns), "owner", rscope_json_owner(&qp->owner));
+
+	return with_peer(object, &qp->peer);
 }
 
 static json_t *reading(const struct rscope_reading *reading)
@@ -93,6 +102,8 @@ json_t *rscope_json_port(const struct rscope_snapshot *snapshot, size_t index)
 	object = with(object, "state", text_or_null(port->state));
 	object = with(object, "bits_per_second",
 		      number_if(port->bits_per_second, port->bits_per_second));
+	object = with(object, "lanes", number_if(port->lanes, port->lanes));
+	object = with(object, "fabric", json_string(rscope_fabric_name(port->fabric)));
 	object = with(object, "counters", counters);
 	object = with(object, "other_counters", others);
 	object = with(object, "pause", port_pause(port));
@@ -119,10 +130,12 @@ static json_t *llc(const struct rscope_llc *llc)
 json_t *rscope_json_process(const struct rscope_snapshot *snapshot, size_t index)
 {
 	const struct rscope_process *process = &snapshot->host.processes.items[index];
+	json_t *object =
+		json_pack("{so so so so sb}", "owner", rscope_json_owner(&process->owner), "qps",
+			  number(process->qps), "failed_qps", number(process->failed_qps), "llc",
+			  llc(&process->llc), "has_other_peers", process->has_other_peers);
 
-	return json_pack("{so so so so}", "owner", rscope_json_owner(&process->owner), "qps",
-			 number(process->qps), "failed_qps", number(process->failed_qps), "llc",
-			 llc(&process->llc));
+	return with_peer(object, &process->peer);
 }
 
 json_t *rscope_json_socket(const struct rscope_snapshot *snapshot, size_t index)

@@ -5,9 +5,11 @@
 #include <string.h>
 
 #include "export/report.h"
+#include "model/all_clear.h"
 #include "model/findings.h"
 #include "model/metrics.h"
 #include "model/names.h"
+#include "model/port_signs.h"
 
 #define SHORT_FINDING_FLOWS 3
 
@@ -69,6 +71,24 @@ static void end_with_owner(FILE *out, const struct rscope_flow *flow)
 	fputc('\n', out);
 }
 
+static void write_suspects(FILE *out, const struct rscope_named_qps *suspects)
+{
+	for (size_t i = 0; i < rscope_named_count(suspects); i++)
+		fprintf(out, "    only a suspect: %s\n", rscope_qp_text(&suspects->first[i]).s);
+	if (suspects->count > RSCOPE_FINDING_QPS)
+		fprintf(out, "    and %zu more\n", suspects->count - RSCOPE_FINDING_QPS);
+}
+
+static void write_all_clear(const struct report *report)
+{
+	struct rscope_all_clear clear = rscope_all_clear(report->snapshot);
+
+	if (clear.is_empty)
+		return;
+	wrap(report->out, 0, "%s", clear.text);
+	fputc('\n', report->out);
+}
+
 static void write_finding(const struct report *report, const struct rscope_finding *finding)
 {
 	size_t named = rscope_min(finding->flow_count,
@@ -96,6 +116,7 @@ static void write_finding(const struct report *report, const struct rscope_findi
 	if (named < finding->flow_count)
 		fprintf(out, "    and %s\n",
 			rscope_count_text(finding->flow_count - named, "more flow").s);
+	write_suspects(out, &finding->suspects);
 	wrap(out, 2, "Next: %s", finding->advice);
 	fputc('\n', out);
 }
@@ -110,9 +131,8 @@ static void write_findings(const struct report *report)
 	note_cut(report, count, shown);
 	if (shown < count)
 		fputc('\n', report->out);
-	if (!count &&
-	    (report->snapshot->totals.counts[RSCOPE_FRAMES] || report->snapshot->counters_only))
-		fputs("No findings: nothing looks wrong.\n\n", report->out);
+	if (!count)
+		write_all_clear(report);
 }
 
 static uint64_t naks(const struct rscope_flow *flow)
@@ -287,6 +307,9 @@ static void write_port(const struct report *report, const struct rscope_port *po
 		if (port->counters[i].gained)
 			add_item(&list, "%s %" PRIu64, rscope_port_metrics[i].label,
 				 port->counters[i].gained);
+	rscope_list_for_each(other, &port->others)
+		if (other->reading.gained && other->meaning != RSCOPE_PORT_HARMLESS)
+			add_item(&list, "%s %" PRIu64, other->name, other->reading.gained);
 	for (int priority = 0; priority < RSCOPE_PAUSE_CLASSES; priority++)
 		for (int way = 0; way < RSCOPE_PAUSE_WAYS; way++)
 			if (port->pause[priority][way].frames.gained)

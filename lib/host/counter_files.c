@@ -43,7 +43,9 @@ static int add_file(struct rscope_counter_files *files, const char *driver,
 		file = &files->files.items[i];
 		if (looks_the_same(file->name, name))
 			return 0;
-		if (file->kind.common == kind.common && file->folder != folder) {
+		if (kind.common != RSCOPE_NO_COMMON_NAME && file->kind.common == kind.common &&
+ file->folder != folder) {
+			kind.meaning = RSCOPE_PORT_HARMLESS;
 			kind.common = RSCOPE_NO_COMMON_NAME;
 			kind.shape.scale = 1;
 		}
@@ -115,6 +117,13 @@ static void read_file(struct rscope_counter_files *files, struct rscope_counter_
 	}
 }
 
+static bool counts_any_error(const struct rscope_counter_file *file)
+{
+	return file->kind.meaning == RSCOPE_PORT_SEND_ERRORS ||
+	       file->kind.meaning == RSCOPE_PORT_RECEIVE_ERRORS ||
+	       file->kind.meaning == RSCOPE_PORT_ANY_FATAL_ERRORS;
+}
+
 static int by_name(const void *left, const void *right)
 {
 	const struct rscope_other_reading *a = left, *b = right;
@@ -137,6 +146,7 @@ static int publish(const struct rscope_counter_files *files, struct rscope_port 
 		if (!other)
 			return -ENOMEM;
 		rscope_sysfs_copy_name(other->name, sizeof(other->name), file->name);
+		other->meaning = file->kind.meaning;
 		other->reading = file->meter.reading;
 	}
 	rscope_list_sort(&port->others, by_name);
@@ -150,6 +160,7 @@ int rscope_counter_files_read(struct rscope_counter_files *files,
 	bool link_refused = folders->restricted || now_ns < files->link_backoff.until_ns;
 	const int opened[RSCOPE_COUNTER_FOLDERS] = {
 		[RSCOPE_PORT_HW_FOLDER] = rscope_sysfs_open(folders->port, "hw_counters"),
+		[RSCOPE_EXTENDED_FOLDER] = rscope_sysfs_open(folders->port, "counters_ext"),
 		[RSCOPE_PMA_FOLDER] = rscope_sysfs_open(folders->port, "counters"),
 		[RSCOPE_DEVICE_HW_FOLDER] =
 			folders->first_port ? rscope_sysfs_open(folders->device, "hw_counters")
@@ -161,11 +172,13 @@ int rscope_counter_files_read(struct rscope_counter_files *files,
 		files->files.items[i].listed = false;
 	for (int folder = 0; folder < RSCOPE_COUNTER_FOLDERS && !err; folder++)
 		err = list_folder(files, port->driver, folder, opened[folder]);
-	for (size_t i = 0; i < files->files.count; i++) {
-		struct rscope_counter_file *file = &files->files.items[i];
-
-		read_file(files, file, opened[file->folder], &link_refused, now_ns);
-	}
+	/* An error that was read after its cause would seem to have none. */
+	rscope_list_for_each(file, &files->files)
+		if (counts_any_error(file))
+			read_file(files, file, opened[file->folder], &link_refused, now_ns);
+	rscope_list_for_each(file, &files->files)
+		if (!counts_any_error(file))
+			read_file(files, file, opened[file->folder], &link_refused, now_ns);
 	for (int folder = 0; folder < RSCOPE_COUNTER_FOLDERS; folder++)
 		rscope_sysfs_close(opened[folder]);
 	return err ?: publish(files, port);

@@ -1,38 +1,48 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "host/counter_names.h"
 
-#include <fnmatch.h>
+#include <stdio.h>
 #include <string.h>
 
 #define WORD_BYTES 4
-#define MOST_ALIASES 5
 
 /* Drivers have come to copy mlx5's names, so a name means the same whoever uses it. */
-static const char *const hw_names[RSCOPE_PORT_COUNTERS][MOST_ALIASES] = {
-	[RSCOPE_PORT_TX_BYTES] = { "tx_bytes", "sent_bytes", "ip4OutOctets", "ip6OutOctets" },
-	[RSCOPE_PORT_RX_BYTES] = { "rx_bytes", "rcvd_bytes", "ip4InOctets", "ip6InOctets" },
-	[RSCOPE_PORT_TX_PACKETS] = { "tx_pkts", "sent_pkts", "ip4OutPkts", "ip6OutPkts" },
-	[RSCOPE_PORT_RX_PACKETS] = { "rx_pkts", "rcvd_pkts", "ip4InPkts", "ip6InPkts" },
-	[RSCOPE_PORT_OUT_OF_SEQUENCE] = { "out_of_sequence", "oos_drop_count", "out_of_seq_request",
-					  "Rcvd Out of order packets" },
-	[RSCOPE_PORT_SEQUENCE_NAKS] = { "packet_seq_err", "seq_err_naks_rcvd", "rcvd_seq_err",
-					"Nak Sequence Error" },
-	[RSCOPE_PORT_RESENDS] = { "local_ack_timeout_err", "to_retransmits", "completer_retry_err",
-				  "*RetransSegs", "retrans_pkts" },
-	[RSCOPE_PORT_RETRIES_EXCEEDED] = { "req_transport_retries_exceeded", "max_retry_exceeded",
-					   "retry_exceeded_err" },
-	[RSCOPE_PORT_RNR_NAKS] = { "rnr_nak_retry_err", "rnr_naks_rcvd", "rcvd_rnr_err",
-				   "RNR received" },
-	[RSCOPE_PORT_OUT_OF_BUFFER] = { "out_of_buffer", "rx_out_of_buffer", "send_rnr_err",
-					"RNR sent" },
-	[RSCOPE_PORT_DUPLICATES] = { "duplicate_request", "dup_req" },
-	[RSCOPE_PORT_ECN_MARKED] = { "np_ecn_marked_roce_packets", "rx_ecn_marked_pkts",
-				     "RxECNMrkd" },
-	[RSCOPE_PORT_CNPS_SENT] = { "np_cnp_sent", "tx_cnp_pkts", "np_cnp_pkts", "cnpSent" },
-	[RSCOPE_PORT_CNPS_HANDLED] = { "rp_cnp_handled", "rx_cnp_pkts", "cnpHandled" },
-	[RSCOPE_PORT_LINK_DOWNS] = { "link_downed" },
-	[RSCOPE_PORT_RX_ERRORS] = { "rx_roce_errors" },
-	[RSCOPE_PORT_TX_DISCARDS] = { "tx_roce_discards" },
+static const char *const hw_names[RSCOPE_PORT_COUNTERS] = {
+	[RSCOPE_PORT_TX_BYTES] = "tx_bytes|sent_bytes|ip[46]OutOctets|tx_rdma_[um]cast_bytes|"
+				 "tx_bytes_cnt|hw_tx_bytes_cnt",
+	[RSCOPE_PORT_RX_BYTES] = "rx_bytes|rcvd_bytes|ip[46]InOctets|rx_rdma_[um]cast_bytes|"
+				 "rx_bytes_cnt|hw_rx_bytes_cnt",
+	[RSCOPE_PORT_TX_PACKETS] = "tx_pkts|sent_pkts|ip[46]OutPkts|tx_rdma_[um]cast_pkts|"
+				   "tx_packets_cnt|hw_tx_packets_cnt|tx_pkt|tx_packets",
+	[RSCOPE_PORT_RX_PACKETS] = "rx_pkts|rcvd_pkts|ip[46]InPkts|rx_rdma_[um]cast_pkts|"
+				   "rx_packets_cnt|hw_rx_packets_cnt|rx_pkt|rx_packets",
+	[RSCOPE_PORT_OUT_OF_SEQUENCE] =
+		"out_of_sequence|oos_drop_count|out_of_seq_request|Rcvd Out of order packets|"
+		"rq_num_oos|resp_rx_outouf_seq|resp_rx_outof_seq|responder_oos",
+	[RSCOPE_PORT_SEQUENCE_NAKS] =
+		"packet_seq_err|seq_err_naks_rcvd|rcvd_seq_err|Nak Sequence Error|sq_num_oos|"
+		"req_rx_pkt_seq_err|requester_oos_nak",
+	[RSCOPE_PORT_RESENDS] =
+		"local_ack_timeout_err|to_retransmits|completer_retry_err|*RetransSegs|retrans_pkts|"
+		"sq_num_to|tx_rdma_ack_timeout|requester_timeout",
+	[RSCOPE_PORT_RETRIES_EXCEEDED] =
+		"req_transport_retries_exceeded|max_retry_exceeded|retry_exceeded_err|sq_num_tree|"
+		"req_tx_retry_excd_err|requester_retries_exceeded",
+	[RSCOPE_PORT_RNR_NAKS] = "rnr_nak_retry_err|rnr_naks_rcvd|rcvd_rnr_err|RNR received|"
+				 "sq_num_rnr|req_rx_rnr_retry_err|requester_rnr_nak",
+	[RSCOPE_PORT_OUT_OF_BUFFER] = "out_of_buffer|rx_out_of_buffer|send_rnr_err|RNR sent|"
+				      "rq_num_rnr|resp_rx_outof_buf|responder_rnr_nak",
+	[RSCOPE_PORT_DUPLICATES] =
+		"duplicate_request|dup_req|rq_num_dup|resp_rx_dup_request|responder_dup_request",
+	[RSCOPE_PORT_ECN_MARKED] = "np_ecn_marked_roce_packets|rx_ecn_marked_pkts|RxECNMrkd|"
+				   "rx_rdma_ecn_pkts|received_ecns",
+	[RSCOPE_PORT_CNPS_SENT] =
+		"np_cnp_sent|tx_cnp_pkts|np_cnp_pkts|cnpSent|tx_rdma_cnp_pkts|tx_cnp_pkt|sent_cnps",
+	[RSCOPE_PORT_CNPS_HANDLED] =
+		"rp_cnp_handled|rx_cnp_pkts|cnpHandled|rx_rdma_cnp_pkts|rx_cnp_pkt|received_cnps",
+	[RSCOPE_PORT_LINK_DOWNS] = "link_downed",
+	[RSCOPE_PORT_RX_ERRORS] = "rx_roce_errors|rx_err_pkt",
+	[RSCOPE_PORT_TX_DISCARDS] = "tx_roce_discards",
 };
 
 /* The traffic counters have 64 bits on most devices, which then pass their ceiling unharmed. */
@@ -62,24 +72,27 @@ static const struct pma_counter {
 	{ "port_xmit_wait", RSCOPE_NO_COMMON_NAME, 32, 1, true },
 };
 
-static const char *const not_counters[] = { "lifespan", "active_*", "watermark_*",
-					    "db_fifo_register" };
+static const char not_counters[] = "lifespan|active_*|watermark_*|db_fifo_register|current_rate";
 
 /* These hand the kernel 64 bits for everything. irdma widens its narrow ones itself. */
-static const char *const wide_drivers[] = { "bnxt_re", "irdma", "efa", "rxe" };
+static const char wide_drivers[] = "bnxt_re|irdma|efa|rxe|ionic|erdma|hns|mana";
 
 /* Those of mlx5 that are not queue counters. */
-static const char *const wide_counters[] = { "np_*", "rp_*", "rx_icrc_encapsulated" };
+static const char wide_counters[] = "np_*|rp_*|rx_icrc_encapsulated";
 
-static bool matches(const char *name, const char *const *patterns, size_t count)
+/* The same names as in the standard set, with "_64" after them and no ceiling. */
+static void identify_extended(const char *name, struct rscope_counter_kind *kind)
 {
-	for (size_t i = 0; i < count && patterns[i]; i++)
-		if (!fnmatch(patterns[i], name, 0))
-			return true;
-	return false;
-}
+	char extended[64];
 
-#define MATCHES(name, patterns) matches(name, patterns, RSCOPE_ARRAY_SIZE(patterns))
+	for (size_t i = 0; i < RSCOPE_ARRAY_SIZE(pma_counters); i++) {
+		snprintf(extended, sizeof(extended), "%s_64", pma_counters[i].name);
+		if (strcmp(name, extended) != 0)
+			continue;
+		kind->common = pma_counters[i].common;
+		kind->shape.scale = pma_counters[i].scale;
+	}
+}
 
 static void identify_pma(const char *name, struct rscope_counter_kind *kind)
 {
@@ -98,16 +111,20 @@ static void identify_pma(const char *name, struct rscope_counter_kind *kind)
 bool rscope_identify_counter(const char *driver, enum rscope_counter_folder folder,
 			     const char *name, struct rscope_counter_kind *kind)
 {
-	*kind = (struct rscope_counter_kind){ .common = RSCOPE_NO_COMMON_NAME };
-	if (MATCHES(name, not_counters))
+	*kind = (struct rscope_counter_kind){ .common = RSCOPE_NO_COMMON_NAME,
+					      .meaning = rscope_counter_meaning(name) };
+	if (rscope_name_matches(name, not_counters))
 		return false;
-	if (folder == RSCOPE_PMA_FOLDER) {
+	if (folder == RSCOPE_EXTENDED_FOLDER) {
+		identify_extended(name, kind);
+	} else if (folder == RSCOPE_PMA_FOLDER) {
 		identify_pma(name, kind);
-		return true;
+	} else {
+		kind->shape.wraps = !rscope_name_matches(driver, wide_drivers) &&
+				    !rscope_name_matches(name, wide_counters);
+		for (int common = 0; common < RSCOPE_PORT_COUNTERS; common++)
+			if (rscope_name_matches(name, hw_names[common]))
+				kind->common = common;
 	}
-	kind->shape.wraps = !MATCHES(driver, wide_drivers) && !MATCHES(name, wide_counters);
-	for (int common = 0; common < RSCOPE_PORT_COUNTERS; common++)
-		if (MATCHES(name, hw_names[common]))
-			kind->common = common;
 	return true;
 }

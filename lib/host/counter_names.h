@@ -3,10 +3,12 @@
 #pragma once
 
 #include "host/reading.h"
+#include "model/port_signs.h"
 
 /* Where two folders have a counter of the same name or meaning, the earlier is used. */
 enum rscope_counter_folder {
 	RSCOPE_PORT_HW_FOLDER,	 /* ports/N/hw_counters, from the driver */
+	RSCOPE_EXTENDED_FOLDER,	 /* ports/N/counters_ext, from the vendor's mlx4 */
 	RSCOPE_PMA_FOLDER,	 /* ports/N/counters, InfiniBand's standard set */
 	RSCOPE_DEVICE_HW_FOLDER, /* hw_counters, for all ports together */
 	RSCOPE_COUNTER_FOLDERS,
@@ -16,6 +18,7 @@ enum rscope_counter_folder {
 
 struct rscope_counter_kind {
 	enum rscope_port_counter common; /* or RSCOPE_NO_COMMON_NAME */
+	enum rscope_port_sign meaning;	 /* if it has none */
 	struct rscope_counter_shape shape;
 	bool link_query; /* one of the PMA's error counters, which all come from the same query */
 };

@@ -9,6 +9,7 @@
 
 #include "host/rdma_netlink.h"
 #include "host/sysfs.h"
+#include "model/port_signs.h"
 
 #define FASTEST_GBPS 1e6
 
@@ -19,8 +20,9 @@ struct alias {
 
 /* The PCI function is bound to the Ethernet driver, of which the RDMA one is an auxiliary. */
 static const struct alias by_bus_driver[] = {
-	{ "mlx5_core*", "mlx5" }, { "bnxt_en", "bnxt_re" }, { "ice", "irdma" },
-	{ "i40e", "irdma" },	  { "idpf", "irdma" },	    { NULL, NULL },
+	{ "mlx5_core*", "mlx5" }, { "mlx4_core", "mlx4" }, { "bnxt_en", "bnxt_re" },
+	{ "ice", "irdma" }, { "i40e", "irdma" }, { "idpf", "irdma" }, { "hns3", "hns" },
+	{ NULL, NULL },
 };
 
 static const struct alias by_description[] = {
@@ -31,7 +33,7 @@ static const struct alias by_description[] = {
 
 /* The last resort, since udev and users rename devices. */
 static const struct alias by_device_name[] = {
-	{ "mlx5_*", "mlx5" }, { "bnxt_re*", "bnxt_re" }, { "irdma*", "irdma" }, { "efa*", "efa" },
+	{ "mlx5_*", "mlx5" }, { "bnxt_re*", "bnxt_re" }, { "irdma*", "irdma" }, { "efa*", "efa" }, { "mlx4_*", "mlx4" }, { "ionic_*", "ionic" }, { "erdma_*", "erdma" }, { "hns_*", "hns" }, { "mana_*", "mana" },
 	{ "rxe*", "rxe" },    { "siw*", "siw" },	 { "*", "other" },	{ NULL, NULL },
 };
 
@@ -109,9 +111,22 @@ static void find_netdev(int device, struct rscope_port *port)
 		rscope_ask_netdev(port);
 }
 
+static enum rscope_fabric find_fabric(int device, const struct rscope_port *port)
+{
+	char node_type[32];
+
+	if (rscope_name_matches(port->driver, "efa|erdma|mana"))
+		return RSCOPE_ON_CLOUD;
+	if (!strcmp(port->link_layer, "InfiniBand"))
+		return RSCOPE_ON_INFINIBAND;
+	rscope_sysfs_text(device, "node_type", node_type, sizeof(node_type));
+	return !strcmp(port->driver, "siw") || strstr(node_type, "RNIC") ? RSCOPE_ON_IWARP
+									 : RSCOPE_ON_ROCE;
+}
+
 void rscope_describe_port(int device, int folder, struct rscope_port *port)
 {
-	const char *space;
+	const char *space, *width;
 	char text[64];
 	double gbps;
 
@@ -124,6 +139,9 @@ void rscope_describe_port(int device, int folder, struct rscope_port *port)
 	rscope_sysfs_text(folder, "rate", text, sizeof(text));
 	gbps = (double)strtoul(text, NULL, 10) + (strstr(text, ".5 ") ? 0.5 : 0);
 	port->bits_per_second = gbps < FASTEST_GBPS ? (uint64_t)(gbps * 1e9) : 0;
+	width = strchr(text, '(');
+	port->lanes = width ? strtoul(width + 1, NULL, 10) : 0;
+	port->fabric = find_fabric(device, port);
 	find_netdev(device, port);
 }
 

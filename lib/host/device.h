@@ -7,7 +7,7 @@
 /* Fills in ->driver, ->software and ->parent. */
 void rscope_describe_device(int device, struct rscope_port *port);
 
-/* Fills in ->state, ->link_layer, ->bits_per_second and ->netdev. It needs ->gids. */
+/* Fills in the state, the link and the netdev. It needs ->gids. */
 void rscope_describe_port(int device, int folder, struct rscope_port *port);
 
 /* Whether it only manages an NVLink switch. That takes root to tell, and is slow. */

@@ -5,6 +5,7 @@
 #include <linux/capability.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -14,6 +15,10 @@
 #include "host/ports.h"
 #include "host/sysfs.h"
 #include "util/clock.h"
+
+/* Linux's default since 5.16, which small programs fit in; and what few outgrow. */
+#define KERNELS_MEMLOCK (8 << 20)
+#define AMPLE_MEMLOCK (1 << 30)
 
 static void check_devices(struct rscope_exam *exam)
 {
@@ -70,6 +75,32 @@ static void check_bpf(struct rscope_exam *exam)
 		rscope_exam_say(exam, "bpf", RSCOPE_FINE, "BPF programs can be loaded.");
 		rscope_exam_value(exam, "yes");
 	}
+}
+
+/* Root's own processes are not held to it, but those that inherit it and give up root are. */
+static void check_memlock(struct rscope_exam *exam)
+{
+	struct rlimit limit = { RLIM_INFINITY, RLIM_INFINITY };
+	enum rscope_verdict verdict;
+
+	getrlimit(RLIMIT_MEMLOCK, &limit);
+	if (limit.rlim_cur == RLIM_INFINITY) {
+		rscope_exam_say(
+			exam, "memlock", RSCOPE_FINE,
+			"Programs started from here may register any amount of memory. A service or a batch job has a limit of its own.");
+		rscope_exam_value(exam, "unlimited");
+		return;
+	}
+	verdict = limit.rlim_cur < KERNELS_MEMLOCK ? RSCOPE_PROBLEM
+		  : limit.rlim_cur < AMPLE_MEMLOCK ? RSCOPE_UNAVAILABLE
+						   : RSCOPE_FINE;
+	rscope_exam_say(
+		exam, "memlock", verdict,
+		"A user's programs started from here may register only %s of memory, queues included, and then fail with \"Cannot allocate memory\". Raise memlock in /etc/security/limits.conf, LimitMEMLOCK= in a unit such as slurmd's, or a container's --ulimit.",
+		rscope_bytes_text((double)limit.rlim_cur).s);
+	rscope_exam_value(exam, "%llu", (unsigned long long)limit.rlim_cur);
+	if (verdict != RSCOPE_FINE)
+		rscope_exam_fix(exam, "ulimit -l unlimited");
 }
 
 static void check_owners(struct rscope_exam *exam)
@@ -155,6 +186,7 @@ int rscope_doctor(const struct rscope_doctor_options *options, struct rscope_che
 	if (!err) {
 		check_devices(&exam);
 		check_bpf(&exam);
+		check_memlock(&exam);
 		check_owners(&exam);
 		check_llc(&exam);
 		if (options->peer)

@@ -32,8 +32,12 @@ struct rscope_word {
 
 struct rscope_word rscope_quoted(const char *name);
 
-bool rscope_is_routable(const struct rscope_gid *gid);
 bool rscope_is_roce(const struct rscope_exam *exam, const struct rscope_port *port);
+
+/* A file of the port's device, as rscope_sysfs_text() reads it. */
+RSCOPE_PRINTF(3)
+struct rscope_text rscope_device_text(const struct rscope_exam *exam,
+				      const struct rscope_port *port, const char *format, ...);
 
 /* 0 if it is not known. */
 uint32_t rscope_netdev_mtu(const struct rscope_exam *exam, const char *netdev);
@@ -42,10 +46,18 @@ uint32_t rscope_netdev_mtu(const struct rscope_exam *exam, const char *netdev);
 uint32_t rscope_roce_mtu(const struct rscope_port *port, uint32_t mtu);
 
 void rscope_check_port(struct rscope_exam *exam);
+void rscope_check_link(struct rscope_exam *exam);
+void rscope_check_counters(struct rscope_exam *exam);
 void rscope_check_mtu(struct rscope_exam *exam);
 void rscope_check_pfc(struct rscope_exam *exam);
 void rscope_check_peer(struct rscope_exam *exam, const struct rscope_addr *peer);
 
-/* The part of the PFC check that comes after asking the kernel. @cm_tos is 0 unless it was set. */
+/* A traffic class that is set for the host, and not by each application. */
+struct rscope_set_class {
+	unsigned int tos;
+	const char *sender; /* "The RDMA CM"; NULL if none is set */
+};
+
+/* The part of the PFC check that comes after asking the kernel. */
 void rscope_judge_pfc(struct rscope_exam *exam, const char *netdev, const struct rscope_dcb *dcb,
-		      unsigned int cm_tos);
+		      struct rscope_set_class set);

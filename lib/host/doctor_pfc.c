@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* Follows a DSCP to its priority, and that to PFC. */
+#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -58,10 +59,10 @@ static void suggest_mapping(struct rscope_exam *exam, const char *netdev, unsign
 }
 
 void rscope_judge_pfc(struct rscope_exam *exam, const char *netdev, const struct rscope_dcb *dcb,
-		      unsigned int cm_tos)
+		      struct rscope_set_class set)
 {
 	struct ranges priorities = ranges_text(dcb->pfc_enabled);
-	unsigned int cm_dscp = cm_tos >> DSCP_SHIFT & (RSCOPE_DSCPS - 1);
+	unsigned int set_dscp = set.tos >> DSCP_SHIFT & (RSCOPE_DSCPS - 1);
 	uint64_t dscps = protected_dscps(dcb);
 
 	if (!dcb->pfc_enabled) {
@@ -77,20 +78,20 @@ void rscope_judge_pfc(struct rscope_exam *exam, const char *netdev, const struct
 			exam, "pfc", RSCOPE_UNAVAILABLE,
 			"PFC protects priority %s on %s, but DCB has no DSCP table. Unless a VLAN tag or the firmware sets the priority, RDMA goes on priority 0.",
 			priorities.s, netdev);
-		suggest_mapping(exam, netdev, cm_dscp ?: USUAL_DSCP, dcb);
+		suggest_mapping(exam, netdev, set_dscp ?: USUAL_DSCP, dcb);
 	} else if (!dscps) {
 		rscope_exam_say(exam, "pfc", RSCOPE_PROBLEM,
 				"PFC protects priority %s on %s, and no DSCP leads there.",
 				priorities.s, netdev);
-		suggest_mapping(exam, netdev, cm_dscp ?: USUAL_DSCP, dcb);
-	} else if (cm_dscp && !(dscps >> cm_dscp & 1)) {
+		suggest_mapping(exam, netdev, set_dscp ?: USUAL_DSCP, dcb);
+	} else if (set.sender && !(dscps >> set_dscp & 1)) {
 		rscope_exam_say(
 			exam, "pfc", RSCOPE_PROBLEM,
-			"The RDMA CM is set to send DSCP %u, but on %s only DSCP %s leads to a priority that PFC protects (%s).",
-			cm_dscp, netdev, ranges_text(dscps).s, priorities.s);
-		suggest_mapping(exam, netdev, cm_dscp, dcb);
+			"%s is set to send DSCP %u, but on %s only DSCP %s leads to a priority that PFC protects (%s).",
+			set.sender, set_dscp, netdev, ranges_text(dscps).s, priorities.s);
+		suggest_mapping(exam, netdev, set_dscp, dcb);
 	} else {
-		unsigned int example = cm_dscp ?: USUAL_DSCP;
+		unsigned int example = set_dscp ?: USUAL_DSCP;
 
 		if (!(dscps >> example & 1))
 			example = __builtin_ctzll(dscps);
@@ -104,7 +105,7 @@ void rscope_judge_pfc(struct rscope_exam *exam, const char *netdev, const struct
 }
 
 /* The folder is there only if somebody has made it in order to set something. */
-static unsigned int cm_default_tos(const struct rscope_exam *exam)
+static struct rscope_set_class cm_default_class(const struct rscope_exam *exam)
 {
 	int folder = rscope_sysfs_open(AT_FDCWD, "%s/kernel/config/rdma_cm/%s/ports/%u",
 				       exam->sysfs, exam->port->device, exam->port->number);
@@ -112,13 +113,37 @@ static unsigned int cm_default_tos(const struct rscope_exam *exam)
 	int err = rscope_sysfs_number(folder, "default_roce_tos", &tos);
 
 	rscope_sysfs_close(folder);
-	return err ? 0 : (uint8_t)tos;
+	return err || !tos ? (struct rscope_set_class){ 0 }
+			   : (struct rscope_set_class){ (uint8_t)tos, "The RDMA CM" };
+}
+
+/* NVIDIA's own driver can give every QP one class, whatever its application asks for. */
+static struct rscope_set_class check_forced_class(struct rscope_exam *exam)
+{
+	static const char global[] = "Global tclass=";
+	struct rscope_text text =
+		rscope_device_text(exam, exam->port, "tc/%u/traffic_class", exam->port->number);
+	const char *number = text.s + strlen(global);
+	unsigned int tos;
+
+	if (strncmp(text.s, global, strlen(global)) != 0 || !isdigit((unsigned char)*number))
+		return (struct rscope_set_class){ 0 };
+	tos = (uint8_t)strtoul(number, NULL, 10);
+	rscope_exam_say(
+		exam, "tclass", RSCOPE_FINE,
+		"The driver forces traffic class %u, which is DSCP %u, on every QP. What applications ask for, such as NCCL_IB_TC, is ignored.",
+		tos, tos >> DSCP_SHIFT);
+	rscope_exam_value(exam, "%u", tos);
+	return (struct rscope_set_class){ tos, "The driver" };
 }
 
 void rscope_check_pfc(struct rscope_exam *exam)
 {
+	struct rscope_set_class set = check_forced_class(exam);
 	struct rscope_netdevs physical;
 
+	if (!set.sender)
+		set = cm_default_class(exam);
 	rscope_netdev_physical(exam->sysfs, exam->port->netdev, &physical);
 	for (size_t i = 0; i < physical.count; i++) {
 		const char *netdev = physical.names[i];
@@ -128,7 +153,7 @@ void rscope_check_pfc(struct rscope_exam *exam)
 				  : -ENODEV;
 
 		if (!err && dcb.has_pfc) {
-			rscope_judge_pfc(exam, netdev, &dcb, cm_default_tos(exam));
+			rscope_judge_pfc(exam, netdev, &dcb, set);
 			continue;
 		}
 		if (err == -ENODEV)

@@ -1,15 +1,28 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-/* A port's link and GIDs, and what can be seen and controlled on it. */
+/* A port's GIDs, and what can be seen and controlled on it. */
 #include <fcntl.h>
+#include <stdarg.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "host/doctor_checks.h"
 #include "host/qdisc.h"
 #include "host/sysfs.h"
 
-bool rscope_is_routable(const struct rscope_gid *gid)
+struct rscope_text rscope_device_text(const struct rscope_exam *exam,
+				      const struct rscope_port *port, const char *format, ...)
 {
-	return !strcmp(gid->type, "RoCE v2") && !rscope_addr_is_link_local(&gid->address);
+	int device =
+		rscope_sysfs_open(AT_FDCWD, "%s/class/infiniband/%s", exam->sysfs, port->device);
+	struct rscope_text path, text;
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(path.s, sizeof(path.s), format, arguments);
+	va_end(arguments);
+	rscope_sysfs_text(device, path.s, text.s, sizeof(text.s));
+	rscope_sysfs_close(device);
+	return text;
 }
 
 static bool is_ethernet(const struct rscope_port *port)
@@ -19,13 +32,8 @@ static bool is_ethernet(const struct rscope_port *port)
 
 bool rscope_is_roce(const struct rscope_exam *exam, const struct rscope_port *port)
 {
-	int device =
-		rscope_sysfs_open(AT_FDCWD, "%s/class/infiniband/%s", exam->sysfs, port->device);
-	char node_type[32];
-
-	rscope_sysfs_text(device, "node_type", node_type, sizeof(node_type));
-	rscope_sysfs_close(device);
-	return is_ethernet(port) && strcmp(port->driver, "siw") != 0 && !strstr(node_type, "RNIC");
+	return is_ethernet(port) && strcmp(port->driver, "siw") != 0 &&
+	       !strstr(rscope_device_text(exam, port, "node_type").s, "RNIC");
 }
 
 /* IPv4 for choice, as it is what most fabrics route. */
@@ -42,56 +50,6 @@ static const struct rscope_gid *best_gid(const struct rscope_port *port)
 			best = gid;
 	}
 	return best;
-}
-
-static bool is_active(const struct rscope_port *port)
-{
-	return !strcmp(port->state, "ACTIVE");
-}
-
-/* Many hosts cable one port of two, and that must not fail them all. */
-static bool looks_unused(const struct rscope_exam *exam)
-{
-	if (strcmp(exam->port->state, "DOWN") != 0 || best_gid(exam->port) ||
-	    !rscope_is_roce(exam, exam->port))
-		return false;
-	for (size_t i = 0; i < exam->host->ports.count; i++)
-		if (is_active(&exam->host->ports.items[i]))
-			return true;
-	return false;
-}
-
-static void check_link(struct rscope_exam *exam, bool unused)
-{
-	const struct rscope_port *port = exam->port;
-	const char *state = *port->state ? port->state : "unknown";
-
-	if (is_active(port) && port->bits_per_second) {
-		double gigabits = (double)port->bits_per_second / 1e9;
-
-		rscope_exam_say(exam, "link", RSCOPE_FINE, "Active: %s, %s, %g Gb/s.", port->driver,
-				port->link_layer, gigabits);
-		rscope_exam_value(exam, "ACTIVE %g Gb/s", gigabits);
-		return;
-	}
-	if (is_active(port))
-		rscope_exam_say(exam, "link", RSCOPE_FINE, "Active: %s, %s.", port->driver,
-				port->link_layer);
-	else if (unused)
-		rscope_exam_say(exam, "link", RSCOPE_UNAVAILABLE,
-				"Down and without an address, so it seems not to be in use.");
-	else if (!strcmp(state, "INIT"))
-		rscope_exam_say(
-			exam, "link", RSCOPE_PROBLEM,
-			"The link is up, but no subnet manager has configured it. One must run on the fabric.");
-	else
-		rscope_exam_say(
-			exam, "link", RSCOPE_PROBLEM,
-			"The port's state is %s. If it has been set up, check the cable and the switch's port.",
-			state);
-	rscope_exam_value(exam, "%s", state);
-	if (!strcmp(state, "DOWN") && is_ethernet(port) && *port->netdev)
-		rscope_exam_fix(exam, "ip link set dev %s up", rscope_quoted(port->netdev).s);
 }
 
 static void check_gids(struct rscope_exam *exam)
@@ -124,35 +82,6 @@ static void check_gids(struct rscope_exam *exam)
 	if (*port->netdev)
 		rscope_exam_fix(exam, "ip address add ADDRESS/PREFIX dev %s",
 				rscope_quoted(port->netdev).s);
-}
-
-static void check_counters(struct rscope_exam *exam)
-{
-	const struct rscope_port *port = exam->port;
-	size_t common = 0, saturated = 0, others = 0;
-
-	for (int i = 0; i < RSCOPE_PORT_COUNTERS; i++) {
-		common += port->counters[i].state == RSCOPE_COUNTING;
-		saturated += port->counters[i].state == RSCOPE_SATURATED;
-	}
-	for (size_t i = 0; i < port->others.count; i++)
-		others += port->others.items[i].reading.state == RSCOPE_COUNTING;
-	if (saturated)
-		rscope_exam_say(
-			exam, "counters", RSCOPE_UNAVAILABLE,
-			"%s stuck at the maximum, and will show nothing new until reset. %zu with common names still count.",
-			rscope_count_text(saturated, "counter").s, common);
-	else if (common || others)
-		rscope_exam_say(exam, "counters", RSCOPE_FINE,
-				"%s with common names can be read, and %zu of the driver's own.",
-				rscope_count_text(common, "counter").s, others);
-	else
-		rscope_exam_say(exam, "counters", RSCOPE_UNAVAILABLE,
-				"The driver offers no counter that can be read.");
-	rscope_exam_value(exam, "%zu", common + saturated);
-	if (saturated && !strcmp(port->link_layer, "InfiniBand"))
-		rscope_exam_fix(exam, "perfquery -C %s -P %u -R", rscope_quoted(port->device).s,
-				port->number);
 }
 
 static void check_packets(struct rscope_exam *exam)
@@ -222,10 +151,8 @@ static void check_control(struct rscope_exam *exam)
 
 void rscope_check_port(struct rscope_exam *exam)
 {
-	bool unused = looks_unused(exam);
-
-	check_link(exam, unused);
-	if (unused)
+	rscope_check_link(exam);
+	if (rscope_port_is_spare(exam->host, exam->port))
 		return;
 	if (rscope_is_roce(exam, exam->port))
 		check_gids(exam);
@@ -233,7 +160,7 @@ void rscope_check_port(struct rscope_exam *exam)
 		rscope_check_mtu(exam);
 		rscope_check_pfc(exam);
 	}
-	check_counters(exam);
+	rscope_check_counters(exam);
 	check_packets(exam);
 	check_control(exam);
 }

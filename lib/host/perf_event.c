@@ -135,8 +135,6 @@ void rscope_perf_read(struct rscope_perf_sum *sum, uint64_t now_ns)
 	reading->total += gained;
 	if (sum->read_ns) {
 		reading->gained += gained;
-		if (gained && !reading->first_rise_ns)
-			reading->first_rise_ns = now_ns;
 		if (elapsed_ns)
 			reading->per_second = (double)gained * 1e9 / (double)elapsed_ns;
 	}

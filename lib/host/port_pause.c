@@ -68,7 +68,6 @@ static void combine(struct rscope_pause_links *pause, int slot)
 	reading->total =
 		reading->state == RSCOPE_ABSENT ? sum.total / links : reading->total + gain;
 	reading->gained += gain;
-	reading->first_rise_ns = sum.first_rise_ns;
 	reading->per_second = sum.per_second / (double)links;
 	reading->state = sum.state;
 }

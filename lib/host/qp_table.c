@@ -46,7 +46,9 @@ static bool is_same_qp(const struct rscope_local_qp *old, const struct rscope_qp
 	    (old->remote_qpn && listed->remote_qpn && old->remote_qpn != listed->remote_qpn))
 		return false;
 	if (*listed->module)
-		return !old->owner.pid && !strcmp(old->owner.command, listed->module);
+		return !old->owner.pid && (!strcmp(old->owner.command, listed->module) ||
+					   !strcmp(old->owner.command, RSCOPE_CM_MODULE) ||
+					   !strcmp(listed->module, RSCOPE_CM_MODULE));
 	/* A QP outlives the thread that made it, and the kernel then names nobody. */
 	if (!listed->thread)
 		return !old->gone_ns && (history->thread || !*old->owner.command);
@@ -80,6 +82,16 @@ static bool is_failed(const struct rscope_local_qp *qp)
 	return !strcmp(qp->state, "ERR") || !strcmp(qp->state, "SQE");
 }
 
+static void note_health(struct rscope_local_qp *qp, const struct rscope_listed_qp *listed,
+			uint64_t now_ns)
+{
+	qp->failed_ns = is_failed(qp) ? qp->failed_ns ?: now_ns : 0;
+	if (!qp->failed_ns)
+		qp->well_ns = now_ns;
+	else if (!listed->is_disconnected)
+		qp->unclosed_ns = now_ns;
+}
+
 static int add_listed(struct update *update, const struct rscope_listed_qp *listed)
 {
 	const struct thread *thread = look_up_thread(update, listed->thread);
@@ -95,22 +107,26 @@ static int add_listed(struct update *update, const struct rscope_listed_qp *list
 	} else {
 		update->count++;
 		history->absent_ns = update->table->complete_ns;
+		qp->well_ns = update->table->complete_ns;
 		history->thread = listed->thread;
 		history->thread_start = thread->start;
 	}
 	if (!earlier || thread->start)
 		qp->owner = thread->owner;
-	if (*listed->module)
+	/* Its cm_id names the real module, and may come later or go first. */
+	if (*listed->module && (!earlier || strcmp(listed->module, RSCOPE_CM_MODULE) != 0))
 		memcpy(qp->owner.command, listed->module, sizeof(qp->owner.command));
-	if (listed->ends.remote_port)
+	if (listed->ends.remote_port) {
 		history->ends = listed->ends;
+		qp->peer = (struct rscope_qp_peer){ listed->ends.remote, listed->service_port };
+	}
 	memcpy(qp->device, listed->device, sizeof(qp->device));
 	snprintf(qp->type, sizeof(qp->type), "%s", listed->type);
 	snprintf(qp->state, sizeof(qp->state), "%s", listed->state);
 	qp->port = listed->port;
 	qp->qpn = listed->qpn;
 	qp->remote_qpn = listed->remote_qpn ?: qp->remote_qpn;
-	qp->failed_ns = is_failed(qp) ? qp->failed_ns ?: update->now_ns : 0;
+	note_health(qp, listed, update->now_ns);
 	qp->gone_ns = 0;
 	return 0;
 }
@@ -177,6 +193,11 @@ static int count_qp(struct rscope_host *host, struct rscope_hash *places,
 	process = &host->processes.items[*place - 1];
 	process->qps++;
 	process->failed_qps += !!qp->failed_ns;
+	if (!process->peer.service_port)
+		process->peer = qp->peer;
+	else if (qp->peer.service_port)
+		process->has_other_peers |=
+			!rscope_addr_equal(&process->peer.address, &qp->peer.address);
 	return 0;
 }
 

@@ -15,6 +15,12 @@ static const char *const qp_types[] = { "SMI",	   "GSI", "RC",	 "UC",	    "UD", 
 static const char *const qp_states[] = { "RESET", "INIT", "RTR", "RTS", "SQD", "SQE", "ERR" };
 #define QP_TYPE_DRIVER 0xff
 
+/* Of its enum rdma_cm_state. */
+#define CM_DISCONNECT 6
+#define CM_LISTEN 8
+
+#define FIRST_EPHEMERAL_PORT 32768
+
 /* The kernel wants a port with a QP's number, and says this, without a query, of the wrong one. */
 #define ON_ANOTHER_PORT (-EAGAIN)
 
@@ -23,6 +29,7 @@ struct dump {
 	const struct rscope_listed_device *device;
 	size_t first_qp; /* of this device */
 	uint16_t table;
+	RSCOPE_LIST(uint16_t) listening; /* the ports of its cm_ids that are */
 	int (*note_entry)(struct dump *dump, const struct nlattr **attrs);
 };
 
@@ -107,22 +114,51 @@ static int by_number(const void *a, const void *b)
 	return rscope_compare(one->qpn, other->qpn);
 }
 
+static int note_listener(struct dump *dump, const struct nlattr **attrs)
+{
+	uint16_t *port = rscope_list_add(&dump->listening);
+	struct rscope_addr address;
+
+	if (!port)
+		return MNL_CB_ERROR;
+	read_end(attrs[RDMA_NLDEV_ATTR_RES_SRC_ADDR], &address, port);
+	return MNL_CB_OK;
+}
+
 static int note_cm_id(struct dump *dump, const struct nlattr **attrs)
 {
+	uint32_t state = rscope_nl_number(attrs[RDMA_NLDEV_ATTR_RES_STATE]);
 	struct rscope_listed_qp *qp,
 		wanted = { .qpn = rscope_nl_number(attrs[RDMA_NLDEV_ATTR_RES_LQPN]) };
 
 	if (!wanted.qpn)
-		return MNL_CB_OK;
+		return state == CM_LISTEN ? note_listener(dump, attrs) : MNL_CB_OK;
 	qp = bsearch(&wanted, dump->listing->qps.items + dump->first_qp,
 		     dump->listing->qps.count - dump->first_qp, sizeof(wanted), by_number);
-	if (qp) {
-		read_end(attrs[RDMA_NLDEV_ATTR_RES_SRC_ADDR], &qp->ends.local,
-			 &qp->ends.local_port);
-		read_end(attrs[RDMA_NLDEV_ATTR_RES_DST_ADDR], &qp->ends.remote,
-			 &qp->ends.remote_port);
+	/* A user names the QP of a cm_id, and can name anybody's. */
+	if (!qp || !*qp->module != !attrs[RDMA_NLDEV_ATTR_RES_KERN_NAME])
+		return MNL_CB_OK;
+	read_end(attrs[RDMA_NLDEV_ATTR_RES_SRC_ADDR], &qp->ends.local, &qp->ends.local_port);
+	read_end(attrs[RDMA_NLDEV_ATTR_RES_DST_ADDR], &qp->ends.remote, &qp->ends.remote_port);
+	qp->is_disconnected = state == CM_DISCONNECT;
+	if (*qp->module) {
+		rscope_nl_string(attrs[RDMA_NLDEV_ATTR_RES_KERN_NAME], qp->module,
+				 sizeof(qp->module));
+		rscope_defuse(qp->module);
 	}
 	return MNL_CB_OK;
+}
+
+/* The listener may have closed, and then a port that the kernel would not choose is the service's.
+ */
+static uint16_t service_port(const struct dump *dump, const struct rscope_qp_ends *ends)
+{
+	for (size_t i = 0; i < dump->listening.count; i++)
+		if (dump->listening.items[i] == ends->local_port)
+			return ends->local_port;
+	return ends->local_port < FIRST_EPHEMERAL_PORT && ends->remote_port >= FIRST_EPHEMERAL_PORT
+		       ? ends->local_port
+		       : ends->remote_port;
 }
 
 static int note_table(const struct nlmsghdr *message, void *context)
@@ -160,7 +196,11 @@ static int dump_table(struct dump *dump, uint16_t command)
 
 static int list_device(struct rscope_qp_listing *listing, const struct rscope_listed_device *device)
 {
-	struct dump dump = { listing, device, listing->qps.count, RDMA_NLDEV_ATTR_RES_QP, note_qp };
+	struct dump dump = { .listing = listing,
+			     .device = device,
+			     .first_qp = listing->qps.count,
+			     .table = RDMA_NLDEV_ATTR_RES_QP,
+			     .note_entry = note_qp };
 	int err = dump_table(&dump, RDMA_NLDEV_CMD_RES_QP_GET);
 
 	if (!err && listing->qps.count > dump.first_qp) {
@@ -172,6 +212,10 @@ static int list_device(struct rscope_qp_listing *listing, const struct rscope_li
 	}
 	if (err)
 		listing->qps.count = dump.first_qp;
+	for (size_t i = dump.first_qp; i < listing->qps.count; i++)
+		listing->qps.items[i].service_port =
+			service_port(&dump, &listing->qps.items[i].ends);
+	free(dump.listening.items);
 	return err;
 }
 

@@ -12,6 +12,9 @@ struct rscope_qp_ends {
 	uint16_t remote_port;
 };
 
+/* The kernel lists it as the maker of every QP that a module makes through it. */
+#define RSCOPE_CM_MODULE "rdma_cm"
+
 struct rscope_listed_qp {
 	char device[RSCOPE_DEVICE_NAME];
 	uint32_t port;
@@ -22,6 +25,8 @@ struct rscope_listed_qp {
 	const char *type;
 	const char *state;
 	struct rscope_qp_ends ends;
+	uint16_t service_port; /* that of the end which listened */
+	bool is_disconnected;  /* by its cm_id, which moves it to the error state */
 };
 
 struct rscope_listed_device {

@@ -50,8 +50,6 @@ void rscope_meter_feed(struct rscope_meter *meter, const struct rscope_counter_s
 
 		reading->total = add_or_stick(reading->total, gain);
 		reading->gained = add_or_stick(reading->gained, gain);
-		if (gain && !reading->first_rise_ns)
-			reading->first_rise_ns = now_ns;
 		if (seconds > 0) {
 			meter->pace = (double)step / seconds;
 			reading->per_second = (double)gain / seconds;
@@ -92,9 +90,6 @@ void rscope_reading_add(struct rscope_reading *sum, const struct rscope_reading 
 		return;
 	sum->total = add_or_stick(sum->total, part->total);
 	sum->gained = add_or_stick(sum->gained, part->gained);
-	if (part->first_rise_ns &&
-	    (!sum->first_rise_ns || part->first_rise_ns < sum->first_rise_ns))
-		sum->first_rise_ns = part->first_rise_ns;
 	sum->per_second += part->per_second;
 	sum->state = rscope_max(sum->state, part->state);
 }

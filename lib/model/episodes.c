@@ -6,9 +6,14 @@
 
 #include "model/findings.h"
 
+/* A finding is news again when its figures rise this much faster than when it last was. */
+#define WORSE_FACTOR 10
+#define WORSE_LEAST 100
+
 struct episode {
 	struct rscope_kept_finding kept;
 	uint64_t pulse;
+	uint64_t announced_rise; /* of the pulse, in one update */
 	uint64_t active_ns;
 	uint64_t closed_ns;
 	bool open;
@@ -53,32 +58,53 @@ static struct episode *episode_for(struct rscope_episodes *episodes,
 	return episode;
 }
 
+/* NULL if there is none. */
+static const char *news_of(const struct episode *episode, const struct rscope_finding *finding,
+			   uint64_t rise)
+{
+	const struct rscope_finding *known = &episode->kept.finding;
+
+	if (finding->severity > known->severity ||
+	    rise >= rscope_max(WORSE_FACTOR * episode->announced_rise, WORSE_LEAST))
+		return "worsened";
+	return finding->qps.count && !known->qps.count ? "was traced to its owner" : NULL;
+}
+
 static int follow(struct rscope_episodes *episodes, const struct rscope_finding *finding,
 		  uint64_t now_ns)
 {
 	struct episode *episode = episode_for(episodes, finding);
-	uint64_t pulse = pulse_of(finding), began_ns;
+	uint64_t pulse = pulse_of(finding), rise, began_ns;
+	const char *news;
 	bool active, begins;
 
 	if (!episode)
 		return -ENOMEM;
-	active = !episode->active_ns || pulse > episode->pulse;
+	rise = rscope_elapsed(episode->pulse, pulse);
+	active = finding->active_ns ? finding->active_ns > episode->active_ns
+				    : !episode->active_ns || rise;
 	begins = active && !episode->open;
+	news = begins ? "began" : news_of(episode, finding, rise);
 	began_ns = episode->kept.finding.began_ns;
 	if (begins)
-		began_ns = episode->active_ns ? episodes->previous_ns : finding->began_ns;
+		began_ns = episode->active_ns && !finding->active_ns
+				   ? episodes->previous_ns
+				   : rscope_max(finding->began_ns, episode->active_ns);
 	episode->present = true;
 	episode->pulse = pulse;
 	episode->open |= active;
 	if (active)
-		episode->active_ns = now_ns;
+		episode->active_ns = finding->active_ns ?: now_ns;
 	if (!episode->open)
 		return 0;
 	if (rscope_keep_finding(&episode->kept, finding))
 		return -ENOMEM;
 	episode->kept.finding.began_ns = began_ns;
-	if (begins)
-		episodes->announce(&episode->kept.finding, episodes->context);
+	if (!news)
+		return 0;
+	episode->announced_rise = begins ? pulse : rscope_max(episode->announced_rise, rise);
+	episodes->announce(&episode->kept.finding, news, begins ? began_ns : now_ns,
+			   episodes->context);
 	return 0;
 }
 
@@ -96,7 +122,8 @@ static int conclude(struct rscope_episodes *episodes, struct episode *episode,
 		episode->closed_ns = now_ns;
 		episode->kept.finding.ended_ns =
 			rscope_max(episode->active_ns, episode->kept.finding.began_ns);
-		episodes->announce(&episode->kept.finding, episodes->context);
+		episodes->announce(&episode->kept.finding, "ended", episode->kept.finding.ended_ns,
+ episodes->context);
 	}
 	if (episode->open || rscope_elapsed(episode->closed_ns, now_ns) <= episodes->timeout_ns) {
 		shown = rscope_list_add(&snapshot->findings);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /*
- * Gives findings a start and an end. The rules judge a flow's whole life, so a finding lasts here
- * only while the figures that it rests on keep rising.
+ * Gives findings a start and an end. One lasts until its latest sign is a timeout old. Where its rule
+ * does not time the signs, that is the latest rise of the figures that it rests on.
  */
 #pragma once
 
@@ -12,8 +12,9 @@ struct rscope_episodes {
 	struct rscope_hash all;
 	uint64_t timeout_ns; /* with no rise, after which a finding has ended */
 	uint64_t previous_ns;
-	/* Called when a finding begins, and again when it has its ended_ns. */
-	void (*announce)(const struct rscope_finding *finding, void *context);
+	/* @news is "began", "worsened", "was traced to its owner" or "ended", and happened at @ns. */
+	void (*announce)(const struct rscope_finding *finding, const char *news, uint64_t ns,
+			 void *context);
 	void *context;
 };
 

@@ -15,6 +15,18 @@ const char rscope_congestion_advice[] =
 const char rscope_rnr_advice[] =
 	"The receiving application is too slow or posts too few receives; the network is not at fault. Deepen its receive queue or SRQ, and check that its thread gets the CPU.";
 
+const char rscope_rnr_retries_advice[] =
+	"The peer's application stopped posting receives, or posts too few; the network is not at fault. See whether it hangs or has crashed. Otherwise deepen its receive queue, or give the sender an rnr_retry of 7, which waits for ever.";
+
+const char rscope_remote_access_advice[] =
+	"Check the application: the rkey is wrong or its region was deregistered, the address or length is out of the region's bounds, or the region's access flags do not allow the operation.";
+
+const char rscope_invalid_request_advice[] =
+	"Compare the two ends' path MTUs ('ibv_devinfo', active_mtu). If they agree, look for a SEND larger than the posted receive, an operation that the QP's access flags forbid, or more READs outstanding than the responder allows.";
+
+const char rscope_remote_operation_advice[] =
+	"Look at the responder's completions and kernel log: usually a posted receive has a bad lkey or buffer.";
+
 const char rscope_link_local_advice[] =
 	"A link-local GID is not routed, and is usually GID index 0 or 1 picked by default. Find the RoCE v2 GID of the routable address with 'ibv_devinfo -v', and give its index to the application (NCCL_IB_GID_INDEX, UCX_IB_GID_INDEX, perftest -x).";
 
@@ -54,14 +66,19 @@ const struct rscope_owner *rscope_finding_owner(const struct rscope_finding *fin
 	for (int i = 0; i < RSCOPE_FINDING_FLOWS && finding->flows[i]; i++)
 		if (finding->flows[i]->owner)
 			return finding->flows[i]->owner;
-	for (size_t i = 0; i < rscope_min(finding->qp_count, RSCOPE_FINDING_QPS); i++)
-		if (rscope_owner_is_known(&finding->qps[i].owner))
-			return &finding->qps[i].owner;
+	for (size_t i = 0; i < rscope_named_count(&finding->qps); i++)
+		if (rscope_owner_is_known(&finding->qps.first[i].owner))
+			return &finding->qps.first[i].owner;
 	return NULL;
 }
 
 struct rscope_key rscope_finding_key(const struct rscope_finding *finding)
 {
+	const struct rscope_owner *owner = &finding->qps.first->owner;
+
+	if (!strcmp(finding->id, RSCOPE_QP_ERROR))
+		return rscope_text_key("%s %s %u %s", finding->id, finding->port.s, owner->pid,
+				       owner->command);
 	return rscope_text_key("%s %s", finding->id, rscope_finding_subject(finding).s);
 }
 
@@ -173,15 +190,30 @@ void rscope_sort_findings(struct rscope_snapshot *snapshot)
 	rscope_list_sort(&snapshot->findings, worst_first);
 }
 
-int rscope_diagnose(struct rscope_snapshot *snapshot)
+int rscope_diagnose_next(struct rscope_snapshot *snapshot, struct rscope_spells *spells)
 {
 	int err;
 
 	snapshot->findings.count = 0;
-	err = rscope_apply_flow_rules(snapshot);
+	spells->snapshots++;
+	err = rscope_apply_flow_rules(snapshot, spells);
 	err = err ?: rscope_apply_setup_rules(snapshot);
 	err = err ?: rscope_apply_fabric_rules(snapshot);
-	err = err ?: rscope_apply_port_rules(snapshot);
+	err = err ?: rscope_apply_port_rules(snapshot, spells);
+	err = err ?: rscope_apply_qp_rules(snapshot);
+	rscope_spells_sweep(spells);
+	spells->previous_ns = snapshot->now_ns;
 	rscope_sort_findings(snapshot);
+	return err;
+}
+
+int rscope_diagnose(struct rscope_snapshot *snapshot)
+{
+	struct rscope_spells spells;
+	int err;
+
+	rscope_spells_init(&spells);
+	err = rscope_diagnose_next(snapshot, &spells);
+	rscope_spells_free(&spells);
 	return err;
 }

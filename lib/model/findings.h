@@ -3,8 +3,15 @@
 #pragma once
 
 #include "model/snapshot.h"
+#include "model/spells.h"
 
-/* Replaces the snapshot's findings. Returns 0 or -ENOMEM. */
+/* Of which there is one for each owner on a port. */
+#define RSCOPE_QP_ERROR "qp-error"
+
+/* Replaces the findings of the next of a series of snapshots. Returns 0 or -ENOMEM. */
+int rscope_diagnose_next(struct rscope_snapshot *snapshot, struct rscope_spells *spells);
+
+/* The same, for a snapshot that stands alone. */
 int rscope_diagnose(struct rscope_snapshot *snapshot);
 
 void rscope_sort_findings(struct rscope_snapshot *snapshot);

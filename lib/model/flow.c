@@ -143,3 +143,24 @@ void rscope_tally_add(struct rscope_tally *restrict sum, const struct rscope_tal
 	for (int i = 0; i < RSCOPE_SIGNS; i++)
 		sum->began_ns[i] = rscope_earlier(sum->began_ns[i], more->began_ns[i]);
 }
+
+void rscope_date_signs(struct rscope_flow *flow, uint64_t ns)
+{
+	struct rscope_tally *tally = &flow->tally;
+	const __u64 *counts = tally->counts;
+	const bool has[RSCOPE_SIGNS] = {
+		[RSCOPE_SIGN_LOSS] = counts[RSCOPE_NAKS_SEQUENCE] || counts[RSCOPE_READ_LOSSES] ||
+				     (flow->iwarp &&
+				      (counts[RSCOPE_LOSSES_BEFORE] || counts[RSCOPE_LOSSES_AFTER])),
+		[RSCOPE_SIGN_TIMEOUT] = counts[RSCOPE_TIMEOUTS],
+		[RSCOPE_SIGN_REORDERING] = counts[RSCOPE_REORDERED],
+		[RSCOPE_SIGN_RNR] = counts[RSCOPE_NAKS_RNR],
+		[RSCOPE_SIGN_FATAL] = counts[RSCOPE_NAKS_FATAL] ||
+				      tally->operations[RSCOPE_OP_TERMINATE].packets,
+		[RSCOPE_SIGN_CONGESTION] = rscope_congestion_signs(tally),
+		[RSCOPE_SIGN_GAP] = rscope_all_gaps(tally) || counts[RSCOPE_CAPTURE_MISSED],
+	};
+
+	for (int sign = 0; sign < RSCOPE_SIGNS; sign++)
+		tally->began_ns[sign] = has[sign] ? ns : 0;
+}

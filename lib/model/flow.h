@@ -25,6 +25,11 @@ struct rscope_recent {
 	uint64_t rtt_p99_ns;
 };
 
+struct rscope_traffic {
+	uint64_t frames;
+	uint64_t requests;
+};
+
 /* The latest run of resends from one place. All zeroes once the flow has moved on from there. */
 struct rscope_stuck {
 	uint64_t since_ns;
@@ -60,10 +65,11 @@ struct rscope_flow {
 	/* Responses or CNPs whose requests are not known. Its addresses are as on the wire. */
 	bool responses_only;
 	bool retired;
-	bool had_congested_spell; /* which an agent must not miss in a long and mostly quiet life */
+	bool is_congested_now; /* which an agent must not miss in a long and mostly quiet life */
 	struct rscope_origin origin;
 	struct rscope_stuck stuck;
 	struct rscope_recent recent;
+	struct rscope_traffic before; /* as of the previous snapshot */
 	struct rscope_iwarp *iwarp; /* NULL unless it is over TCP */
 	struct rscope_owner *owner; /* of its end on this host; NULL if that is not known */
 	struct rscope_slim_histogram rtt;
@@ -133,6 +139,9 @@ void rscope_flow_average(struct rscope_flow *flow);
 void rscope_flow_free(struct rscope_flow *flow);
 
 void rscope_tally_add(struct rscope_tally *restrict sum, const struct rscope_tally *restrict more);
+
+/* For a flow with the counts of part of its life: each kind of trouble in them began at @ns. */
+void rscope_date_signs(struct rscope_flow *flow, uint64_t ns);
 
 /* The earlier of two times, where 0 is never. */
 static inline uint64_t rscope_earlier(uint64_t a, uint64_t b)

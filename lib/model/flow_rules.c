@@ -30,8 +30,23 @@ static struct rscope_key group_key(enum rscope_grouping grouping, const struct r
 	return key;
 }
 
+/* What a rule has against a flow. */
+struct verdict {
+	uint64_t began_ns; /* 0 for nothing */
+	uint64_t active_ns;
+	const struct rscope_tally *tally;
+};
+
+struct spell {
+	uint64_t began_ns;
+	uint64_t active_ns;
+	__u64 running[RSCOPE_FLOW_COUNTERS]; /* up to now */
+	__u64 shown[RSCOPE_FLOW_COUNTERS];   /* up to its latest sign */
+};
+
 static int add_case(struct rscope_snapshot *snapshot, const struct rscope_flow_rule *rule,
-		    struct rscope_cases *cases, const struct rscope_flow *flow, uint64_t onset)
+		    struct rscope_cases *cases, const struct rscope_flow *flow,
+		    const struct verdict *verdict)
 {
 	struct rscope_key hosts = rscope_flow_hosts(flow);
 	struct rscope_finding *finding;
@@ -43,11 +58,12 @@ static int add_case(struct rscope_snapshot *snapshot, const struct rscope_flow_r
 		cases->finding = snapshot->findings.count - 1;
 	}
 	finding = &snapshot->findings.items[cases->finding];
-	finding->began_ns = rscope_earlier(finding->began_ns, onset);
+	finding->began_ns = rscope_earlier(finding->began_ns, verdict->began_ns);
+	finding->active_ns = rscope_max(finding->active_ns, verdict->active_ns);
 	if (!finding->flow_count || rule->grouping != RSCOPE_BY_HOSTS_EITHER_WAY)
 		rscope_name_hosts(finding, &hosts.src, &hosts.dst, finding->flow_count);
 	rscope_name_flow(finding, flow);
-	rscope_tally_add(&cases->sum, &flow->tally);
+	rscope_tally_add(&cases->sum, verdict->tally);
 	cases->most_rounds = rscope_max(cases->most_rounds, flow->stuck.rounds);
 	return 0;
 }
@@ -60,18 +76,114 @@ struct inquiry {
 
 typedef RSCOPE_LIST(struct inquiry) inquiry_list;
 
-static int judge(struct rscope_snapshot *snapshot, struct inquiry *inquiry,
-		 const struct rscope_flow *flow, const struct rscope_context *context)
+static int pick(struct rscope_snapshot *snapshot, struct inquiry *inquiry,
+		const struct rscope_flow *flow, const struct verdict *verdict)
 {
-	uint64_t onset = inquiry->rule->onset(flow, context);
 	struct rscope_cases *cases;
 	struct rscope_key key;
 
-	if (!onset)
+	if (!verdict->began_ns)
 		return 0;
 	key = group_key(inquiry->rule->grouping, flow);
 	cases = rscope_hash_find_or_add(&inquiry->groups, &key);
-	return cases ? add_case(snapshot, inquiry->rule, cases, flow, onset) : -ENOMEM;
+	return cases ? add_case(snapshot, inquiry->rule, cases, flow, verdict) : -ENOMEM;
+}
+
+/* A flow, and what the rules need in order to judge it by spells. */
+struct judged_flow {
+	const struct rscope_flow *flow;
+	const struct rscope_context *context;
+	const struct rscope_spells *spells;
+	struct rscope_flow_spells *known; /* NULL if it is judged on its whole life */
+	struct rscope_flow latest;	  /* with the counts of the latest interval */
+};
+
+static bool is_troubled(const struct rscope_flow *flow)
+{
+	for (int sign = 0; sign < RSCOPE_SIGNS; sign++)
+		if (flow->tally.began_ns[sign])
+			return true;
+	return false;
+}
+
+/* Until its first trouble a flow has counted only traffic, so nothing is kept for it. */
+static int recall(struct rscope_spells *spells, struct judged_flow *judged, uint64_t now_ns)
+{
+	const struct rscope_flow *flow = judged->flow;
+	struct rscope_tally *gain = &judged->latest.tally;
+	struct rscope_flow_spells *known;
+	struct rscope_key key = { 0 };
+
+	judged->known = NULL;
+	if (!spells->end || !is_troubled(flow))
+		return 0;
+	memcpy(&key.src, &flow->serial, sizeof(flow->serial));
+	judged->known = known = rscope_hash_find_or_add(&spells->flows, &key);
+	if (!known)
+		return -ENOMEM;
+	if (!known->spells.seen_in) {
+		known->previous[RSCOPE_FRAMES] = flow->before.frames;
+		known->previous[RSCOPE_REQUESTS] = flow->before.requests;
+	}
+	known->spells.seen_in = spells->snapshots;
+	judged->latest = *flow;
+	for (int i = 0; i < RSCOPE_FLOW_COUNTERS; i++) {
+		gain->counts[i] = rscope_elapsed(known->previous[i], flow->tally.counts[i]);
+		known->previous[i] = flow->tally.counts[i];
+	}
+	gain->operations[RSCOPE_OP_TERMINATE].packets -= known->terminates;
+	known->terminates = flow->tally.operations[RSCOPE_OP_TERMINATE].packets;
+	rscope_date_signs(&judged->latest, now_ns);
+	return 0;
+}
+
+static int follow(const struct rscope_flow_rule *rule, const struct judged_flow *judged, void **kept)
+{
+	uint64_t now_ns = judged->context->snapshot->now_ns;
+	uint64_t first_ns = rule->onset(judged->flow, judged->context);
+	bool holds = first_ns && rule->onset(&judged->latest, judged->context);
+	struct spell *spell = *kept;
+
+	if (spell && !holds && rscope_spell_is_over(judged->spells, spell->active_ns, now_ns)) {
+		free(spell);
+		*kept = spell = NULL;
+	}
+	if (holds && !spell) {
+		*kept = spell = calloc(1, sizeof(*spell));
+		if (!spell)
+			return -ENOMEM;
+		/* Only a flow's very first sign has a time of its own. */
+		spell->began_ns = rscope_max(first_ns, judged->spells->previous_ns);
+	}
+	for (int i = 0; spell && i < RSCOPE_FLOW_COUNTERS; i++)
+		spell->running[i] += judged->latest.tally.counts[i];
+	if (holds) {
+		memcpy(spell->shown, spell->running, sizeof(spell->shown));
+		spell->active_ns = now_ns;
+	}
+	return 0;
+}
+
+static int judge(struct rscope_snapshot *snapshot, struct inquiry *inquiry, size_t number,
+		 const struct judged_flow *judged)
+{
+	const struct rscope_flow_rule *rule = inquiry->rule;
+	const struct rscope_flow *flow = judged->flow;
+	const struct spell *spell;
+	struct rscope_tally tally;
+
+	if (!judged->known || rule->span == RSCOPE_WHOLE_LIFE)
+		return pick(snapshot, inquiry, flow,
+			    &(struct verdict){ rule->onset(flow, judged->context), 0, &flow->tally });
+	if (follow(rule, judged, &judged->known->spells.by_rule[number]))
+		return -ENOMEM;
+	spell = judged->known->spells.by_rule[number];
+	if (!spell)
+		return 0;
+	tally = flow->tally;
+	memcpy(tally.counts, spell->shown, sizeof(spell->shown));
+	return pick(snapshot, inquiry, flow,
+		    &(struct verdict){ spell->began_ns, spell->active_ns, &tally });
 }
 
 static int open_inquiries(inquiry_list *inquiries, const struct rscope_flow_rule *rule)
@@ -117,9 +229,10 @@ static int note_unpaired_answers(struct rscope_context *context)
 }
 
 /* Each flow meets all of the rules at once, since many flows do not stay in the cache. */
-int rscope_apply_flow_rules(struct rscope_snapshot *snapshot)
+int rscope_apply_flow_rules(struct rscope_snapshot *snapshot, struct rscope_spells *spells)
 {
 	struct rscope_context context = { .snapshot = snapshot };
+	struct judged_flow judged = { .context = &context, .spells = spells };
 	inquiry_list inquiries = { 0 };
 	int err;
 
@@ -128,10 +241,10 @@ int rscope_apply_flow_rules(struct rscope_snapshot *snapshot)
 	err = err ?: open_inquiries(&inquiries, rscope_failure_rules);
 	err = err ?: open_inquiries(&inquiries, rscope_path_rules);
 	for (size_t i = 0; i < snapshot->flows.count && !err; i++) {
-		const struct rscope_flow *flow = rscope_flow_in_turn(snapshot, i, sizeof(*flow));
-
-		rscope_list_for_each(inquiry, &inquiries)
-			err = err ?: judge(snapshot, inquiry, flow, &context);
+		judged.flow = rscope_flow_in_turn(snapshot, i, sizeof(*judged.flow));
+		err = recall(spells, &judged, snapshot->now_ns);
+		for (size_t rule = 0; rule < inquiries.count && !err; rule++)
+			err = judge(snapshot, &inquiries.items[rule], rule, &judged);
 	}
 	rscope_list_for_each(inquiry, &inquiries) {
 		if (!err)

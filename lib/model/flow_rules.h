@@ -29,10 +29,24 @@ enum rscope_grouping {
 	RSCOPE_ALL_IN_ONE,
 };
 
+/* What a rule's evidence covers, where spells end. */
+enum rscope_span {
+	RSCOPE_WHOLE_LIFE, /* it judges a state, or something that happens once */
+	RSCOPE_BY_SPELL,
+};
+
+/* A value of spells->flows. */
+struct rscope_flow_spells {
+	struct rscope_subject_spells spells;
+	uint64_t previous[RSCOPE_FLOW_COUNTERS];
+	uint64_t terminates;
+};
+
 struct rscope_flow_rule {
 	const char *id;
 	enum rscope_severity severity;
 	enum rscope_grouping grouping;
+	enum rscope_span span;
 	/* When the trouble began, or 0 if the flow does not have it. */
 	uint64_t (*onset)(const struct rscope_flow *flow, const struct rscope_context *context);
 	void (*explain)(struct rscope_finding *finding, const struct rscope_cases *cases);

@@ -5,6 +5,9 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "model/metrics.h"
+#include "model/port_signs.h"
+
 struct rscope_owner_text rscope_owner_text(const struct rscope_owner *owner)
 {
 	struct rscope_owner_text text = { "-" };
@@ -26,6 +29,93 @@ struct rscope_text rscope_port_text(const struct rscope_port *port)
 	/* A long name may have been cut inside a character. */
 	if (strlen(port->device) > 52)
 		rscope_defuse(text.s);
+	return text;
+}
+
+bool rscope_port_is_active(const struct rscope_port *port)
+{
+	return !strcmp(port->state, "ACTIVE");
+}
+
+bool rscope_is_routable(const struct rscope_gid *gid)
+{
+	return !strcmp(gid->type, "RoCE v2") && !rscope_addr_is_link_local(&gid->address);
+}
+
+static bool has_been_used(const struct rscope_port *port)
+{
+	if (port->fabric != RSCOPE_ON_ROCE)
+		return port->counters[RSCOPE_PORT_TX_PACKETS].total ||
+		       port->counters[RSCOPE_PORT_RX_PACKETS].total;
+	for (size_t i = 0; i < port->gids.count; i++)
+		if (rscope_is_routable(&port->gids.items[i]))
+			return true;
+	/* Taking a netdev down takes its GIDs away. */
+	return port->counters[RSCOPE_PORT_TX_PACKETS].total;
+}
+
+bool rscope_port_is_spare(const struct rscope_host *host, const struct rscope_port *port)
+{
+	if (strcmp(port->state, "DOWN") != 0 || has_been_used(port))
+		return false;
+	for (size_t i = 0; i < host->ports.count; i++)
+		if (rscope_port_is_active(&host->ports.items[i]))
+			return true;
+	return false;
+}
+
+bool rscope_port_is_narrow(const struct rscope_port *port)
+{
+	return port->fabric == RSCOPE_ON_INFINIBAND && port->lanes == 1;
+}
+
+bool rscope_port_has_counters(const struct rscope_port *port)
+{
+	/* Link downs are also counted here, from the port's state. */
+	for (int i = 0; i < RSCOPE_PORT_COUNTERS; i++)
+		if (i != RSCOPE_PORT_LINK_DOWNS && port->counters[i].state == RSCOPE_COUNTING)
+			return true;
+	for (size_t i = 0; i < port->others.count; i++)
+		if (port->others.items[i].reading.state == RSCOPE_COUNTING)
+			return true;
+	return false;
+}
+
+const char *rscope_stuck_counter(const struct rscope_port *port, size_t nth)
+{
+	for (int i = 0; i < RSCOPE_PORT_COUNTERS; i++)
+		if (port->counters[i].state == RSCOPE_SATURATED && !nth--)
+			return rscope_port_metrics[i].name;
+	for (size_t i = 0; i < port->others.count; i++) {
+		const struct rscope_other_reading *other = &port->others.items[i];
+
+		if (other->reading.state == RSCOPE_SATURATED &&
+		    other->meaning != RSCOPE_PORT_HARMLESS && !nth--)
+			return other->name;
+	}
+	return NULL;
+}
+
+struct rscope_text rscope_qp_peer_text(const struct rscope_qp_peer *peer)
+{
+	bool is_ipv4 = rscope_addr_is_ipv4(&peer->address);
+	struct rscope_text text = { "" };
+
+	if (peer->service_port)
+		snprintf(text.s, sizeof(text.s), "%s%.45s%s:%u", is_ipv4 ? "" : "[",
+			 rscope_addr_text(&peer->address).s, is_ipv4 ? "" : "]",
+			 peer->service_port);
+	return text;
+}
+
+struct rscope_qp_text rscope_qp_text(const struct rscope_local_qp *qp)
+{
+	struct rscope_text peer = rscope_qp_peer_text(&qp->peer);
+	bool is_owned = rscope_owner_is_known(&qp->owner);
+	struct rscope_qp_text text;
+
+	snprintf(text.s, sizeof(text.s), "QP %u%s%s%s%s", qp->qpn, is_owned ? " of " : "",
+		 is_owned ? rscope_owner_text(&qp->owner).s : "", *peer.s ? " with " : "", peer.s);
 	return text;
 }
 

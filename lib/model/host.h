@@ -41,10 +41,9 @@ enum rscope_reading_state {
 };
 
 struct rscope_reading {
-	uint64_t total;		/* starts at the device's value, and never goes back */
-	uint64_t gained;	/* since it was first read */
-	uint64_t first_rise_ns; /* 0 until it has gained */
-	double per_second;	/* over the latest interval; NAN if that was not measured */
+	uint64_t total;	   /* starts at the device's value, and never goes back */
+	uint64_t gained;   /* since it was first read */
+	double per_second; /* over the latest interval; NAN if that was not measured */
 	uint8_t state;
 };
 
@@ -57,6 +56,7 @@ static inline bool rscope_has_total(const struct rscope_reading *reading)
 /* A counter that has no common name, under the driver's own. */
 struct rscope_other_reading {
 	char name[64];
+	uint8_t meaning; /* an enum rscope_port_sign, which follows from the name */
 	struct rscope_reading reading;
 };
 
@@ -79,17 +79,28 @@ struct rscope_gid {
 	char netdev[RSCOPE_NETDEV_NAME];
 };
 
+/* What a port is plugged into, which decides what can go wrong and what to do about it. */
+enum rscope_fabric {
+	RSCOPE_ON_ROCE,
+	RSCOPE_ON_IWARP,
+	RSCOPE_ON_INFINIBAND,
+	RSCOPE_ON_CLOUD, /* a provider's network, whose switches the user cannot see */
+	RSCOPE_FABRICS,
+};
+
 struct rscope_port {
 	char device[RSCOPE_DEVICE_NAME];
 	uint32_t number;
-	char driver[32]; /* "mlx5", "bnxt_re", "irdma", "efa", "rxe", "siw", or other */
+	char driver[32]; /* "mlx5", "bnxt_re", "rxe" ...; "other" if it has no name */
 	char netdev[RSCOPE_NETDEV_NAME]; /* empty if it has none */
 	char parent[RSCOPE_DEVICE_NAME]; /* for a VF, its PF's device or PCI address; else empty */
 	char link_layer[16];
 	char state[16];		  /* "ACTIVE", "DOWN" ... */
 	uint64_t bits_per_second; /* 0 if not known */
-	bool software;		  /* rxe or siw: its packets pass the kernel's hooks */
-	bool watched;		  /* hooks are on its netdev */
+	uint8_t lanes;		  /* likewise */
+	uint8_t fabric;
+	bool software; /* rxe or siw: its packets pass the kernel's hooks */
+	bool watched;  /* hooks see its packets */
 	struct rscope_reading counters[RSCOPE_PORT_COUNTERS];
 	struct rscope_port_pause pause[RSCOPE_PAUSE_CLASSES][RSCOPE_PAUSE_WAYS];
 	RSCOPE_LIST(struct rscope_other_reading) others; /* by name */
@@ -98,6 +109,25 @@ struct rscope_port {
 
 /* "mlx5_0/1". */
 struct rscope_text rscope_port_text(const struct rscope_port *port);
+
+bool rscope_port_is_active(const struct rscope_port *port);
+
+struct rscope_host;
+
+/* Many hosts cable only some of their ports. A spare is down, and shows no sign of having been
+ * used. */
+bool rscope_port_is_spare(const struct rscope_host *host, const struct rscope_port *port);
+
+/* One lane of an InfiniBand link's four. Two are normal on a split cable. */
+bool rscope_port_is_narrow(const struct rscope_port *port);
+
+/* Whether any of the device's counters can be read. */
+bool rscope_port_has_counters(const struct rscope_port *port);
+
+/* The name of the @nth counter, from 0, that matters and is stuck at its maximum; or NULL. */
+const char *rscope_stuck_counter(const struct rscope_port *port, size_t nth);
+
+bool rscope_is_routable(const struct rscope_gid *gid);
 
 /* Something that happened at a moment: a GID or a device came or went, a link changed state. */
 struct rscope_event {
@@ -110,6 +140,12 @@ struct rscope_event {
 
 #define RSCOPE_KEPT_EVENTS 128
 
+/* From a QP's cm_id. All zeroes if it has none. */
+struct rscope_qp_peer {
+	struct rscope_addr address;
+	uint16_t service_port; /* that the connection was made to, at whichever end */
+};
+
 struct rscope_local_qp {
 	char device[RSCOPE_DEVICE_NAME];
 	uint32_t port; /* 0 if it is on none yet */
@@ -117,10 +153,23 @@ struct rscope_local_qp {
 	uint32_t remote_qpn; /* 0 if it has none */
 	char type[8];	     /* "RC", "UD" ... */
 	char state[8];	     /* "RTS", "ERR" ... */
-	uint64_t failed_ns;  /* when it was first seen in error, or 0 */
-	uint64_t gone_ns;    /* when it was first missed, or 0. It is remembered for a while. */
+	struct rscope_qp_peer peer;
+	uint64_t well_ns;     /* the latest listing that lacked it or had it in no error, or 0 */
+	uint64_t failed_ns;   /* when it was first seen in error, or 0 */
+	uint64_t unclosed_ns; /* the latest time that it was, with no sign of being closed */
+	uint64_t gone_ns;     /* when it was first missed, or 0. It is remembered for a while. */
 	struct rscope_owner owner;
 };
+
+/* "QP 17 of train[77] with 192.0.2.7:4420", with as much as is known. */
+struct rscope_qp_text {
+	char s[224];
+};
+
+struct rscope_qp_text rscope_qp_text(const struct rscope_local_qp *qp);
+
+/* "192.0.2.7:4420", or empty. */
+struct rscope_text rscope_qp_peer_text(const struct rscope_qp_peer *peer);
 
 /* Last-level cache events, scaled up for the time that they were not being counted. */
 struct rscope_llc {
@@ -133,6 +182,8 @@ struct rscope_process {
 	struct rscope_owner owner;
 	uint32_t qps;
 	uint32_t failed_qps;
+	struct rscope_qp_peer peer; /* of the first of them that has one */
+	bool has_other_peers;
 	struct rscope_llc llc;
 };
 

@@ -236,3 +236,10 @@ bool rscope_terminate_is_access_error(uint16_t cause)
 
 	return cause >> 8 == RDMAP_PROTECTION || cause >> 8 == DDP_TAGGED_BUFFER;
 }
+
+const char *rscope_fabric_name(enum rscope_fabric fabric)
+{
+	static const char *const names[RSCOPE_FABRICS] = { "roce", "iwarp", "infiniband", "cloud" };
+
+	return names[fabric];
+}

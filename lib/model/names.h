@@ -21,6 +21,7 @@ const char *rscope_vantage_meaning(enum rscope_vantage vantage);
 
 /* NULL for RSCOPE_ABSENT. */
 const char *rscope_reading_state_name(enum rscope_reading_state state);
+const char *rscope_fabric_name(enum rscope_fabric fabric);
 const char *rscope_pause_way_name(enum rscope_pause_way way);
 
 /* NULL for RSCOPE_UNENFORCED. */

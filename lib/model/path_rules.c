@@ -142,7 +142,7 @@ static uint64_t congestion_onset(const struct rscope_flow *flow,
 	bool overall = signs && signs * 100 >= rscope_distinct_packets(&flow->tally) *
 						       RSCOPE_CONGESTED_PERCENT;
 
-	return onset_if(flow, overall || flow->had_congested_spell, RSCOPE_SIGN_CONGESTION);
+	return onset_if(flow, overall || flow->is_congested_now, RSCOPE_SIGN_CONGESTION);
 }
 
 static void explain_congestion(struct rscope_finding *finding, const struct rscope_cases *cases)
@@ -285,28 +285,34 @@ static void explain_framing(struct rscope_finding *finding, const struct rscope_
 }
 
 const struct rscope_flow_rule rscope_path_rules[] = {
-	{ "packet-loss", RSCOPE_WARNING, RSCOPE_BY_HOSTS, loss_onset, explain_loss,
+	{ "packet-loss", RSCOPE_WARNING, RSCOPE_BY_HOSTS, RSCOPE_BY_SPELL, loss_onset, explain_loss,
 	  "Look for discards and CRC errors on the switch ports along that part of the path, and check that this DSCP maps to a priority with PFC or ECN on every hop." },
-	{ "timeout-retransmit", RSCOPE_WARNING, RSCOPE_BY_HOSTS, timeout_onset, explain_timeouts,
-	  "If the RTT comes near the QP's ACK timeout, raise the timeout or look for pause. Otherwise look for discards in both directions: a lost ACK, or a message's lost last packet, brings no NAK." },
-	{ "reordering", RSCOPE_WARNING, RSCOPE_BY_HOSTS, reordering_onset, explain_reordering,
+	{ "timeout-retransmit", RSCOPE_WARNING, RSCOPE_BY_HOSTS, RSCOPE_BY_SPELL, timeout_onset,
+	  explain_timeouts,
+	  "If the RTT comes near the QP's ACK timeout, raise the timeout or look for pause; ConnectX also resends on an adaptive timer, which that timeout does not govern. Otherwise look for discards in both directions: a lost ACK, or a message's lost last packet, brings no NAK." },
+	{ "reordering", RSCOPE_WARNING, RSCOPE_BY_HOSTS, RSCOPE_BY_SPELL, reordering_onset,
+	  explain_reordering,
 	  "Look for per-packet load balancing (adaptive routing, packet spraying, a round-robin bond) before this point, and hash by flow unless the NICs accept packets out of order." },
-	{ "receiver-not-ready", RSCOPE_WARNING, RSCOPE_BY_HOSTS, rnr_onset, explain_rnr,
-	  rscope_rnr_advice },
-	{ "congestion", RSCOPE_WARNING, RSCOPE_BY_HOSTS, congestion_onset, explain_congestion,
-	  rscope_congestion_advice },
-	{ "dscp-mismatch", RSCOPE_WARNING, RSCOPE_BY_HOSTS_EITHER_WAY, dscp_onset, explain_dscp,
+	{ "receiver-not-ready", RSCOPE_WARNING, RSCOPE_BY_HOSTS, RSCOPE_BY_SPELL, rnr_onset,
+	  explain_rnr, rscope_rnr_advice },
+	{ "congestion", RSCOPE_WARNING, RSCOPE_BY_HOSTS, RSCOPE_BY_SPELL, congestion_onset,
+	  explain_congestion, rscope_congestion_advice },
+	{ "dscp-mismatch", RSCOPE_WARNING, RSCOPE_BY_HOSTS_EITHER_WAY, RSCOPE_WHOLE_LIFE,
+	  dscp_onset, explain_dscp,
 	  "Set the same traffic class at both ends (the application's setting, or cma_roce_tos), and check that no switch rewrites DSCP." },
-	{ "capture-loss", RSCOPE_WARNING, RSCOPE_ALL_IN_ONE, capture_loss_onset,
+	{ "capture-loss", RSCOPE_WARNING, RSCOPE_ALL_IN_ONE, RSCOPE_BY_SPELL, capture_loss_onset,
 	  explain_capture_loss,
 	  "Counts are too low by that much. Capture less of each frame (tcpdump -s 160) with a larger buffer (-B), mirror fewer ports, or watch every link of a bond or ECMP group." },
-	{ "unreliable-gaps", RSCOPE_INFO, RSCOPE_BY_HOSTS, unreliable_gap_onset,
+	{ "unreliable-gaps", RSCOPE_INFO, RSCOPE_BY_HOSTS, RSCOPE_BY_SPELL, unreliable_gap_onset,
 	  explain_unreliable_gaps,
 	  "Compare with the receiver's out-of-sequence counter, or with a capture taken at another point." },
-	{ "datagram-loss", RSCOPE_WARNING, RSCOPE_BY_HOSTS, datagram_loss_onset,
+	{ "datagram-loss", RSCOPE_WARNING, RSCOPE_BY_HOSTS, RSCOPE_BY_SPELL, datagram_loss_onset,
 	  explain_datagram_loss,
 	  "Look for discards on the sender's qdisc and on the switch ports before this point. Drops in the receiver's socket come after it: see UdpRcvbufErrors in nstat." },
-	{ "framing-lost", RSCOPE_INFO, RSCOPE_ALL_IN_ONE, framing_onset, explain_framing,
+	{ "framing-lost", RSCOPE_INFO, RSCOPE_ALL_IN_ONE, RSCOPE_WHOLE_LIFE, framing_onset,
+	  explain_framing,
 	  "Capture whole frames (tcpdump -s 0), from before the connection is made. With --iwarp-port, check that the port does carry iWARP." },
 	{ 0 },
 };
+
+_Static_assert(RSCOPE_ARRAY_SIZE(rscope_path_rules) - 1 <= RSCOPE_RULES_IN_A_SET, "too many rules");

@@ -3,26 +3,83 @@
 
 #include <string.h>
 
-/* Counters and QPs are read at different moments, and QPs less often. */
-#define SEEN_BEFORE_NS (5 * RSCOPE_SECOND)
-#define SEEN_AFTER_NS (30 * RSCOPE_SECOND)
+/* An owner that closes a QP moves it to the error state first, and may take a moment to go on. */
+#define CLOSING_NS (4 * RSCOPE_SECOND)
 
-static bool is_on(const struct rscope_local_qp *qp, const struct rscope_port *port)
+/* A program that has had an error takes a moment to exit. */
+#define EXITING_NS (5 * RSCOPE_SECOND)
+
+static bool is_type(const struct rscope_local_qp *qp, const char *type)
 {
-	return !strcmp(qp->device, port->device) && (!qp->port || qp->port == port->number) &&
-	       strcmp(qp->type, "GSI") != 0 && strcmp(qp->type, "SMI") != 0;
+	return !strcmp(qp->type, type);
 }
 
-bool rscope_port_had_qps(const struct rscope_host *host, const struct rscope_port *port,
-			 uint64_t ns)
+bool rscope_qp_is_on(const struct rscope_local_qp *qp, const struct rscope_port *port)
 {
+	return !strcmp(qp->device, port->device) && (!qp->port || qp->port == port->number) &&
+	       !is_type(qp, "GSI") && !is_type(qp, "SMI");
+}
+
+bool rscope_qp_has_failed(const struct rscope_local_qp *qp)
+{
+	return qp->failed_ns && rscope_elapsed(qp->failed_ns, qp->unclosed_ns) >= CLOSING_NS;
+}
+
+static bool was_there(const struct rscope_local_qp *qp, const struct rscope_port *port, uint64_t ns)
+{
+	return rscope_qp_is_on(qp, port) && (!qp->gone_ns || qp->gone_ns >= ns);
+}
+
+bool rscope_port_is_all_reliable(const struct rscope_host *host, const struct rscope_port *port)
+{
+	bool has_any = false;
+
 	for (size_t i = 0; i < host->qps.count; i++) {
 		const struct rscope_local_qp *qp = &host->qps.items[i];
 
-		if (is_on(qp, port) && (!qp->gone_ns || qp->gone_ns >= ns))
-			return true;
+		if (!rscope_qp_is_on(qp, port))
+			continue;
+		if (!is_type(qp, "RC"))
+			return false;
+		has_any |= !qp->gone_ns;
 	}
+	return has_any;
+}
+
+const struct rscope_local_qp *rscope_find_sniffer(const struct rscope_host *host,
+						  const struct rscope_port *port, uint64_t since_ns)
+{
+	for (size_t i = 0; i < host->qps.count; i++)
+		if (is_type(&host->qps.items[i], "RAW") && was_there(&host->qps.items[i], port, since_ns))
+			return &host->qps.items[i];
+	return NULL;
+}
+
+static bool had_qps(const struct rscope_host *host, const struct rscope_port *port, uint64_t ns)
+{
+	for (size_t i = 0; i < host->qps.count; i++)
+		if (was_there(&host->qps.items[i], port, ns))
+			return true;
 	return false;
+}
+
+uint64_t rscope_count_gid_changes(const struct rscope_host *host, const struct rscope_port *port,
+				  uint64_t since_ns, const char **latest)
+{
+	uint64_t changes = 0;
+
+	for (size_t i = 0; i < host->events.count; i++) {
+		const struct rscope_event *event = &host->events.items[i];
+
+		if (event->ns <= since_ns ||
+		    (strcmp(event->kind, "gid-removed") != 0 && strcmp(event->kind, "gid-changed") != 0) ||
+		    strcmp(event->port.s, rscope_port_text(port).s) != 0 || !had_qps(host, port, event->ns))
+			continue;
+		changes++;
+		if (latest)
+			*latest = event->text;
+	}
+	return changes;
 }
 
 static uint64_t moment_of(const struct rscope_local_qp *qp)
@@ -30,62 +87,59 @@ static uint64_t moment_of(const struct rscope_local_qp *qp)
 	return qp->failed_ns ?: qp->gone_ns;
 }
 
-static void keep_if_latest(struct rscope_finding *finding, const struct rscope_local_qp *qp)
+void rscope_keep_qp(struct rscope_named_qps *named, const struct rscope_local_qp *qp)
 {
-	size_t place = rscope_min(finding->qp_count++, RSCOPE_FINDING_QPS);
+	size_t place = rscope_min(named->count++, RSCOPE_FINDING_QPS);
 
-	for (; place && moment_of(&finding->qps[place - 1]) < moment_of(qp); place--)
+	for (; place && moment_of(&named->first[place - 1]) < moment_of(qp); place--)
 		if (place < RSCOPE_FINDING_QPS)
-			finding->qps[place] = finding->qps[place - 1];
+			named->first[place] = named->first[place - 1];
 	if (place < RSCOPE_FINDING_QPS)
-		finding->qps[place] = *qp;
+		named->first[place] = *qp;
 }
 
-static void list_qps(struct rscope_finding *finding)
+void rscope_list_qps_of(struct rscope_finding *finding)
 {
-	for (size_t i = 0; i < rscope_min(finding->qp_count, RSCOPE_FINDING_QPS); i++) {
-		const struct rscope_local_qp *qp = &finding->qps[i];
+	const struct rscope_named_qps *qps = &finding->qps;
 
-		rscope_say(finding, "%s QP %u", i ? "," : "", qp->qpn);
-		if (rscope_owner_is_known(&qp->owner))
-			rscope_say(finding, " of %s", rscope_owner_text(&qp->owner).s);
-	}
-	if (finding->qp_count > RSCOPE_FINDING_QPS)
-		rscope_say(finding, ", and %zu more", finding->qp_count - RSCOPE_FINDING_QPS);
+	for (size_t i = 0; i < rscope_named_count(qps); i++)
+		rscope_say(finding, "%s %s", i ? "," : "", rscope_qp_text(&qps->first[i]).s);
+	if (qps->count > RSCOPE_FINDING_QPS)
+		rscope_say(finding, ", and %zu more", qps->count - RSCOPE_FINDING_QPS);
 	rscope_say(finding, ".");
-	/* Evidence that ran out of room may end inside a character. */
-	rscope_defuse(finding->evidence);
 }
 
-void rscope_name_failed_qps(struct rscope_finding *finding, const struct rscope_host *host,
-			    const struct rscope_port *port)
+/*
+ * A change is known only to have come between two listings. One that was in error when the first
+ * was made failed at no known time.
+ */
+static bool changed_within(const struct rscope_local_qp *qp, uint64_t after_ns, uint64_t until_ns)
 {
+	return moment_of(qp) >= after_ns && qp->well_ns && qp->well_ns <= until_ns;
+}
+
+void rscope_name_failed_qps(struct rscope_finding *finding, const struct rscope_snapshot *snapshot,
+			    const struct rscope_port *port, uint64_t after_ns)
+{
+	const struct rscope_host *host = &snapshot->host;
+
 	for (size_t i = 0; i < host->qps.count; i++) {
 		const struct rscope_local_qp *qp = &host->qps.items[i];
 
-		if (qp->failed_ns && qp->failed_ns + SEEN_BEFORE_NS >= finding->began_ns &&
-		    is_on(qp, port))
-			keep_if_latest(finding, qp);
+		if (!moment_of(qp) || !rscope_qp_is_on(qp, port))
+			continue;
+		if (rscope_qp_has_failed(qp) && changed_within(qp, after_ns, finding->active_ns))
+			rscope_keep_qp(&finding->qps, qp);
+		else if (!rscope_qp_has_failed(qp) &&
+			 changed_within(qp, after_ns, finding->active_ns + EXITING_NS))
+			rscope_keep_qp(&finding->suspects, qp);
 	}
-	if (!finding->qp_count)
-		return;
-	rscope_say(finding, " %s went into error:", PLURAL(finding->qp_count, "QP"));
-	list_qps(finding);
-}
-
-void rscope_name_vanished_qps(struct rscope_finding *finding, const struct rscope_host *host,
-			      const struct rscope_port *port, uint64_t ns)
-{
-	for (size_t i = 0; i < host->qps.count; i++) {
-		const struct rscope_local_qp *qp = &host->qps.items[i];
-
-		if (qp->gone_ns && !qp->failed_ns && qp->gone_ns + SEEN_BEFORE_NS >= ns &&
-		    qp->gone_ns <= ns + SEEN_AFTER_NS && is_on(qp, port))
-			keep_if_latest(finding, qp);
+	if (finding->qps.count) {
+		finding->suspects = (struct rscope_named_qps){ 0 };
+		rscope_say(finding, " %s went into error then:", PLURAL(finding->qps.count, "QP"));
+		rscope_list_qps_of(finding);
+	} else if (finding->suspects.count) {
+		rscope_say(finding, " Nothing shows which QP it was; %zu went or closed around then.",
+			   finding->suspects.count);
 	}
-	if (!finding->qp_count)
-		return;
-	rscope_say(finding, " No QP was caught in error, but %s vanished around then:",
-		   PLURAL(finding->qp_count, "QP"));
-	list_qps(finding);
 }

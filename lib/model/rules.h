@@ -6,11 +6,12 @@
 
 #include "model/findings.h"
 
-int rscope_apply_flow_rules(struct rscope_snapshot *snapshot);
+int rscope_apply_flow_rules(struct rscope_snapshot *snapshot, struct rscope_spells *spells);
 int rscope_apply_setup_rules(struct rscope_snapshot *snapshot);
 int rscope_find_shared_ports(struct rscope_snapshot *snapshot);
 int rscope_apply_fabric_rules(struct rscope_snapshot *snapshot);
-int rscope_apply_port_rules(struct rscope_snapshot *snapshot);
+int rscope_apply_port_rules(struct rscope_snapshot *snapshot, struct rscope_spells *spells);
+int rscope_apply_qp_rules(struct rscope_snapshot *snapshot);
 
 /* The finding is valid until the next is added. Returns NULL if there is no memory. */
 struct rscope_finding *rscope_add_finding(struct rscope_snapshot *snapshot, const char *id,
@@ -31,6 +32,10 @@ void rscope_name_hosts(struct rscope_finding *finding, const struct rscope_addr 
 
 extern const char rscope_congestion_advice[];
 extern const char rscope_rnr_advice[];
+extern const char rscope_rnr_retries_advice[];
+extern const char rscope_remote_access_advice[];
+extern const char rscope_invalid_request_advice[];
+extern const char rscope_remote_operation_advice[];
 extern const char rscope_link_local_advice[];
 
 #define PLURAL(count, noun) rscope_count_text(count, noun).s

@@ -84,12 +84,24 @@ struct rscope_figure {
 	uint64_t value;
 };
 
+/* Local QPs, of which the latest few are kept. */
+struct rscope_named_qps {
+	size_t count;
+	struct rscope_local_qp first[RSCOPE_FINDING_QPS];
+};
+
+static inline size_t rscope_named_count(const struct rscope_named_qps *qps)
+{
+	return rscope_min(qps->count, RSCOPE_FINDING_QPS);
+}
+
 struct rscope_finding {
 	const char *id;
 	const char *advice;
 	enum rscope_severity severity;
 	enum rscope_place place;
 	uint64_t began_ns;
+	uint64_t active_ns;	 /* its latest sign; 0 if only its figures' rising tells */
 	uint64_t ended_ns;	 /* 0 while it lasts; only the agent ends findings */
 	struct rscope_text port; /* for a finding from a port's counters; else empty */
 	struct rscope_text src;	 /* empty where it is about no one host */
@@ -97,8 +109,8 @@ struct rscope_finding {
 	size_t flow_count;
 	const struct rscope_flow *flows[RSCOPE_FINDING_FLOWS]; /* the first few, then NULL */
 	struct rscope_figure figures[RSCOPE_FINDING_FIGURES];  /* those in use have a name */
-	size_t qp_count; /* local QPs that went into error; the first few are kept */
-	struct rscope_local_qp qps[RSCOPE_FINDING_QPS];
+	struct rscope_named_qps qps;	  /* that failed */
+	struct rscope_named_qps suspects; /* that only went at the same time: never a label */
 	char evidence[768];
 };
 

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <math.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "model/findings.h"
 
@@ -347,29 +348,66 @@ static int show_flows(struct rscope_window *window, struct rscope_snapshot *snap
 		sum->flow.retired |= sum->seen_in != window->snapshots;
 		++*(sum->flow.retired ? &snapshot->retired_flows : &snapshot->live_flows);
 		rscope_flow_average(&sum->flow);
+		rscope_date_signs(&sum->flow, window->start_ns);
 	}
 	return 0;
+}
+
+static void restate(struct rscope_finding *finding, const struct rscope_finding *within)
+{
+	memcpy(finding->evidence, within->evidence, sizeof(finding->evidence));
+	memcpy(finding->figures, within->figures, sizeof(finding->figures));
+	memcpy(finding->flows, within->flows, sizeof(finding->flows));
+	finding->flow_count = within->flow_count;
+	finding->place = within->place;
+}
+
+static bool is_same_finding(const struct rscope_finding *a, const struct rscope_finding *b)
+{
+	struct rscope_key one = rscope_finding_key(a), other = rscope_finding_key(b);
+
+	return !memcmp(&one, &other, sizeof(one));
+}
+
+/* An episode that began before the window is judged again, on the window's own counts. */
+static int show_findings(struct rscope_window *window, struct rscope_snapshot *snapshot)
+{
+	const struct rscope_kept_finding *kept;
+	__typeof__(snapshot->findings) within;
+	int err = rscope_diagnose(snapshot);
+
+	within = snapshot->findings;
+	snapshot->findings = (__typeof__(within)){ 0 };
+	rscope_hash_for_each(kept, &window->findings) {
+		struct rscope_finding *shown = err ? NULL : rscope_list_add(&snapshot->findings);
+
+		if (!shown) {
+			err = -ENOMEM;
+			break;
+		}
+		*shown = kept->finding;
+		if (shown->began_ns >= window->start_ns || shown->qps.count)
+			continue;
+		rscope_list_for_each(again, &within)
+			if (is_same_finding(again, shown))
+				restate(shown, again);
+	}
+	free(within.items);
+	rscope_sort_findings(snapshot);
+	return err;
 }
 
 int rscope_window_show(struct rscope_window *window, struct rscope_snapshot *snapshot)
 {
 	struct pass pass = { window, SHOW, 0, 0 };
-	const struct rscope_kept_finding *kept;
 	const struct rscope_event *event;
+	int err;
 
 	snapshot->run = 0;
 	snapshot->start_ns = window->start_ns;
 	snapshot->counters_only = !window->has_packets;
 	snapshot->totals = window->totals;
-	snapshot->findings.count = snapshot->host.events.count = 0;
-	rscope_hash_for_each(kept, &window->findings) {
-		struct rscope_finding *shown = rscope_list_add(&snapshot->findings);
-
-		if (!shown)
-			return -ENOMEM;
-		*shown = kept->finding;
-	}
-	rscope_sort_findings(snapshot);
+	snapshot->host.events.count = 0;
 	rscope_hash_for_each(event, &window->events) {
 		struct rscope_event *shown = rscope_list_add(&snapshot->host.events);
 
@@ -377,5 +415,7 @@ int rscope_window_show(struct rscope_window *window, struct rscope_snapshot *sna
 			return -ENOMEM;
 		*shown = *event;
 	}
-	return show_flows(window, snapshot) ?: pass_counts(&pass, snapshot) ?: rscope_control_window_show(&window->control, &snapshot->control);
+	err = show_flows(window, snapshot) ?: pass_counts(&pass, snapshot);
+	err = err ?: show_findings(window, snapshot);
+	return err ?: rscope_control_window_show(&window->control, &snapshot->control);
 }

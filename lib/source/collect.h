@@ -13,6 +13,7 @@ struct rscope_tracked {
 	uint64_t previous_packets;
 	uint64_t previous_bytes;
 	uint64_t previous_signs;
+	struct rscope_traffic traffic;
 	uint64_t restarts;
 };
 

@@ -42,7 +42,7 @@ static void watch_for_congestion(struct rscope_tracked *tracked)
 		rscope_elapsed(tracked->previous_signs, rscope_congestion_signs(&flow->tally));
 
 	tracked->previous_signs += signs;
-	flow->had_congested_spell |=
+	flow->is_congested_now =
 		signs >= SPELL_SIGNS && signs * 100 >= packets * RSCOPE_CONGESTED_PERCENT;
 }
 
@@ -112,7 +112,10 @@ static int sort_out(struct rscope_collector *collector, struct rscope_tracked *t
 	bool passes = rscope_filter_passes(&collector->options.filter, flow);
 
 	flow->vantage = vantage_of(collector, flow);
-	if (collector->snapshot->run)
+	flow->before = tracked->traffic;
+	tracked->traffic = (struct rscope_traffic){ rscope_flow_count(flow, RSCOPE_FRAMES),
+						    rscope_flow_count(flow, RSCOPE_REQUESTS) };
+	if (collector->spells.end)
 		watch_for_congestion(tracked);
 	measure_rates(collector, tracked);
 	note_owner(&collector->standpoint, tracked);

@@ -16,6 +16,7 @@ void rscope_collector_init(struct rscope_collector *collector,
 						.snapshot = snapshot };
 	rscope_hash_init(&collector->standpoint.local_addresses, 0);
 	rscope_hash_init(&collector->setups, sizeof(struct rscope_handshake));
+	rscope_spells_init(&collector->spells);
 	rscope_flows_init(collector);
 	rscope_peers_init(collector);
 	snapshot->filtered = rscope_filter_is_set(&options->filter);
@@ -23,6 +24,7 @@ void rscope_collector_init(struct rscope_collector *collector,
 
 void rscope_collector_free(struct rscope_collector *collector)
 {
+	rscope_spells_free(&collector->spells);
 	rscope_flows_free(collector);
 	rscope_hash_clear(&collector->peers);
 	rscope_hash_clear(&collector->setups);
@@ -143,5 +145,5 @@ int rscope_collect(struct rscope_collector *collector)
 		return err;
 	}
 	collector->previous_ns = collector->snapshot->now_ns;
-	return rscope_diagnose(collector->snapshot);
+	return rscope_diagnose_next(collector->snapshot, &collector->spells);
 }

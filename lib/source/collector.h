@@ -4,6 +4,7 @@
 
 #include "model/filter.h"
 #include "model/snapshot.h"
+#include "model/spells.h"
 #include "source/tables.h"
 #include "util/hash.h"
 
@@ -39,6 +40,7 @@ struct rscope_collector {
 	struct rscope_hash flows;
 	struct rscope_hash peers;
 	struct rscope_hash setups;
+	struct rscope_spells spells;
 	RSCOPE_LIST(struct rscope_flow *) retired; /* oldest first */
 	RSCOPE_LIST(struct rscope_key) idle;	   /* found during a visit, to be taken after it */
 	/* The flows to show, as they lie in memory, and the same of the snapshot before. */

@@ -180,11 +180,19 @@ static void get_figures(struct rscope_finding *finding, json_t *figures)
 							rscope_get_number(figures, name) };
 }
 
+static void get_qps(struct rscope_named_qps *qps, const json_t *object, const char *count_key,
+		    const char *list_key)
+{
+	qps->count = rscope_get_number(object, count_key);
+	for (size_t i = 0; i < RSCOPE_FINDING_QPS; i++)
+		rscope_import_local_qp(&qps->first[i],
+				       json_array_get(json_object_get(object, list_key), i));
+}
+
 static int import_finding(struct rscope_import *import, struct rscope_snapshot *snapshot,
 			  const json_t *object)
 {
-	const json_t *flows = json_object_get(object, "flows"),
-		     *qps = json_object_get(object, "qps");
+	const json_t *flows = json_object_get(object, "flows");
 	size_t named = rscope_min(json_array_size(flows), RSCOPE_FINDING_FLOWS);
 	struct rscope_finding *finding = rscope_list_add(&snapshot->findings);
 
@@ -206,9 +214,8 @@ static int import_finding(struct rscope_import *import, struct rscope_snapshot *
 	finding->flow_count = named < RSCOPE_FINDING_FLOWS
 				      ? named
 				      : rscope_max(named, rscope_get_number(object, "flow_count"));
-	finding->qp_count = rscope_get_number(object, "qp_count");
-	for (size_t i = 0; i < RSCOPE_FINDING_QPS; i++)
-		rscope_import_local_qp(&finding->qps[i], json_array_get(qps, i));
+	get_qps(&finding->qps, object, "qp_count", "qps");
+	get_qps(&finding->suspects, object, "suspect_count", "suspects");
 	for (size_t i = 0; i < named; i++) {
 		finding->flows[i] = new_flow(import, json_array_get(flows, i));
 		if (!finding->flows[i])

@@ -5,6 +5,7 @@
 
 #include "model/metrics.h"
 #include "model/names.h"
+#include "model/port_signs.h"
 #include "source/import_values.h"
 
 struct rscope_owner rscope_get_owner(const json_t *object)
@@ -19,6 +20,12 @@ struct rscope_owner rscope_get_owner(const json_t *object)
 	return owner;
 }
 
+static struct rscope_qp_peer get_peer(const json_t *object)
+{
+	return (struct rscope_qp_peer){ rscope_to_address(json_object_get(object, "peer")),
+					rscope_get_number(object, "service_port") };
+}
+
 void rscope_import_local_qp(struct rscope_local_qp *qp, const json_t *object)
 {
 	rscope_get_text(qp->device, object, "device");
@@ -27,6 +34,7 @@ void rscope_import_local_qp(struct rscope_local_qp *qp, const json_t *object)
 	qp->port = rscope_get_number(object, "port");
 	qp->qpn = rscope_get_number(object, "qpn");
 	qp->remote_qpn = rscope_get_number(object, "remote_qpn");
+	qp->peer = get_peer(object);
 	qp->failed_ns = rscope_get_time(object, "failed");
 	qp->gone_ns = rscope_get_time(object, "gone");
 	qp->owner = rscope_get_owner(object);
@@ -74,6 +82,7 @@ static int import_port_lists(struct rscope_port *port, const json_t *object)
 		if (!other)
 			return -ENOMEM;
 		rscope_copy_text(other->name, sizeof(other->name), name);
+		other->meaning = rscope_counter_meaning(other->name);
 		other->reading = get_reading(others, name);
 	}
 	json_array_foreach(json_object_get(object, "gids"), i, item) {
@@ -105,6 +114,8 @@ static int import_port(struct rscope_host *host, const json_t *object)
 	rscope_get_text(port->state, object, "state");
 	port->number = rscope_get_number(object, "port");
 	port->bits_per_second = rscope_get_number(object, "bits_per_second");
+	port->lanes = rscope_get_number(object, "lanes");
+	rscope_get_named(port->fabric, object, "fabric", rscope_fabric_name, RSCOPE_FABRICS);
 	port->software = rscope_get_flag(object, "software");
 	port->watched = rscope_get_flag(object, "watched");
 	for (int i = 0; i < RSCOPE_PORT_COUNTERS; i++)
@@ -133,9 +144,12 @@ static int import_process(struct rscope_host *host, const json_t *object)
 
 	if (!process)
 		return -ENOMEM;
-	*process =
-		(struct rscope_process){ rscope_get_owner(object), rscope_get_number(object, "qps"),
-					 rscope_get_number(object, "failed_qps"), get_llc(object) };
+	*process = (struct rscope_process){ rscope_get_owner(object),
+					    rscope_get_number(object, "qps"),
+					    rscope_get_number(object, "failed_qps"),
+					    get_peer(object),
+					    rscope_get_flag(object, "has_other_peers"),
+					    get_llc(object) };
 	return 0;
 }
 

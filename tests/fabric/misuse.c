@@ -50,6 +50,7 @@ struct options {
 	unsigned int count;
 	unsigned int ack_timeout;
 	unsigned int retries;
+	unsigned int linger;
 	bool cm;
 };
 
@@ -88,6 +89,7 @@ static void usage(void)
 	      "  -x INDEX    of the GID, on the first RDMA device (1)\n"
 	      "  -p PORT     for TCP (18515)\n"
 	      "  -u TIMEOUT  for an ACK: 4.096 us * 2^TIMEOUT (16)\n"
+	      "  -w SECONDS  for the client to keep its QP after it has printed the status (0)\n"
 	      "  -r RETRIES  after a timeout; Soft-RoCE takes 7 to mean for ever (3)\n",
 	      stderr);
 	exit(EXIT_FAILURE);
@@ -123,8 +125,11 @@ static struct options parse_options(int argc, char **argv)
 	};
 	int option;
 
-	while ((option = getopt(argc, argv, "cn:s:x:p:u:r:")) != -1) {
+	while ((option = getopt(argc, argv, "cn:s:x:p:u:r:w:")) != -1) {
 		switch (option) {
+		case 'w':
+			options.linger = parse_number(option, UINT16_MAX);
+			break;
 		case 'c':
 			options.cm = true;
 			break;
@@ -426,6 +431,7 @@ static void run_client(struct connection *conn, const struct options *options)
 	}
 	printf("completed %u, status: %s\n", completed, ibv_wc_status_str(status));
 	fflush(stdout);
+	sleep(options->linger);
 }
 
 static void receive_late(struct connection *conn, const struct options *options)

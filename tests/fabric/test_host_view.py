@@ -3,58 +3,18 @@
 
 import contextlib
 import json
-import os
 import re
 import signal
 import time
-import uuid
 from datetime import datetime
-from pathlib import Path
 
 import pytest
 
-from fabric import faults, traffic, wait_until
+from fabric import traffic, wait_until
+from host_agent import NOBODY, RDMASCOPE, START_SECONDS, Agent, pid_of, process
 
-RDMASCOPE = str(Path(os.environ.get("RDMASCOPE_BUILD", "build"), "rdmascope"))
-NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 JOB_CGROUP = "/system.slice/slurmstepd.scope/job_4711/step_0/user/task_0"
 COUNTERS = {"tx_packets": "sent_pkts", "rx_packets": "rcvd_pkts"}
-# The verifier is slow on an emulated CPU, so hooks go on before there is traffic to compete with.
-START_SECONDS = 300
-
-
-class Agent:
-    """An agent in a guest, and the snapshots that it has written."""
-
-    def __init__(self, guest, *options, prefix=()):
-        self.guest = guest
-        self.file = f"/tmp/{uuid.uuid4()}.jsonl"
-        self.process = guest.start([*prefix, RDMASCOPE, "agent", "--jsonl", self.file,
-                                    "--interval", "0.5", *options])
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *_):
-        self.process.stop()
-
-    def snapshots(self):
-        assert self.process.running, self.process.stderr
-        lines = self.guest.run(["cat", self.file], check=False).stdout.split("\n")
-        return [json.loads(line) for line in lines[:-1]]
-
-    def wait_until_started(self):
-        wait_until(lambda: time.sleep(0.5) or self.snapshots(), "a first snapshot", START_SECONDS)
-
-    def wait_for(self, what, select=lambda snapshot: snapshot):
-        """The first thing that `select` finds in a snapshot that is written from now on."""
-        skipped = len(self.snapshots())
-
-        def found():
-            return next(filter(None, map(select, self.snapshots()[skipped:])), None)
-
-        wait_until(found, what)
-        return found()
 
 
 def endless(client, server, **options):
@@ -62,21 +22,8 @@ def endless(client, server, **options):
     return traffic.perftest("write", client, server, size=1024, depth=1, seconds=100, **options)
 
 
-def pid_of(guest, command):
-    def pids():
-        return [qp["pid"] for qp in json.loads(guest.run("rdma -j resource show qp").stdout)
-                if qp.get("comm") == command and "pid" in qp]
-
-    wait_until(pids, f"{command} to make a QP")
-    return pids()[0]
-
-
 def flow_owner(snapshot):
     return next((flow["owner"] for flow in snapshot["flows"] if flow.get("owner")), None)
-
-
-def process(snapshot, pid):
-    return next((each for each in snapshot["processes"] if each["owner"]["pid"] == pid), None)
 
 
 def statistics(guest):
@@ -127,23 +74,6 @@ def test_totals_and_rates_match_rdma_statistic(fabric):
         area = sum(reading["per_second"] * (end - start)
                    for reading, start, end in zip(readings[1:], times, times[1:]))
         assert area == pytest.approx(after[theirs] - before[theirs], rel=0.01)
-
-
-def test_used_up_retries_name_an_owner_that_has_exited(fabric):
-    client, server = fabric.guests[:2]
-    with Agent(client, prefix=NOBODY) as agent, faults.black_hole(fabric, client, server):
-        agent.wait_until_started()
-        writes = traffic.misuse("write", client, server, ack_timeout=18, retries=5)
-        pid = pid_of(client, "misuse")
-        agent.wait_for("the process", lambda snapshot: process(snapshot, pid))
-        # Held, so that the agent cannot have seen the QP in error: it is simply gone.
-        agent.process.signal(signal.SIGSTOP)
-        assert "retry" in traffic.outcome(writes.wait())[1]
-        agent.process.signal(signal.SIGCONT)
-        qps = agent.wait_for("the finding", lambda snapshot: [
-            qp for finding in snapshot["findings"] if finding["id"] == "retries-exceeded"
-            for qp in finding.get("qps", ())])
-    assert [(qp["owner"]["pid"], qp["owner"]["command"]) for qp in qps] == [(pid, "misuse")]
 
 
 def test_a_job_its_llc_events_and_a_user_without_privilege(fabric):

@@ -27,7 +27,8 @@ static void expect(struct rscope_dcb dcb, unsigned int cm_tos, enum rscope_verdi
 {
 	struct rscope_checkup checkup = { 0 };
 
-	rscope_judge_pfc(&(struct rscope_exam){ .checkup = &checkup }, "eth0", &dcb, cm_tos);
+	rscope_judge_pfc(&(struct rscope_exam){ .checkup = &checkup }, "eth0", &dcb,
+			 (struct rscope_set_class){ cm_tos, cm_tos ? "The RDMA CM" : NULL });
 	assert_int_equal(checkup.checks.count, 1);
 	assert_int_equal(checkup.checks.items->verdict, verdict);
 	assert_string_equal(checkup.checks.items->value, value);

@@ -9,45 +9,72 @@
 
 #include <cmocka.h>
 
-#include "model/rules.h"
+#include "model/port_rules.h"
 
 #define SECONDS(count) ((count)*RSCOPE_SECOND)
-#define ROSE_NS SECONDS(90)
 #define COUNTER(name) (&port->counters[RSCOPE_PORT_##name])
 
 static struct rscope_snapshot snapshot;
+static struct rscope_spells spells;
 static struct rscope_port *port;
 
 static void gain(struct rscope_reading *reading, uint64_t gained)
 {
-	*reading = (struct rscope_reading){ gained, gained, ROSE_NS, 0, RSCOPE_COUNTING };
+	reading->state = RSCOPE_COUNTING;
+	reading->gained += gained;
+	reading->total += gained;
+}
+
+static void gain_named(const char *name, uint64_t gained)
+{
+	struct rscope_other_reading *other = NULL;
+
+	rscope_list_for_each(each, &port->others)
+		if (!strcmp(each->name, name))
+			other = each;
+	other = other ?: rscope_list_add(&port->others);
+	assert_non_null(other);
+	snprintf(other->name, sizeof(other->name), "%s", name);
+	other->meaning = rscope_counter_meaning(name);
+	gain(&other->reading, gained);
+}
+
+static void carry(uint64_t sent, uint64_t received)
+{
+	gain(COUNTER(TX_PACKETS), sent);
+	gain(COUNTER(RX_PACKETS), received);
 }
 
 /* A port that has been watched for 100 s, with a million packets each way and a bad past. */
 static int setup(void **state)
 {
-	snapshot = (struct rscope_snapshot){ .start_ns = SECONDS(1), .now_ns = SECONDS(101) };
+	snapshot = (struct rscope_snapshot){ .start_ns = SECONDS(1), .now_ns = SECONDS(100) };
+	rscope_spells_init(&spells);
 	port = rscope_list_add(&snapshot.host.ports);
 	if (!port)
 		return -1;
-	*port = (struct rscope_port){ .device = "mlx5_0", .number = 1, .state = "ACTIVE" };
+	*port = (struct rscope_port){
+		.device = "mlx5_0", .number = 1, .driver = "mlx5", .state = "ACTIVE"
+	};
 	for (int counter = 0; counter < RSCOPE_PORT_COUNTERS; counter++)
 		port->counters[counter] =
 			(struct rscope_reading){ .total = 1000000, .state = RSCOPE_COUNTING };
-	gain(COUNTER(TX_PACKETS), 1000000);
-	gain(COUNTER(RX_PACKETS), 1000000);
+	carry(1000000, 1000000);
 	return 0;
 }
 
 static int teardown(void **state)
 {
+	rscope_spells_free(&spells);
 	rscope_snapshot_free(&snapshot);
 	return 0;
 }
 
+/* Takes the next reading, a second later. */
 static size_t count_findings(void)
 {
-	assert_int_equal(rscope_diagnose(&snapshot), 0);
+	snapshot.now_ns += SECONDS(1);
+	assert_int_equal(rscope_diagnose_next(&snapshot, &spells), 0);
 	return snapshot.findings.count;
 }
 
@@ -64,25 +91,32 @@ static const struct rscope_finding *expect(const char *id, const char *words)
 	return finding;
 }
 
-static void add_qp(const char *device, const char *type, uint32_t qpn, uint64_t failed_ns,
-		   uint64_t gone_ns)
+static struct rscope_local_qp *add_qp(const char *device, const char *type, uint32_t qpn)
 {
 	struct rscope_local_qp *qp = rscope_list_add(&snapshot.host.qps);
 
 	assert_non_null(qp);
 	*qp = (struct rscope_local_qp){ .port = 1,
 					.qpn = qpn,
-					.failed_ns = failed_ns,
-					.gone_ns = gone_ns,
+					.well_ns = snapshot.now_ns,
 					.owner = { .pid = 77, .command = "train" } };
 	snprintf(qp->device, sizeof(qp->device), "%s", device);
 	snprintf(qp->type, sizeof(qp->type), "%s", type);
+	return qp;
+}
+
+/* It was well a second before @ns, and is then seen in error for @seconds. */
+static struct rscope_local_qp *fail_at(struct rscope_local_qp *qp, uint64_t ns, int seconds)
+{
+	qp->well_ns = ns - SECONDS(1);
+	qp->failed_ns = ns;
+	qp->unclosed_ns = ns + SECONDS(seconds);
+	return qp;
 }
 
 static void test_old_counts_raise_nothing(void **state)
 {
 	COUNTER(LINK_DOWNS)->state = RSCOPE_SATURATED;
-	add_qp("mlx5_0", "RC", 17, ROSE_NS, 0);
 	assert_int_equal(count_findings(), 0);
 }
 
@@ -93,7 +127,7 @@ static void test_loss_says_in_which_direction(void **state)
 	gain(COUNTER(SEQUENCE_NAKS), 12);
 	finding = expect("packet-loss", "12 sequence NAKs: loss on the way out");
 	assert_int_equal(finding->severity, RSCOPE_WARNING);
-	assert_int_equal(finding->began_ns, ROSE_NS);
+	assert_int_equal(finding->began_ns, snapshot.now_ns);
 	assert_string_equal(finding->figures[0].name, "sequence_naks");
 	assert_int_equal(finding->figures[0].value, 12);
 	assert_string_equal(finding->figures[1].name, "packets");
@@ -103,12 +137,49 @@ static void test_loss_says_in_which_direction(void **state)
 
 static void test_rare_loss_counts_only_while_it_is_dense(void **state)
 {
-	gain(COUNTER(TX_PACKETS), 1000000000000);
+	carry(1000000000000, 1000000000000);
+	gain(COUNTER(SEQUENCE_NAKS), 50);
+	assert_int_equal(count_findings(), 0);
+	carry(1000000, 1000000);
+	gain(COUNTER(SEQUENCE_NAKS), 40);
+	expect("packet-loss",
+	       "40 sequence NAKs: loss on the way out. In that time it sent 1000000 ");
+}
+
+static void test_resends_are_loss_once_something_is_heard_after_them(void **state)
+{
 	gain(COUNTER(RESENDS), 50);
 	assert_int_equal(count_findings(), 0);
-	COUNTER(TX_PACKETS)->per_second = 1e6;
-	COUNTER(RESENDS)->per_second = 40;
-	assert_int_equal(expect("packet-loss", "resent 50 times")->began_ns, snapshot.now_ns);
+	carry(1000, 1000);
+	expect("packet-loss", "resent 50 times");
+}
+
+static void test_resends_that_begin_a_silence_are_no_loss(void **state)
+{
+	gain(COUNTER(RESENDS), 2);
+	assert_int_equal(count_findings(), 0);
+	for (int i = 0; i < 2; i++) {
+		carry(128, 0);
+		gain(COUNTER(RESENDS), 1);
+		assert_int_equal(count_findings(), 0);
+	}
+	carry(128, 0);
+	gain(COUNTER(RESENDS), 1);
+	assert_int_equal(expect("no-response", "sent 384 packets")->severity, RSCOPE_ERROR);
+}
+
+static void test_silence_without_resends_needs_reliable_qps(void **state)
+{
+	struct rscope_local_qp *qp = add_qp("mlx5_0", "UD", 17);
+
+	COUNTER(RESENDS)->state = RSCOPE_ABSENT;
+	for (int i = 0; i < 5; i++) {
+		carry(100, 0);
+		assert_int_equal(count_findings(), 0);
+	}
+	strcpy(qp->type, "RC");
+	carry(100, 0);
+	expect("no-response", "next to nothing came back");
 }
 
 static void test_rnr_says_whose_receiver_and_is_not_loss(void **state)
@@ -118,8 +189,19 @@ static void test_rnr_says_whose_receiver_and_is_not_loss(void **state)
 	expect("receiver-not-ready", "the slow receiver is on this host");
 	gain(COUNTER(RNR_NAKS), 5);
 	expect("receiver-not-ready", "5 RNR NAKs: the slow receiver is a peer");
-	gain(COUNTER(OUT_OF_SEQUENCE), 90);
+	gain(COUNTER(OUT_OF_SEQUENCE), 50);
 	assert_int_equal(count_findings(), 2);
+}
+
+static void test_a_sniffers_drops_are_no_rnr_and_hide_no_loss(void **state)
+{
+	add_qp("mlx5_0", "RAW", 200);
+	gain(COUNTER(OUT_OF_BUFFER), 90000);
+	assert_int_equal(expect("sniffer-drops", "90000 packets")->severity, RSCOPE_INFO);
+	gain(COUNTER(OUT_OF_BUFFER), 90000);
+	gain(COUNTER(OUT_OF_SEQUENCE), 40);
+	assert_int_equal(count_findings(), 2);
+	assert_string_equal(snapshot.findings.items[0].id, "packet-loss");
 }
 
 static void test_congestion_takes_one_packet_in_a_hundred(void **state)
@@ -127,9 +209,10 @@ static void test_congestion_takes_one_packet_in_a_hundred(void **state)
 	gain(COUNTER(ECN_MARKED), 9999);
 	gain(COUNTER(CNPS_HANDLED), 9999);
 	assert_int_equal(count_findings(), 0);
+	carry(1000000, 1000000);
 	gain(COUNTER(ECN_MARKED), 10001);
 	expect("congestion", "10001 packets marked CE");
-	gain(COUNTER(ECN_MARKED), 0);
+	carry(1000000, 1000000);
 	gain(COUNTER(CNPS_HANDLED), 10001);
 	expect("congestion", "slowed down for 10001 CNPs");
 }
@@ -145,31 +228,105 @@ static void test_a_watched_port_leaves_some_to_the_packets(void **state)
 	assert_int_equal(expect("retries-exceeded", "1 time.")->severity, RSCOPE_ERROR);
 }
 
-static void test_retries_list_the_latest_qps_in_error(void **state)
+static void be_an_older_mlx5(void)
+{
+	COUNTER(RETRIES_EXCEEDED)->state = RSCOPE_ABSENT;
+	gain_named("req_cqe_flush_error", 0);
+	assert_int_equal(count_findings(), 0);
+}
+
+static void test_a_failure_is_laid_at_the_timeouts_of_earlier_readings(void **state)
+{
+	be_an_older_mlx5();
+	for (int i = 0; i < 6; i++) {
+		carry(100000000, 100000000);
+		gain(COUNTER(RESENDS), 1);
+		assert_int_equal(count_findings(), 0);
+	}
+	gain_named("req_cqe_error", 65);
+	gain_named("req_cqe_flush_error", 64);
+	expect("retries-exceeded", "After a run of timeouts, 1 send failed");
+}
+
+static void test_a_flush_that_is_read_early_explains_its_error(void **state)
+{
+	be_an_older_mlx5();
+	gain_named("req_cqe_flush_error", 64);
+	assert_int_equal(count_findings(), 0);
+	gain_named("req_cqe_error", 64);
+	assert_int_equal(count_findings(), 0);
+	gain_named("req_cqe_error", 1);
+	assert_int_equal(expect("completion-errors", "1 send with")->severity, RSCOPE_WARNING);
+}
+
+static void test_symbol_errors_add_up_over_readings(void **state)
+{
+	for (int i = 0; i < 9; i++) {
+		gain_named("symbol_error", 1);
+		assert_int_equal(count_findings(), 0);
+	}
+	gain_named("symbol_error", 1);
+	expect("link-errors", "10 symbol errors");
+}
+
+static void test_retries_list_the_latest_qps_that_failed_then(void **state)
 {
 	const struct rscope_finding *finding;
 
+	assert_int_equal(count_findings(), 0);
 	gain(COUNTER(RETRIES_EXCEEDED), 6);
-	add_qp("mlx5_1", "RC", 2, ROSE_NS, 0);
-	add_qp("mlx5_0", "RC", 3, SECONDS(1), 0);
-	add_qp("mlx5_0", "RC", 4, 0, ROSE_NS);
+	fail_at(add_qp("mlx5_1", "RC", 2), snapshot.now_ns, 5);
+	fail_at(add_qp("mlx5_0", "RC", 3), SECONDS(50), 50);
 	for (uint32_t i = 0; i < 6; i++)
-		add_qp("mlx5_0", "RC", 20 + i, ROSE_NS + i, 0);
-	finding = expect("retries-exceeded", "6 QPs went into error: QP 25 of train[77], QP 24");
-	assert_int_equal(finding->qp_count, 6);
-	assert_int_equal(finding->qps[3].qpn, 22);
+		fail_at(add_qp("mlx5_0", "RC", 20 + i), snapshot.now_ns + i, 5);
+	finding =
+		expect("retries-exceeded", "6 QPs went into error then: QP 25 of train[77], QP 24");
+	assert_int_equal(finding->qps.count, 6);
+	assert_int_equal(finding->qps.first[3].qpn, 22);
 	expect("retries-exceeded", ", and 2 more.");
 }
 
-static void test_retries_fall_back_on_qps_that_vanished(void **state)
+static void test_a_qp_that_only_went_or_closed_is_never_named(void **state)
 {
+	const struct rscope_finding *finding;
+
+	add_qp("mlx5_0", "RC", 3)->gone_ns = SECONDS(20);
+	add_qp("mlx5_0", "RC", 4);
+	assert_int_equal(count_findings(), 0);
 	gain(COUNTER(RETRIES_EXCEEDED), 1);
-	add_qp("mlx5_0", "RC", 3, 0, SECONDS(20));
-	add_qp("mlx5_0", "RC", 4, 0, 0);
-	assert_int_equal(expect("retries-exceeded", "used up its retries")->qp_count, 0);
-	add_qp("mlx5_0", "RC", 5, 0, ROSE_NS + SECONDS(1));
-	expect("retries-exceeded",
-	       "No QP was caught in error, but 1 QP vanished around then: QP 5 of train[77].");
+	add_qp("mlx5_0", "RC", 5)->gone_ns = snapshot.now_ns + SECONDS(1);
+	fail_at(add_qp("mlx5_0", "RC", 6), snapshot.now_ns + SECONDS(1), 0);
+	finding = expect("retries-exceeded", "Nothing shows which QP it was; 2 went or closed");
+	assert_int_equal(finding->suspects.count, 2);
+	assert_null(rscope_finding_owner(finding));
+	assert_null(strstr(finding->evidence, "train"));
+}
+
+static void test_a_qp_that_had_failed_already_is_a_finding_of_its_own(void **state)
+{
+	fail_at(add_qp("mlx5_0", "RC", 3), snapshot.start_ns, 99)->well_ns = 0;
+	gain(COUNTER(RNR_NAKS), 5);
+	gain(COUNTER(RETRIES_EXCEEDED), 1);
+	assert_int_equal(count_findings(), 3);
+	rscope_list_for_each(finding, &snapshot.findings)
+		assert_int_equal(finding->qps.count, !strcmp(finding->id, "qp-error"));
+}
+
+static void test_a_qp_in_error_is_a_finding_unless_it_is_closing(void **state)
+{
+	struct rscope_local_qp *qp = fail_at(add_qp("mlx5_0", "RC", 17), SECONDS(90), 3);
+
+	assert_int_equal(count_findings(), 0);
+	fail_at(qp, SECONDS(90), 4);
+	assert_int_equal(rscope_finding_owner(expect("qp-error", "QP 17 of train[77]."))->pid, 77);
+	fail_at(add_qp("mlx5_0", "RC", 18), SECONDS(90), 4)->owner.pid = 78;
+	assert_int_equal(count_findings(), 2);
+}
+
+static void gain_a_second(struct rscope_reading *reading, uint64_t gained)
+{
+	gain(reading, gained);
+	reading->per_second = (double)gained;
 }
 
 static void test_pause_says_who_stops_whom(void **state)
@@ -177,23 +334,21 @@ static void test_pause_says_who_stops_whom(void **state)
 	struct rscope_port_pause *received = &port->pause[3][RSCOPE_PAUSE_RECEIVED];
 	struct rscope_port_pause *sent = &port->pause[RSCOPE_LINK_PAUSE][RSCOPE_PAUSE_SENT];
 
-	gain(&received->frames, 5000000);
-	gain(&received->microseconds, 1000000);
+	gain_a_second(&received->frames, 50000);
+	gain_a_second(&received->microseconds, 10000);
 	assert_int_equal(count_findings(), 0);
-	gain(&received->microseconds, 20000000);
-	expect("pause", "The switch stopped this host from sending priority 3 for 20% of the time");
-	gain(&sent->microseconds, 500000);
-	sent->microseconds.per_second = 500000;
-	expect("pause",
-	       "This host stopped the switch from sending anything for 50% of the time in the latest");
+	gain_a_second(&received->microseconds, 200000);
+	expect("pause", "The switch stopped this host from sending priority 3 for up to 20% of");
+	gain_a_second(&sent->microseconds, 500000);
+	expect("pause", "This host stopped the switch from sending anything for up to 50% of");
 }
 
 static void test_pause_without_durations_goes_by_frames(void **state)
 {
-	gain(&port->pause[0][RSCOPE_PAUSE_SENT].frames, 5000);
+	gain_a_second(&port->pause[0][RSCOPE_PAUSE_SENT].frames, 50);
 	assert_int_equal(count_findings(), 0);
-	gain(&port->pause[0][RSCOPE_PAUSE_SENT].frames, 500000);
-	expect("pause", "5000 times a second since watching began; the NIC does not say");
+	gain_a_second(&port->pause[0][RSCOPE_PAUSE_SENT].frames, 5000);
+	expect("pause", "up to 5000 times a second; the NIC does not say");
 }
 
 static void test_a_link_down_is_a_flap(void **state)
@@ -204,23 +359,29 @@ static void test_a_link_down_is_a_flap(void **state)
 	expect("link-flap", "at least 2 times");
 }
 
-static void test_a_lost_gid_matters_only_to_qps(void **state)
+static void test_a_link_is_degraded_until_it_is_as_fast_again(void **state)
 {
-	add_qp("mlx5_0", "GSI", 1, 0, 0);
-	add_qp("mlx5_0", "RC", 8, 0, SECONDS(50));
-	add_qp("mlx5_1", "RC", 9, 0, 0);
-	rscope_host_note_event(&snapshot.host, ROSE_NS, port, "gid-removed", "GID 3 was removed");
+	port->bits_per_second = 200000000000;
 	assert_int_equal(count_findings(), 0);
-	add_qp("mlx5_0", "RC", 10, 0, 0);
-	assert_int_equal(expect("gid-changed", "GID 3 was removed.")->began_ns, ROSE_NS);
+	port->bits_per_second /= 2;
+	expect("link-degraded", "100 Gb/s, where it had run at 200");
+	port->bits_per_second *= 2;
+	assert_int_equal(count_findings(), 0);
 }
 
-static void test_an_added_gid_or_an_old_change_is_harmless(void **state)
+static void test_a_lost_gid_matters_only_to_qps(void **state)
 {
-	add_qp("mlx5_0", "RC", 10, 0, 0);
-	rscope_host_note_event(&snapshot.host, SECONDS(2), port, "gid-changed", "GID 2 changed");
-	rscope_host_note_event(&snapshot.host, ROSE_NS, port, "gid-added", "GID 3 was added");
+	add_qp("mlx5_0", "GSI", 1);
+	add_qp("mlx5_0", "RC", 8)->gone_ns = SECONDS(50);
+	add_qp("mlx5_1", "RC", 9);
+	rscope_host_note_event(&snapshot.host, SECONDS(101), port, "gid-removed", "GID 2 went");
 	assert_int_equal(count_findings(), 0);
+	add_qp("mlx5_0", "RC", 10);
+	rscope_host_note_event(&snapshot.host, SECONDS(102), port, "gid-added", "GID 3 came");
+	assert_int_equal(count_findings(), 0);
+	rscope_host_note_event(&snapshot.host, SECONDS(103), port, "gid-removed", "GID 3 went");
+	expect("gid-changed",
+	       "1 GID went or changed while the port had QPs. The latest: GID 3 went.");
 }
 
 #define RULE_TEST(test) cmocka_unit_test_setup_teardown(test, setup, teardown)
@@ -231,16 +392,25 @@ int main(void)
 		RULE_TEST(test_old_counts_raise_nothing),
 		RULE_TEST(test_loss_says_in_which_direction),
 		RULE_TEST(test_rare_loss_counts_only_while_it_is_dense),
+		RULE_TEST(test_resends_are_loss_once_something_is_heard_after_them),
+		RULE_TEST(test_resends_that_begin_a_silence_are_no_loss),
+		RULE_TEST(test_silence_without_resends_needs_reliable_qps),
 		RULE_TEST(test_rnr_says_whose_receiver_and_is_not_loss),
+		RULE_TEST(test_a_sniffers_drops_are_no_rnr_and_hide_no_loss),
 		RULE_TEST(test_congestion_takes_one_packet_in_a_hundred),
 		RULE_TEST(test_a_watched_port_leaves_some_to_the_packets),
-		RULE_TEST(test_retries_list_the_latest_qps_in_error),
-		RULE_TEST(test_retries_fall_back_on_qps_that_vanished),
+		RULE_TEST(test_a_failure_is_laid_at_the_timeouts_of_earlier_readings),
+		RULE_TEST(test_a_flush_that_is_read_early_explains_its_error),
+		RULE_TEST(test_symbol_errors_add_up_over_readings),
+		RULE_TEST(test_retries_list_the_latest_qps_that_failed_then),
+		RULE_TEST(test_a_qp_that_only_went_or_closed_is_never_named),
+		RULE_TEST(test_a_qp_that_had_failed_already_is_a_finding_of_its_own),
+		RULE_TEST(test_a_qp_in_error_is_a_finding_unless_it_is_closing),
 		RULE_TEST(test_pause_says_who_stops_whom),
 		RULE_TEST(test_pause_without_durations_goes_by_frames),
 		RULE_TEST(test_a_link_down_is_a_flap),
+		RULE_TEST(test_a_link_is_degraded_until_it_is_as_fast_again),
 		RULE_TEST(test_a_lost_gid_matters_only_to_qps),
-		RULE_TEST(test_an_added_gid_or_an_old_change_is_harmless),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

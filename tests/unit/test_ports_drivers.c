@@ -250,7 +250,7 @@ static void test_siw_has_no_counters(void **state)
 
 static void test_an_unknown_driver_keeps_its_name(void **state)
 {
-	check_driver("hns3", "hns3", efa, RSCOPE_ARRAY_SIZE(efa));
+	check_driver("novel", "novel", efa, RSCOPE_ARRAY_SIZE(efa));
 }
 
 int main(void)

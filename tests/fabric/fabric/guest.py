@@ -66,6 +66,11 @@ class Guest(Node):
         self.run(["sh", "-ec", "\n".join(steps)])
         self.driver = driver
 
+    def load_storage_modules(self) -> None:
+        """NVMe-oF's host and target over RDMA, which stay loaded."""
+        self.run(["sh", "-ec", "[ -d /sys/module/nvme_rdma ] || for m; do busybox insmod $m; done",
+                  "sh", *self._platform.kernel.storage_modules])
+
     def counters(self) -> dict[str, int]:
         """rxe's own counters, such as sent_pkts and out_of_seq_request. They only ever grow."""
         if self.driver != "rxe":

@@ -13,12 +13,14 @@ from .errors import FabricError
 _METAPACKAGES = {"6.1": "linux-image-amd64", "6.12": "linux-image-6.12-amd64"}
 KERNELS = tuple(_METAPACKAGES)
 
-# Every guest loads these, and what they depend on, at boot. Nothing loads on demand.
+# Every guest loads these, and what they depend on, at boot.
 _MODULES = (
     "virtio_pci", "virtio_rng", "virtio_console", "virtio_net", "9pnet_virtio", "9p",
     "crc32_generic", "crc32c_generic", "libcrc32c", "rdma_rxe", "rdma_ucm",
     "sch_ingress", "cls_bpf", "sch_netem", "sch_fq", "sch_tbf", "8021q", "veth",
 )
+# These wait for Guest.load_storage_modules(). Nothing loads on demand.
+_STORAGE_MODULES = ("nvmet_rdma", "nvme_rdma")
 
 
 @dataclass(frozen=True)
@@ -28,16 +30,18 @@ class Kernel:
     version: str  # of the Debian package
     image: Path
     modules: list[Path]  # in the order to load them
+    storage_modules: list[Path]
 
 
 def prepare(series: str) -> Kernel:
     """Returns the kernel of that series, downloading it the first time."""
     if series not in KERNELS:
         raise FabricError(f"no kernel {series}: choose {' or '.join(KERNELS)}")
-    folder = cache.folder(f"linux-{series}", " ".join(_MODULES),
+    folder = cache.folder(f"linux-{series}", " ".join(_MODULES + _STORAGE_MODULES),
                           lambda result, scratch: _fetch(series, result, scratch))
     release, version = (folder / "identity").read_text().split()
-    return Kernel(series, release, version, folder / "vmlinux", sorted(folder.glob("*.ko")))
+    return Kernel(series, release, version, folder / "vmlinux", sorted(folder.glob("*.ko")),
+                  sorted(folder.glob("storage/*.ko")))
 
 
 def _fetch(series: str, result: Path, scratch: Path) -> None:
@@ -56,8 +60,12 @@ def _fetch(series: str, result: Path, scratch: Path) -> None:
     (bzimage,) = scratch.glob("boot/vmlinuz-*")
     _extract_vmlinux(bzimage, result / "vmlinux")
     (tree,) = scratch.glob("lib/modules/*")
-    for position, (name, code) in enumerate(_modules_in_load_order(tree).items()):
-        (result / f"{position:02}-{name}.ko").write_bytes(code)
+    at_boot = _modules_in_load_order(tree, _MODULES)
+    (result / "storage").mkdir()
+    modules = _modules_in_load_order(tree, _MODULES + _STORAGE_MODULES)
+    for position, (name, code) in enumerate(modules.items()):
+        folder = result if name in at_boot else result / "storage"
+        (folder / f"{position:02}-{name}.ko").write_bytes(code)
 
 
 def _extract_vmlinux(bzimage: Path, vmlinux: Path) -> None:
@@ -79,7 +87,7 @@ def _module_name(path: str) -> str:
     return Path(path).name.partition(".")[0].replace("-", "_")
 
 
-def _modules_in_load_order(tree: Path) -> dict[str, bytes]:
+def _modules_in_load_order(tree: Path, names: tuple[str, ...]) -> dict[str, bytes]:
     files = {_module_name(path.name): path for path in tree.rglob("*.ko*")}
     built_in = {_module_name(line) for line in (tree / "modules.builtin").read_text().split()}
     ordered: dict[str, bytes] = {}
@@ -97,6 +105,6 @@ def _modules_in_load_order(tree: Path) -> dict[str, bytes]:
                 add(_module_name(dependency))
         ordered[name] = code
 
-    for name in _MODULES:
+    for name in names:
         add(name)
     return ordered

@@ -133,14 +133,14 @@ def mckey(sender: Guest, receivers: Sequence[Guest], *, group: str = "239.1.1.1"
 
 def misuse(scenario: Literal["rnr", "bad-rkey", "write"], client: Guest, server: Guest, *,
            size: int = 4096, count: int = 10, ack_timeout: int = 16, retries: int = 3,
-           ipv6: bool = False, limit: float = DEFAULT_LIMIT) -> Traffic:
+           linger: int = 0, ipv6: bool = False, limit: float = DEFAULT_LIMIT) -> Traffic:
     """Provokes an error; see misuse.c. Pass the result of wait() to outcome()."""
     program = str(host.program("tests/misuse"))
     port = free_port()
 
     def command(guest: Guest) -> _Argv:
         return [program, "-x", guest.gid_index(guest.ip6 if ipv6 else guest.ip), "-p", port,
-                "-s", size, "-n", count, "-u", ack_timeout, "-r", retries,
+                "-s", size, "-n", count, "-u", ack_timeout, "-r", retries, "-w", linger,
                 *(["-c"] if guest.driver == "siw" else []), scenario]
 
     return _client_and_server(client, [*command(client), server.ip], server, command(server),
