@@ -54,7 +54,7 @@ INSTALLED_LINKS = \
 	$(call man_links,post_indirect,address_indirect) \
 	$(call man_links,writer_takes,offer_takes) \
 	$(call man_links,create_group,start_group group_method multicast_method_str destroy_group) \
-	$(call man_links,post_group,group_qp group_takes query_member) \
+	$(call man_links,post_group,group_qp group_rkey group_takes query_member) \
 	$(call man_links,join_group,describe_member)
 INSTALLED_PLAIN = $(INSTALLED_DATA) $(INSTALLED_LICENCES) $(INSTALLED_TEMPLATES)
 

@@ -33,6 +33,8 @@ struct multicast_options {
 	uint64_t depth;
 	uint64_t members; /* 0 for one a host */
 	bool evict;
+	uint64_t traffic_class;
+	uint64_t sl;
 	const char *address;
 	const char *replicator;
 	const char *control_socket;

@@ -97,12 +97,14 @@ void team_form(struct team *team, struct host *hosts, struct rc_device *device,
 		.ack_timeout = common.ack_timeout,
 		.mtu = common.mtu,
 		.method = method,
-		.flags = multicast.evict ? RSCOPE_GROUP_EVICT : 0,
+		.flags = RSCOPE_GROUP_PRIORITY | (multicast.evict ? RSCOPE_GROUP_EVICT : 0),
 		.address = multicast.address,
 		.replicator = multicast.replicator,
 		.member_count = multicast.members,
 		.members = descriptions,
 		.via = via,
+		.traffic_class = multicast.traffic_class,
+		.sl = multicast.sl,
 	};
 	struct rc_qp path;
 

@@ -54,9 +54,11 @@ void top_write_replicated(struct top_pen *pen, const struct rscope_control *cont
 	static const enum top_style order[] = { TOP_ERROR, TOP_WARNING, TOP_PLAIN };
 	int listed = 0;
 
-	top_wrap(pen, TOP_STRONG, "%s: %s -> %s qp %u, %s%s",
+	top_wrap(pen, TOP_STRONG, "%s: %s -> %s%s, %s%s",
 		 group->id ? top_cell("group %u", group->id).s : "another host's group",
-		 rscope_addr_text(&group->src).s, rscope_addr_text(&group->dst).s, group->qpn,
+		 rscope_addr_text(&group->src).s, rscope_addr_text(&group->dst).s,
+		 /* An agent's report has the group's id in that place. */
+		 group->qpn >= RSCOPE_VIRTUAL_QPNS ? top_cell(" qp %u", group->qpn).s : "",
 		 rscope_stage_name(group->stage), group->evicts ? ", evicts" : "");
 	if (*group->cause) {
 		top_section(pen, "Cause");

@@ -100,9 +100,12 @@ def test_one_copy_from_the_sender_reaches_all(network, route, operation, mtu):
 
 def test_both_methods_run_side_by_side(network):
     report = network.send("switch", "--size", 8, "--count", 40, "--operation", "write-imm",
-                          method="both").report()
+                          "--tclass", 26 << 2, method="both").report()
     assert [(each["method"], each["completed"]) for each in report["methods"]] == [
         ("unicast", 40), ("replicate", 40)]
+    flows = [each for each in network.agents["upper"].report()["flows"] if 26 in each["dscp"]]
+    assert {each["dst"] for each in flows} == {UPPER.ip, *(guest.ip for guest in network.receivers)}
+    assert all(each["dscp"] == each["response_dscp"] == [26] for each in flows)
 
 
 def test_auto_falls_back_to_unicast_with_no_agent(network):
