@@ -2,6 +2,7 @@
 """Unmodified programs under 'rdmascope run', on Soft-RoCE. A mock agent reads exact counts."""
 
 import json
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -78,8 +79,9 @@ def test_an_exchange_does_not_stall_on_its_own_credits(fabric: Fabric) -> None:
 
     with counting(*(controller(fabric, guest, *options) for guest in guests)) as agents:
         for result in exchange(first, second, [*under, "--hold", "--"], 1536):
-            assert result.stderr.startswith("rdmascope: 2 QPs enrolled; senders held by ")
-            assert "posts for" in result.stderr and "; posts held for" in result.stderr
+            # The others can come first, until both agents know of the sender's QP.
+            assert re.fullmatch(r"rdmascope: 2 QPs enrolled; senders held by (tc and )?posts"
+                                r"( and acks)? for [^;]+; posts held for [^;]+\n", result.stderr)
         # Here no post waits, but the completions that would make room for it do.
         for result in exchange(first, second, [*under, "--"], 16):
             assert "held by tc" in result.stderr
