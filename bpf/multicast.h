@@ -10,8 +10,6 @@
 #include "multicast/state.h"
 #include "rewrite.h"
 
-#define VLAN_PRIORITY_SHIFT 13
-
 __u32 replicated_groups;
 struct rscope_route_entry routes[RSCOPE_MAX_GROUPS];
 
@@ -139,13 +137,14 @@ RSCOPE_STAGE int choose_branches(const struct rewrite *rewrite, struct copying *
 }
 
 /* The way out has its own tag, if any. That takes its priority, which PFC goes by, from the skb. */
-RSCOPE_INLINE void untag(struct __sk_buff *skb)
+RSCOPE_STAGE int untag(struct __sk_buff *skb)
 {
 	if (!skb->vlan_present)
-		return;
+		return 0;
 	if (!skb->priority)
-		skb->priority = skb->vlan_tci >> VLAN_PRIORITY_SHIFT;
+		skb->priority = skb->vlan_tci >> RSCOPE_VLAN_PRIORITY_SHIFT;
 	bpf_skb_vlan_pop(skb);
+	return 0;
 }
 
 /* The original is stolen, not dropped: a drop on its own egress would be the end of the QP. */

@@ -6,6 +6,7 @@
 
 enum rscope_ethertype {
 	RSCOPE_ETH_IPV4 = 0x0800,
+	RSCOPE_ETH_ARP = 0x0806,
 	RSCOPE_ETH_ERSPAN_3 = 0x22eb,
 	RSCOPE_ETH_BRIDGED = 0x6558,
 	RSCOPE_ETH_VLAN = 0x8100,
@@ -84,13 +85,28 @@ RSCOPE_INLINE __u32 rscope_addr_mix(__u32 hash, const struct rscope_addr *addr)
 	return hash;
 }
 
+#define RSCOPE_MAC_BYTES 6
+
 struct rscope_ethernet {
-	__u8 dst[6];
-	__u8 src[6];
+	__u8 dst[RSCOPE_MAC_BYTES];
+	__u8 src[RSCOPE_MAC_BYTES];
 	__be16 type;
 } RSCOPE_PACKED;
 
+#define RSCOPE_ARP_REPLY 2
+
+/* As far as its sender, for IPv4 over Ethernet. */
+struct rscope_arp {
+	__be16 hardware;
+	__be16 protocol;
+	__u8 lengths[2];
+	__be16 operation;
+	__u8 sender_mac[RSCOPE_MAC_BYTES];
+	__be32 sender;
+} RSCOPE_PACKED;
+
 #define RSCOPE_VLAN_ID_MASK 0xfff
+#define RSCOPE_VLAN_PRIORITY_SHIFT 13
 
 struct rscope_vlan {
 	__be16 control;
