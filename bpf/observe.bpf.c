@@ -37,6 +37,7 @@ TABLE(handshakes, struct rscope_handshake, 1);
 TABLE(outlets, struct rscope_outlet, 1);
 TABLE(members, struct rscope_membership_state, 1);
 TABLE(pauses, struct rscope_pauses, 1);
+TABLE(hops, struct rscope_next_hop, 1);
 
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
@@ -92,6 +93,8 @@ RSCOPE_INLINE void *map_of(enum rscope_table table)
 		return &outlets;
 	case RSCOPE_TABLE_MEMBERS:
 		return &members;
+	case RSCOPE_TABLE_HOPS:
+		return &hops;
 	default:
 		return &pauses;
 	}
@@ -178,7 +181,7 @@ RSCOPE_INLINE struct rscope_arrival rscope_arrival_of(const struct rscope_frame 
 	}
 	arrival.departure_ns = frame->direction == RSCOPE_EGRESS ? skb->tstamp : 0;
 	arrival.interface = skb->ifindex;
-	arrival.vlan = skb->vlan_present ? skb->vlan_tci & RSCOPE_VLAN_ID_MASK : 0;
+	arrival.vlan = skb->vlan_present ? skb->vlan_tci : 0;
 	return arrival;
 }
 

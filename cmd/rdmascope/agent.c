@@ -281,7 +281,7 @@ const struct command agent_command = {
 		"  rdmascope agent --prometheus /var/lib/prometheus/node-exporter/rdma.prom\n"
 		"  rdmascope agent --config /etc/rdmascope/rdmascope.conf\n"
 		"  rdmascope agent --control --manage-qdisc --peer-key /etc/rdmascope/peer.key\n"
-		"  tcpdump -i mlx5_0 -s 160 -U -w - | rdmascope agent -r - --jsonl rdma.jsonl\n",
+		"  tcpdump -i mlx5_0 -s 256 -U -w - | rdmascope agent -r - --jsonl rdma.jsonl\n",
 	.options = FOR_LIVE | FOR_EITHER_SOURCE | FOR_AGENT,
 	.interval_ns = 5 * RSCOPE_SECOND,
 	.run = run_agent,

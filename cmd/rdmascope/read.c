@@ -50,7 +50,7 @@ const struct command read_command = {
 		"  rdmascope read job.pcap\n"
 		"  rdmascope read ring.pcap* --host 192.0.2.7 --json\n"
 		"  rdmascope read rdma.jsonl* --since '2026-01-31 02:00' --until '2026-01-31 03:00'\n"
-		"  tcpdump -i mlx5_0 -s 160 -w - | rdmascope read -\n",
+		"  tcpdump -i mlx5_0 -s 256 -w - | rdmascope read -\n",
 	.options = FOR_FLOWS | FOR_JSON | FOR_REPORTS,
 	.run = run_read,
 };

@@ -79,7 +79,7 @@ const struct command top_command = {
 	.examples = "  rdmascope top\n"
 		    "  rdmascope top -i eth0\n"
 		    "  rdmascope top -r job.pcap\n"
-		    "  tcpdump -i mlx5_0 -s 160 -U -w - | rdmascope top -r -\n",
+		    "  tcpdump -i mlx5_0 -s 256 -U -w - | rdmascope top -r -\n",
 	.options = FOR_LIVE | FOR_EITHER_SOURCE | FOR_TOP,
 	.interval_ns = RSCOPE_SECOND,
 	.run = run_top,

@@ -302,7 +302,7 @@ const struct rscope_flow_rule rscope_path_rules[] = {
 	  "Set the same traffic class at both ends (the application's setting, or cma_roce_tos), and check that no switch rewrites DSCP." },
 	{ "capture-loss", RSCOPE_WARNING, RSCOPE_ALL_IN_ONE, RSCOPE_BY_SPELL, capture_loss_onset,
 	  explain_capture_loss,
-	  "Counts are too low by that much. Capture less of each frame (tcpdump -s 160) with a larger buffer (-B), mirror fewer ports, or watch every link of a bond or ECMP group." },
+	  "Counts are too low by that much. Capture less of each frame (tcpdump -s 256) with a larger buffer (-B), mirror fewer ports, or watch every link of a bond or ECMP group." },
 	{ "unreliable-gaps", RSCOPE_INFO, RSCOPE_BY_HOSTS, RSCOPE_BY_SPELL, unreliable_gap_onset,
 	  explain_unreliable_gaps,
 	  "Compare with the receiver's out-of-sequence counter, or with a capture taken at another point." },

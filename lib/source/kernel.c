@@ -32,6 +32,7 @@ static struct bpf_map *map_of(const struct observe *skeleton, enum rscope_table 
 		[RSCOPE_TABLE_OUTLETS] = skeleton->maps.outlets,
 		[RSCOPE_TABLE_MEMBERS] = skeleton->maps.members,
 		[RSCOPE_TABLE_PAUSES] = skeleton->maps.pauses,
+		[RSCOPE_TABLE_HOPS] = skeleton->maps.hops,
 	};
 
 	return maps[table];

@@ -22,6 +22,7 @@ size_t rscope_table_value_size(enum rscope_table table)
 		[RSCOPE_TABLE_OUTLETS] = sizeof(struct rscope_outlet),
 		[RSCOPE_TABLE_MEMBERS] = sizeof(struct rscope_membership_state),
 		[RSCOPE_TABLE_PAUSES] = sizeof(struct rscope_pauses),
+		[RSCOPE_TABLE_HOPS] = sizeof(struct rscope_next_hop),
 	};
 
 	return sizes[table];

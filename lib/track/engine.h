@@ -4,6 +4,7 @@
 #pragma once
 
 #include "track/datagrams.h"
+#include "track/hops.h"
 #include "track/iwarp.h"
 #include "track/multicast.h"
 #include "track/pause.h"
@@ -33,6 +34,8 @@ RSCOPE_INLINE void rscope_track(const struct rscope_frame *frame, struct rscope_
 	struct rscope_packet *packet = &work->packet;
 	bool copy;
 
+	if (packet->protocol == RSCOPE_ROCE_V1 || packet->kind == RSCOPE_NEIGHBOUR_REPLY)
+		rscope_track_hop(packet);
 	switch (packet->kind) {
 	case RSCOPE_ROCE_REQUEST:
 		copy = rscope_track_request(packet);

@@ -21,6 +21,7 @@ enum rscope_table {
 	RSCOPE_TABLE_OUTLETS,	 /* struct rscope_outlet, by group, interface and direction */
 	RSCOPE_TABLE_MEMBERS,	 /* struct rscope_membership_state, by host and group */
 	RSCOPE_TABLE_PAUSES,	 /* struct rscope_pauses, by the sender's MAC address */
+	RSCOPE_TABLE_HOPS, /* struct rscope_next_hop, by two hosts; from ARP, by the second alone */
 	RSCOPE_TABLES,
 };
 
@@ -104,6 +105,7 @@ struct rscope_origin {
 	__u8 protocol;
 	__u8 transport;
 	__u8 direction;
+	__u8 priority; /* in its VLAN tag; 0 without one */
 };
 
 /* A requester's QP: its requests, and the responses to them once it is paired. */
@@ -311,6 +313,15 @@ struct rscope_pauses {
 	struct rscope_pause_class classes[RSCOPE_PAUSE_CLASSES];
 };
 
+/* The MAC address that RoCEv1 for a host is sent to, or that ARP gave for it. */
+struct rscope_next_hop {
+	struct bpf_spin_lock lock;
+	__u8 mac[RSCOPE_MAC_BYTES];
+	__u64 packets;
+	__u64 first_ns;
+	__u64 last_ns;
+};
+
 #define RSCOPE_WAITING_SEATS 64
 
 struct rscope_seat {
@@ -347,6 +358,7 @@ union rscope_entry {
 	struct rscope_outlet outlet;
 	struct rscope_membership_state membership;
 	struct rscope_pauses pauses;
+	struct rscope_next_hop hop;
 };
 
 RSCOPE_INLINE void rscope_note_origin(struct rscope_origin *origin,
@@ -354,7 +366,8 @@ RSCOPE_INLINE void rscope_note_origin(struct rscope_origin *origin,
 {
 	origin->interface = packet->arrival.interface;
 	origin->src_port = packet->src_port;
-	origin->vlan = packet->vlan;
+	origin->vlan = packet->vlan & RSCOPE_VLAN_ID_MASK;
+	origin->priority = packet->vlan >> RSCOPE_VLAN_PRIORITY_SHIFT;
 	origin->protocol = packet->protocol;
 	origin->transport = packet->transport;
 	origin->direction = packet->arrival.direction;

@@ -88,7 +88,7 @@ RSCOPE_INLINE struct rscope_glimpse rscope_glance(const __u8 *frame, const __u8 
 	if (type == rscope_be16(RSCOPE_ETH_VLAN)) {
 		type = tag->type;
 		seen.tagged = true;
-		seen.tag = rscope_be16(tag->control) & RSCOPE_VLAN_ID_MASK;
+		seen.tag = rscope_be16(tag->control);
 		seen.ip += sizeof(*tag);
 		seen.offset += sizeof(*tag);
 	}
@@ -148,6 +148,8 @@ RSCOPE_INLINE bool rscope_parse_plain_rc(const struct rscope_glimpse *seen, cons
 	rscope_note_bth(packet, start->bth.qpn, start->bth.psn);
 	if (traits.operation == RSCOPE_OP_ACK)
 		packet->roce.syndrome = start->aeth.syndrome;
+	if (rscope_has_aeth(traits))
+		rscope_note_msn(packet, &start->aeth);
 	if (traits.operation != RSCOPE_OP_READ_REQUEST)
 		return true;
 	if (!rscope_lies_within(reth, end))

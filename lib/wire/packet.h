@@ -52,6 +52,7 @@ enum rscope_packet_kind {
 	RSCOPE_IWARP_DATAGRAMS,
 	RSCOPE_GROUP_REPORT,
 	RSCOPE_PAUSE_FRAME,
+	RSCOPE_NEIGHBOUR_REPLY,
 };
 
 enum rscope_protocol {
@@ -130,6 +131,7 @@ RSCOPE_INLINE struct rscope_key rscope_key_tcp_peer(const struct rscope_key *key
 struct rscope_roce_fields {
 	__u32 psn;
 	__u32 read_bytes;
+	__u32 msn; /* of a response, plus one; 0 if it has none */
 	__u8 operation;
 	__u8 syndrome;
 	bool first; /* packet of its message */
@@ -146,7 +148,9 @@ struct rscope_cm_fields {
 	__u16 attribute;
 	__u16 mtu;
 	__u16 port;
-	__u16 reason;
+	__u16 reason;	    /* of a REJ, or a SIDR_REP's status */
+	__u8 rnr_tries;	    /* the RNR NAKs that end the peer's QP; 0 if endless, or cut off */
+	__u8 wait_exponent; /* of an MRA */
 };
 
 enum rscope_mpa_role {
@@ -188,7 +192,8 @@ struct rscope_packet {
 	__u32 payload_bytes; /* on the wire, however many were captured */
 	__u16 ip_id;
 	__u16 src_port;
-	__u16 vlan;
+	__u16 vlan;			 /* the whole tag, with its priority */
+	__u8 next_hop[RSCOPE_MAC_BYTES]; /* all zeroes without an Ethernet header */
 	__u8 kind;
 	__u8 protocol;
 	__u8 transport;

@@ -27,6 +27,7 @@ RSCOPE_INLINE bool rscope_parse_link(struct rscope_cursor *cursor, struct rscope
 		if (!ethernet)
 			return false;
 		cursor->next = rscope_be16(ethernet->type);
+		__builtin_memcpy(packet->next_hop, ethernet->dst, sizeof(ethernet->dst));
 		/* A pause frame has no other name for its sender. */
 		if (cursor->next == RSCOPE_ETH_MAC_CONTROL) {
 			packet->key = (struct rscope_key){ 0 };
@@ -42,7 +43,7 @@ RSCOPE_INLINE bool rscope_parse_link(struct rscope_cursor *cursor, struct rscope
 		tag = rscope_pull(cursor, sizeof(*tag));
 		if (!tag)
 			return false;
-		packet->vlan = rscope_be16(tag->control) & RSCOPE_VLAN_ID_MASK;
+		packet->vlan = rscope_be16(tag->control);
 		cursor->next = rscope_be16(tag->type);
 	}
 	return true;
@@ -325,6 +326,20 @@ RSCOPE_INLINE int rscope_parse_pause(struct rscope_cursor *cursor, struct rscope
 	}
 }
 
+/* An ARP reply gives the next hop to its sender. */
+RSCOPE_INLINE int rscope_parse_arp(const struct rscope_cursor *cursor, struct rscope_packet *packet)
+{
+	const struct rscope_arp *arp = rscope_peek(cursor, 0, sizeof(*arp));
+
+	if (!arp || arp->protocol != rscope_be16(RSCOPE_ETH_IPV4) ||
+	    arp->operation != rscope_be16(RSCOPE_ARP_REPLY))
+		return RSCOPE_NOT_RDMA;
+	packet->key = (struct rscope_key){ 0 };
+	rscope_addr_set_ipv4(&packet->key.dst, arp->sender);
+	__builtin_memcpy(packet->next_hop, arp->sender_mac, sizeof(arp->sender_mac));
+	return RSCOPE_NEIGHBOUR_REPLY;
+}
+
 RSCOPE_STAGE int rscope_parse_transport(struct rscope_cursor *cursor, struct rscope_packet *packet)
 {
 	if (!cursor || !packet)
@@ -367,6 +382,8 @@ RSCOPE_STAGE int rscope_parse_layer(struct rscope_cursor *cursor, struct rscope_
 		return rscope_parse_bth(cursor, packet);
 	case RSCOPE_ETH_MAC_CONTROL:
 		return rscope_parse_pause(cursor, packet);
+	case RSCOPE_ETH_ARP:
+		return rscope_parse_arp(cursor, packet);
 	default:
 		return RSCOPE_NOT_RDMA;
 	}

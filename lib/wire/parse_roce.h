@@ -82,13 +82,56 @@ RSCOPE_INLINE __u8 rscope_transport_of(__u8 opcode)
 	}
 }
 
+/* One field of the message at the cursor, since a capture may end between two of them. */
+#define rscope_peek_field(cursor, type, field) \
+	((const type *)rscope_peek(cursor, 0, offsetof(type, field) + sizeof(((type *)0)->field)))
+
+RSCOPE_INLINE __u8 rscope_rnr_tries(__u8 retries)
+{
+	return retries == RSCOPE_RNR_FOR_EVER ? 0 : retries + 1;
+}
+
+RSCOPE_INLINE void rscope_parse_cm_req(const struct rscope_cursor *cursor,
+				       struct rscope_cm_fields *cm)
+{
+	const struct rscope_cm_req *req = rscope_peek_field(cursor, struct rscope_cm_req, service);
+	__u32 mtu;
+
+	if (req)
+		cm->port = rscope_be16(req->service.port);
+	if (cm->attribute == RSCOPE_CM_SIDR_REQ)
+		return;
+	req = rscope_peek_field(cursor, struct rscope_cm_req, qpn);
+	if (req)
+		cm->qpn = rscope_be32(req->qpn) >> 8;
+	req = rscope_peek(cursor, 0, sizeof(*req));
+	if (!req)
+		return;
+	mtu = RSCOPE_MIN_MTU / 2 << (req->mtu_and_rnr >> 4);
+	cm->mtu = mtu >= RSCOPE_MIN_MTU && mtu <= RSCOPE_MAX_MTU ? mtu : 0;
+	cm->rnr_tries = rscope_rnr_tries(req->mtu_and_rnr & 7);
+}
+
+RSCOPE_INLINE void rscope_parse_cm_rep(const struct rscope_cursor *cursor,
+				       struct rscope_cm_fields *cm)
+{
+	const struct rscope_cm_rep *rep = rscope_peek_field(cursor, struct rscope_cm_rep, qpn);
+
+	if (rep)
+		cm->qpn = rscope_be32(rep->qpn) >> 8;
+	rep = rscope_peek(cursor, 0, sizeof(*rep));
+	if (!rep)
+		return;
+	cm->qpn = cm->qpn ?: rscope_be32(rep->xrc_qpn) >> 8;
+	cm->rnr_tries = rscope_rnr_tries(rep->rnr >> 5);
+}
+
 /* Leaves the attribute 0 for other management classes, and for a message cut too short. */
 RSCOPE_INLINE __u8 rscope_parse_cm(struct rscope_cursor *cursor, struct rscope_cm_fields *cm)
 {
 	const struct rscope_cm_header *header = rscope_pull(cursor, sizeof(*header));
-	const struct rscope_cm_req *req = rscope_peek(cursor, 0, sizeof(*req));
-	const struct rscope_cm_rep *rep = rscope_peek(cursor, 0, sizeof(*rep));
-	const struct rscope_cm_rej *rej = rscope_peek(cursor, 0, sizeof(*rej));
+	const struct rscope_cm_rej *rej;
+	const struct rscope_cm_mra *mra;
 
 	*cm = (struct rscope_cm_fields){ 0 };
 	if (!header || header->class != RSCOPE_MAD_CLASS_CM)
@@ -96,16 +139,25 @@ RSCOPE_INLINE __u8 rscope_parse_cm(struct rscope_cursor *cursor, struct rscope_c
 	cm->attribute = rscope_be16(header->attribute);
 	cm->local_id = rscope_be32(header->local_id);
 	cm->remote_id = rscope_be32(header->remote_id);
-	if (cm->attribute == RSCOPE_CM_REQ && req) {
-		__u32 mtu = RSCOPE_MIN_MTU / 2 << (req->mtu >> 4);
-
-		cm->qpn = rscope_be32(req->qpn) >> 8;
-		cm->port = rscope_be16(req->service_port);
-		cm->mtu = mtu >= RSCOPE_MIN_MTU && mtu <= RSCOPE_MAX_MTU ? mtu : 0;
-	} else if (cm->attribute == RSCOPE_CM_REP && rep) {
-		cm->qpn = rscope_be32(rep->qpn) >> 8;
-	} else if (cm->attribute == RSCOPE_CM_REJ && rej) {
-		cm->reason = rscope_be16(rej->reason);
+	switch (cm->attribute) {
+	case RSCOPE_CM_REQ:
+	case RSCOPE_CM_SIDR_REQ:
+		rscope_parse_cm_req(cursor, cm);
+		break;
+	case RSCOPE_CM_REP:
+		rscope_parse_cm_rep(cursor, cm);
+		break;
+	case RSCOPE_CM_REJ:
+		rej = rscope_peek(cursor, 0, sizeof(*rej));
+		cm->reason = rej ? rscope_be16(rej->reason) : 0;
+		break;
+	case RSCOPE_CM_MRA:
+		mra = rscope_peek(cursor, 0, sizeof(*mra));
+		cm->wait_exponent = mra ? mra->timeout >> 3 : 0;
+		break;
+	case RSCOPE_CM_SIDR_REP:
+		cm->reason = cm->remote_id >> RSCOPE_SIDR_STATUS_SHIFT;
+		break;
 	}
 	return RSCOPE_ROCE_MANAGEMENT;
 }
@@ -122,10 +174,24 @@ RSCOPE_INLINE __u8 rscope_parse_datagram(struct rscope_cursor *cursor, struct rs
 	return RSCOPE_ROCE_REQUEST;
 }
 
-RSCOPE_INLINE __u8 rscope_parse_response(struct rscope_cursor *cursor, struct rscope_packet *packet)
+RSCOPE_INLINE bool rscope_has_aeth(struct rscope_opcode_traits traits)
+{
+	return traits.flags & RSCOPE_ANSWER && traits.extension_bytes;
+}
+
+RSCOPE_INLINE void rscope_note_msn(struct rscope_packet *packet, const struct rscope_aeth *aeth)
+{
+	packet->roce.msn = (aeth->msn[0] << 16 | aeth->msn[1] << 8 | aeth->msn[2]) + 1;
+}
+
+RSCOPE_INLINE __u8 rscope_parse_response(struct rscope_cursor *cursor, struct rscope_packet *packet,
+					 bool has_aeth)
 {
 	const __u8 *syndrome = rscope_peek(cursor, offsetof(struct rscope_aeth, syndrome), 1);
+	const struct rscope_aeth *aeth = rscope_peek(cursor, 0, sizeof(*aeth));
 
+	if (has_aeth && aeth)
+		rscope_note_msn(packet, aeth);
 	/* Only an Acknowledge can be a NAK, so only there does a missing AETH matter. */
 	if (packet->roce.operation != RSCOPE_OP_ACK)
 		return RSCOPE_ROCE_RESPONSE;
@@ -212,6 +278,6 @@ RSCOPE_STAGE int rscope_parse_bth(struct rscope_cursor *cursor, struct rscope_pa
 	if (packet->transport == RSCOPE_UD)
 		return rscope_parse_datagram(cursor, packet);
 	if (traits.flags & RSCOPE_ANSWER)
-		return rscope_parse_response(cursor, packet);
+		return rscope_parse_response(cursor, packet, rscope_has_aeth(traits));
 	return rscope_parse_request(cursor, packet);
 }

@@ -136,13 +136,24 @@ RSCOPE_INLINE __u16 rscope_derived_port(__u32 qpn, __u32 peer_qpn)
 	return 0xc000 | ((label ^ label >> 14) & 0x3fff);
 }
 
+/* Soft-RoCE's port is Linux's hash_32() of the sender's own QP number. */
+RSCOPE_INLINE __u16 rscope_soft_port(__u32 qpn)
+{
+	return 0xc000 | qpn * 0x61c88647U >> 18;
+}
+
 #define RSCOPE_MAD_CLASS_CM 0x07
 
 enum rscope_cm_attribute {
 	RSCOPE_CM_REQ = 0x10,
+	RSCOPE_CM_MRA = 0x11,
 	RSCOPE_CM_REJ = 0x12,
 	RSCOPE_CM_REP = 0x13,
 	RSCOPE_CM_RTU = 0x14,
+	RSCOPE_CM_DREQ = 0x15,
+	RSCOPE_CM_DREP = 0x16,
+	RSCOPE_CM_SIDR_REQ = 0x17,
+	RSCOPE_CM_SIDR_REP = 0x18,
 };
 
 /* A management datagram's header, and the two identifiers that every CM message starts with. */
@@ -160,19 +171,39 @@ struct rscope_cm_header {
 	__be32 remote_id;
 } RSCOPE_PACKED;
 
-/* In these, a QP number is in the high 24 bits of its word. */
+/* A SIDR_REP has its status at the top of the second identifier's place. */
+#define RSCOPE_SIDR_STATUS_SHIFT 24
+#define RSCOPE_SIDR_REDIRECT 4
+
+/* A SIDR_REQ has this too. */
+struct rscope_cm_service {
+	__u8 prefix[6];
+	__be16 port;
+} RSCOPE_PACKED;
+
+/* An RNR retry count that never runs out. */
+#define RSCOPE_RNR_FOR_EVER 7
+
+/* In these, a QP number is in the high 24 bits of its word. The RNR count is for the peer's QP. */
 struct rscope_cm_req {
-	__u8 service_prefix[6];
-	__be16 service_port;
+	struct rscope_cm_service service;
 	__u8 guid_and_qkey[16];
 	__be32 qpn;
 	__u8 contexts_and_psn[14];
-	__u8 mtu; /* in the high four bits: 1 for 256 bytes, up to 5 for 4096 */
+	__u8 mtu_and_rnr; /* the high four bits, from 1 for 256 bytes; the low three */
 } RSCOPE_PACKED;
 
 struct rscope_cm_rep {
 	__be32 qkey;
 	__be32 qpn;
+	__be32 xrc_qpn; /* in the EE context's place; then the other is 0 */
+	__u8 psn_and_depths[7];
+	__u8 rnr; /* the high three bits */
+} RSCOPE_PACKED;
+
+struct rscope_cm_mra {
+	__u8 message;
+	__u8 timeout; /* the high five bits, as a QP's */
 } RSCOPE_PACKED;
 
 struct rscope_cm_rej {
