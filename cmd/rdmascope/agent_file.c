@@ -55,16 +55,29 @@ static void note_result(struct agent_file *file, int err, const char *cause)
 		tell("%s can be written again", file->path);
 }
 
+static int append(struct agent_file *file, const struct rscope_destination *to,
+		  struct rscope_record *record)
+{
+	struct rscope_journal_limits limits = { file->max_bytes, file->keep };
+	unsigned int set_aside_as = 0;
+	int err = rscope_append_to_file(to, &limits, &file->header, record, &set_aside_as);
+
+	if (set_aside_as)
+		tell("%s had other columns, so it is kept as %s" RSCOPE_SET_ASIDE_SUFFIX
+		     "%u in its folder, and a new file is begun",
+		     file->path, to->name, set_aside_as);
+	return err;
+}
+
 static int store(struct agent_file *file, const struct rscope_destination *to,
 		 struct rscope_record *record)
 {
-	struct rscope_journal_limits limits = { file->max_bytes, file->keep };
 	int err;
 
 	if (!file->kind->appends && !to->is_stream)
 		return rscope_replace_file(to, record);
 	if (!is_standard_output(file->path))
-		return rscope_append_to_file(to, &limits, &file->header, record);
+		return append(file, to, record);
 	err = file->has_begun ? 0 : rscope_write_record(STDOUT_FILENO, &file->header);
 	file->has_begun = !err;
 	err = err ?: rscope_write_record(STDOUT_FILENO, record);
@@ -90,7 +103,11 @@ static void deliver(void *context, struct rscope_record *record, uint64_t droppe
 		pause_log_for(&to.file);
 		err = store(file, &to, record);
 		resume_log_for(&to.file);
-		note_result(file, err, strerror(-err));
+		note_result(
+			file, err,
+			err == -RSCOPE_OTHER_HEADER
+				? "it has other columns (give the file's own path, or an empty file)"
+				: strerror(-err));
 	}
 	rscope_close_destination(&to);
 }
@@ -111,7 +128,7 @@ struct agent_file *agent_file_open(const struct file_kind *kind, const char *pat
 	if (!file)
 		return NULL;
 	file->kind = kind;
-	strcpy(file->path, path);
+	memcpy(file->path, path, strlen(path) + 1);
 	if (!kind->header || !rscope_make_record(&file->header, kind->header, NULL))
 		file->spool = rscope_spool_open(kind->appends ? ROOM : 0, &ops, file);
 	if (file->spool)

@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "util/clock.h"
@@ -124,6 +125,46 @@ static int rotate(const struct rscope_destination *to, unsigned int keep)
 	return 0;
 }
 
+/* Returns 1 if the file starts with something other than @header, 0 if not, or a negative errno. */
+static int has_other_header(const struct rscope_destination *to, const struct rscope_record *header)
+{
+	int fd, result;
+	ssize_t bytes;
+	char *start;
+
+	if (!header->size || !S_ISREG(to->file.st_mode) || !to->file.st_size)
+		return 0;
+	fd = openat(to->folder, to->name,
+		    O_RDONLY | O_NONBLOCK | O_CLOEXEC | (to->is_stream ? 0 : O_NOFOLLOW));
+	if (fd < 0)
+		return -errno;
+	start = malloc(header->size);
+	bytes = start ? read(fd, start, header->size) : -1;
+	if (bytes < 0)
+		result = -errno;
+	else
+		result = (size_t)bytes < header->size || memcmp(start, header->bytes, bytes) != 0;
+	free(start);
+	close(fd);
+	return result;
+}
+
+/* It takes no part in the rotation, which would delete it or another file. */
+static int set_aside(const struct rscope_destination *to, unsigned int *number)
+{
+	char name[PATH_MAX + sizeof(RSCOPE_SET_ASIDE_SUFFIX "4294967295")];
+	unsigned int unused = 0;
+	struct stat status;
+
+	do
+		sprintf(name, "%s" RSCOPE_SET_ASIDE_SUFFIX "%u", to->name, ++unused);
+	while (!fstatat(to->folder, name, &status, AT_SYMLINK_NOFOLLOW));
+	if (errno != ENOENT || renameat(to->folder, to->name, to->folder, name))
+		return -errno;
+	*number = unused;
+	return 0;
+}
+
 /* Returns a descriptor, or a negative errno. */
 static int open_journal(const struct rscope_destination *to,
 			const struct rscope_journal_limits *limits, size_t more)
@@ -169,14 +210,19 @@ static int append_to_stream(const struct rscope_destination *to, struct rscope_r
 
 int rscope_append_to_file(const struct rscope_destination *to,
 			  const struct rscope_journal_limits *limits, struct rscope_record *header,
-			  struct rscope_record *record)
+			  struct rscope_record *record, unsigned int *set_aside_as)
 {
+	int differs = has_other_header(to, header), fd, err;
 	off_t size;
-	int fd, err;
 
+	if (differs < 0)
+		return differs;
 	if (to->is_stream)
-		return append_to_stream(to, header, record);
-	fd = open_journal(to, limits, record->size);
+		return differs ? -RSCOPE_OTHER_HEADER : append_to_stream(to, header, record);
+	if (differs)
+		fd = set_aside(to, set_aside_as) ?: create(to->folder, to->name, &to->file);
+	else
+		fd = open_journal(to, limits, record->size);
 	if (fd < 0)
 		return fd;
 	size = lseek(fd, 0, SEEK_END);

@@ -2,6 +2,7 @@
 /* Files that others read while we write. None is ever left with half a record in it. */
 #pragma once
 
+#include <errno.h>
 #include <stdint.h>
 #include <stdio.h>
 
@@ -31,10 +32,17 @@ struct rscope_journal_limits {
 	unsigned int keep;  /* rotated files */
 };
 
+#define RSCOPE_SET_ASIDE_SUFFIX ".old"
+#define RSCOPE_OTHER_HEADER EMEDIUMTYPE
+
 /*
  * Adds to a file that is rotated by size: FILE is the newest, then FILE.1, FILE.2 and so on. Each
  * starts with @header. It is opened anew each time, so others can rotate it too.
+ *
+ * A file that starts with anything else becomes FILE.old1, or the first such name that is free,
+ * and *@set_aside_as is set to that number. Behind a descriptor it cannot be renamed, and the
+ * result is -RSCOPE_OTHER_HEADER.
  */
 int rscope_append_to_file(const struct rscope_destination *to,
 			  const struct rscope_journal_limits *limits, struct rscope_record *header,
-			  struct rscope_record *record);
+			  struct rscope_record *record, unsigned int *set_aside_as);

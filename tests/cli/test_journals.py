@@ -4,8 +4,10 @@
 import csv
 import signal
 
+import pytest
+
 import frames
-from product import LOSSY, output, wait_until
+from product import LOSSY, REFUSED, output, run, wait_until
 from recorder import PipeRecorder, Recorder, whole_lines
 from sysfs_tree import Device
 
@@ -26,6 +28,33 @@ def test_csv_has_flows_and_findings_under_one_header(tmp_path):
     flow, finding = table[-2:]
     assert (flow["src_qpn"], flow["retransmitted"], flow["port_tx_bytes"]) == ("25", "124", "")
     assert (finding["finding"], finding["rdma_packets"]) == ("packet-loss", "")
+
+
+@pytest.mark.parametrize("limits", [[], ["--max-size", "1K", "--keep", 0], ["--keep", 1]])
+def test_a_csv_with_other_columns_is_kept_aside_whole(tmp_path, limits):
+    path = tmp_path / "rdma.csv"
+    output("agent", "-r", LOSSY, "--csv", path)
+    header = path.read_text().splitlines()[0]
+    (tmp_path / "rdma.csv.1").write_text("rotated\n")
+    others = [header.rpartition(",")[0] + "\n1,2\n", header + ",newer\n3,4\n", "time,ki"]
+    for number, other in enumerate(others, 1):
+        path.write_text(other)
+        path.chmod(0o640)
+        result = run("agent", "-r", LOSSY, "--csv", path, *limits)
+        assert result.returncode == 0 and f"kept as rdma.csv.old{number}" in result.stderr
+        assert path.read_text().splitlines()[0] == header and path.stat().st_mode & 0o777 == 0o640
+        assert rows(path)[-2]["retransmitted"] == "124"
+    assert [old.read_text() for old in sorted(tmp_path.glob("*.old*"))] == others
+    assert (tmp_path / "rdma.csv.1").read_text() == "rotated\n"
+
+
+def test_no_row_goes_under_other_columns_through_a_descriptor(tmp_path):
+    path = tmp_path / "rdma.csv"
+    path.write_text("time,kind\n1,2\n")
+    with path.open("a") as file:
+        result = run("agent", "-r", LOSSY, "--csv", "/dev/stdout", stdout=file)
+    assert result.returncode == REFUSED and "it has other columns" in result.stderr
+    assert path.read_text() == "time,kind\n1,2\n"
 
 
 def test_hostile_names_stay_text_in_csv_and_labels(tmp_path):
