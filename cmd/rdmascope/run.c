@@ -47,7 +47,7 @@ static int catch_signals(const struct command *command)
 	return signalfd(-1, &signals, SFD_CLOEXEC);
 }
 
-/* LLC counters take two descriptors for each CPU and each thread. */
+/* LLC counters take two descriptors for each CPU and each thread, and a recording one a part. */
 static void allow_more_files(void)
 {
 	struct rlimit files;
@@ -63,11 +63,11 @@ int run_open(struct run *run, struct settings *settings, struct rscope_error *er
 	struct rscope_source_options *options = &settings->source;
 	int err;
 
+	allow_more_files();
 	if (!options->file_count && !options->agent_socket) {
 		err = rscope_hooks_check(&options->hooks, error);
 		if (err)
 			return err;
-		allow_more_files();
 		await_window(options, settings->duration_ns);
 	}
 	*run = (struct run){ .stop_fd = catch_signals(settings->command) };
