@@ -8,23 +8,19 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-#include <zlib.h>
+
+#include "source/decoder.h"
 
 #define BUFFER_BYTES (128 * 1024)
-#define GZIP_FIRST_BYTE 0x1f
-#define GZIP_ONLY (16 + MAX_WBITS)
 
-/* gzread() would do, but it waits for a full buffer, which holds up a slow pipe without limit. */
 struct input {
 	int fd;
 	struct rscope_input_control *control;
-	enum {
-		UNDECIDED,
-		PLAIN,
-		GZIP
-	} format;
-	z_stream gzip;
-	unsigned char raw[BUFFER_BYTES];
+	bool recognised;
+	int err; /* told once the bytes that came before it have been given */
+	struct rscope_decoder decoder;
+	struct rscope_span unread; /* of ->raw */
+	uint8_t raw[BUFFER_BYTES];
 	char cooked[BUFFER_BYTES];
 };
 
@@ -56,70 +52,60 @@ static ssize_t read_raw(struct input *input, void *buffer, size_t size)
 	return bytes;
 }
 
-static ssize_t read_gzip(struct input *input, char *buffer, size_t size)
+/* Data that ends before it can be told is taken as it is. */
+static int recognise(struct input *input)
 {
-	z_stream *gzip = &input->gzip;
+	struct rscope_span *start = &input->unread;
+	int err;
 
-	gzip->next_out = (Bytef *)buffer;
-	gzip->avail_out = size;
-	for (;;) {
-		int status = inflate(gzip, Z_NO_FLUSH);
-		ssize_t bytes;
+	input->recognised = true;
+	*start = (struct rscope_span){ input->raw, 0 };
+	do {
+		ssize_t bytes =
+			read_raw(input, input->raw + start->size, sizeof(input->raw) - start->size);
 
-		/* Files joined with cat are one gzip file. */
-		if (status == Z_STREAM_END)
-			status = inflateReset(gzip);
-		if (gzip->avail_out < size)
-			return (ssize_t)(size - gzip->avail_out);
-		if (status != Z_OK && status != Z_BUF_ERROR) {
-			errno = EBADMSG;
-			return -1;
-		}
-		if (gzip->avail_in)
-			continue;
-		bytes = read_raw(input, input->raw, sizeof(input->raw));
-		if (!bytes && gzip->total_in && !input->control->stopped) {
-			errno = ENODATA;
-			return -1;
-		}
 		if (bytes <= 0)
-			return bytes;
-		gzip->next_in = input->raw;
-		gzip->avail_in = bytes;
-	}
+			return bytes ? -errno : 0;
+		start->size += bytes;
+		err = rscope_decoder_open(&input->decoder, *start);
+	} while (err == -EAGAIN);
+	return err;
 }
 
+/* It waits only when it has nothing to give, so that a slow pipe is not held up. */
 static ssize_t read_input(void *cookie, char *buffer, size_t size)
 {
+	struct rscope_span out = { (uint8_t *)buffer, size };
 	struct input *input = cookie;
-	ssize_t bytes;
 
-	if (size > sizeof(input->raw))
-		size = sizeof(input->raw);
-	if (input->format == GZIP)
-		return read_gzip(input, buffer, size);
-	bytes = read_raw(input, buffer, size);
-	if (bytes <= 0 || input->format == PLAIN)
-		return bytes;
-	input->format = PLAIN;
-	if (buffer[0] != GZIP_FIRST_BYTE)
-		return bytes;
-	if (inflateInit2(&input->gzip, GZIP_ONLY) != Z_OK) {
-		errno = ENOMEM;
-		return -1;
+	if (!input->recognised)
+		input->err = recognise(input);
+	while (!input->err) {
+		ssize_t bytes;
+
+		if (!input->decoder.codec && !input->unread.size)
+			return read_raw(input, buffer, size);
+		input->err = rscope_decode(&input->decoder, &input->unread, &out);
+		if (out.size < size)
+			return (ssize_t)(size - out.size);
+		if (input->err || input->unread.size)
+			continue;
+		bytes = read_raw(input, input->raw, sizeof(input->raw));
+		if (!bytes && input->decoder.inside_frame && !input->control->stopped)
+			input->err = -ENODATA;
+		else if (bytes <= 0)
+			return bytes;
+		input->unread = (struct rscope_span){ input->raw, bytes };
 	}
-	input->format = GZIP;
-	input->gzip.next_in = memcpy(input->raw, buffer, bytes);
-	input->gzip.avail_in = bytes;
-	return read_gzip(input, buffer, size);
+	errno = -input->err;
+	return -1;
 }
 
 static int close_input(void *cookie)
 {
 	struct input *input = cookie;
 
-	if (input->format == GZIP)
-		inflateEnd(&input->gzip);
+	rscope_decoder_close(&input->decoder);
 	close(input->fd);
 	free(input);
 	return 0;

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* A file or a pipe as a stdio stream that gunzips, counts its bytes, and can be told to stop. */
+/* A file or a pipe as a stdio stream that decompresses, counts its bytes, and can be told to stop.
+ */
 #pragma once
 
 #include <pthread.h>
@@ -15,8 +16,8 @@ struct rscope_input_control {
 };
 
 /*
- * "-" is standard input. Returns NULL and sets errno on failure. Reading gzip data fails with
- * EBADMSG where it is damaged, and with ENODATA where it is cut.
+ * "-" is standard input. Returns NULL and sets errno on failure. Reading compressed data fails
+ * with EBADMSG where it is damaged, ENODATA where it is cut, and ENOMEM if it needs over 128 MiB.
  */
 FILE *rscope_input_open(const char *path, struct rscope_input_control *control);
 
