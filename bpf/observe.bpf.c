@@ -185,16 +185,17 @@ RSCOPE_INLINE struct rscope_arrival rscope_arrival_of(const struct rscope_frame 
 	return arrival;
 }
 
-RSCOPE_INLINE bool rscope_fill_cursor(const struct rscope_frame *frame,
+RSCOPE_INLINE bool rscope_fill_cursor(const struct rscope_frame *frame, __u32 offset, __u32 wanted,
 				      struct rscope_cursor *cursor)
 {
-	__u64 bytes = frame_bytes(frame);
+	__u64 bytes = rscope_min(rscope_elapsed(offset, frame_bytes(frame)), wanted);
 
+	rscope_opaque(bytes);
 	if (bytes > sizeof(cursor->bytes))
 		bytes = sizeof(cursor->bytes);
 	cursor->captured = bytes;
 	return bytes >= sizeof(struct rscope_ethernet) &&
-	       rscope_frame_read(frame, 0, cursor->bytes, bytes);
+	       rscope_frame_read(frame, offset, cursor->bytes, bytes);
 }
 
 RSCOPE_INLINE const __u8 *in_frame(long address)

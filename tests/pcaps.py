@@ -3,14 +3,17 @@
 
 import gzip
 import struct
+import subprocess
 from typing import NamedTuple
 
 ETHERNET, RAW_IP, WIFI, LINUX_SLL, LINUX_SLL2 = 1, 101, 105, 113, 276
+ERF, INFINIBAND = 197, 247
 INBOUND, OUTBOUND = 1, 2
 SECOND = 10**9
 MICROSECOND_MAGIC, NANOSECOND_MAGIC = 0xA1B2C3D4, 0xA1B23C4D
 HEADER_BYTES, RECORD_HEADER_BYTES = 24, 16
 START_NS = 1_700_000_000 * SECOND  # 2023-11-14T22:13:20Z
+DECOMPRESSORS = {".zst": "zstd", ".lz4": "lz4", ".xz": "xz"}
 
 
 class Packet(NamedTuple):
@@ -28,6 +31,8 @@ def timed(frames, step_ns=100_000, start_ns=START_NS):
 
 
 def contents(path):
+    if tool := DECOMPRESSORS.get(path.suffix):
+        return subprocess.check_output([tool, "-dc", path])
     data = path.read_bytes()
     return gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data
 

@@ -5,6 +5,7 @@ import struct
 from typing import NamedTuple
 
 import frames
+import wrappers
 from frames import CLIENT, SERVER
 
 
@@ -63,7 +64,33 @@ def disordered_datagrams():
     return [frames.udp(segment) for segment in [*sent, sent[0][:-1], b"DiW\1", b"not ours"]]
 
 
+def wrapped():
+    """A connection in each wrapper."""
+    wraps = [*wrappers.SINGLE.values(), *wrappers.DEEP.values()]
+    traffic = [wrap(frame) for qpn, wrap in enumerate(wraps, 20)
+               for frame in frames.Connection(qpn).exchanges(1)]
+    return Scene(traffic, {"request_packets": len(wraps), "response_packets": len(wraps)}, set())
+
+
+def sampled():
+    """One exchange in fifty, in each form of sample, and a sample that is not RDMA."""
+    sent = frames.Connection().exchanges(101, size=1024)
+    return [
+        wrappers.sflow([wrappers.sflow_sample(frame, 1000) for frame in sent[:2]]),
+        wrappers.sflow([wrappers.sflow_sample(frame, 4000, expanded=True)
+                        for frame in [frames.udp(b"other"), *sent[100:102]]], agent_bytes=16),
+        wrappers.sflow([wrappers.sflow_sample(frame, 1000, bare_ip=True) for frame in sent[200:]]),
+    ]
+
+
 SCENES = {
+    "wrapped": wrapped(),
+    "sflow": Scene(
+        sampled(),
+        {"rdma_packets": 6, "sampled_packets": 6, "estimated_packets": 12000, "malformed": 0,
+         "payload_bytes": 3072, "psn_gaps": None, "retransmitted": None},
+        {"sampled"},
+    ),
     "datagram-loss": Scene(
         lossy_datagrams(),
         {"request_packets": 23, "payload_bytes": 8 * 600 - 256, "datagram_messages": 8,

@@ -102,7 +102,7 @@ static bool add_host(struct settings *settings, const char *value)
 	struct rscope_filter *filter = &settings->source.collector.filter;
 
 	return filter->host_count < RSCOPE_FILTER_TERMS &&
-	       rscope_prefix_parse(value, &filter->hosts[filter->host_count++]);
+	       rscope_hosts_parse(value, &filter->hosts[filter->host_count++]);
 }
 
 static bool add_qp(struct settings *settings, const char *value)
@@ -362,11 +362,13 @@ const struct option_spec option_specs[] = {
 	{ "llc-misses", 0, FOR_EITHER_SOURCE, "EVENT", set_llc_misses,
 	  "the perf event to count as LLC misses", "an event's name" },
 	{ "host", 0, FOR_FLOWS, "ADDR[/BITS]", add_host,
-	  "only flows to or from here; may be repeated", "an IP address or prefix" SOME_TERMS },
+	  "only flows to or from here; may be repeated",
+	  "an IP address or prefix, or lid:N" SOME_TERMS },
 	{ "qp", 0, FOR_FLOWS, "N", add_qp, "only flows with this QP at either end; may be repeated",
 	  "a QP number up to 0xffffff" SOME_TERMS },
 	{ "protocol", 0, FOR_FLOWS, "NAME", add_protocol,
-	  "only roce, rocev1, rocev2, iwarp or diwarp", "roce, rocev1, rocev2, iwarp or diwarp" },
+	  "only roce, rocev1, rocev2, infiniband, iwarp or diwarp",
+	  "roce, rocev1, rocev2, infiniband, iwarp or diwarp" },
 	{ "since", 0, FOR_FLOWS, "TIME", set_since,
 	  "only packets from then: seconds from the start, or a date", A_TIME },
 	{ "until", 0, FOR_FLOWS, "TIME", set_until, "only packets up to then", A_TIME },

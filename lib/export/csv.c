@@ -124,7 +124,8 @@ static void write_flow_cells(FILE *out, const struct rscope_flow *given,
 	number(out, flow->recent.rtt_p99_ns, flow->recent.rtt_p99_ns);
 	for (int i = 0; i < RSCOPE_FLOW_COUNTERS; i++)
 		if (rscope_metrics[i].headline)
-			number(out, given, flow->tally.counts[i]);
+			number(out, given && rscope_is_measured(&flow->tally, i),
+			       flow->tally.counts[i]);
 }
 
 static void write_grouping_cells(FILE *out, const struct rscope_throttle *given)

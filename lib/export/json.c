@@ -42,7 +42,8 @@ static json_t *counts(const struct rscope_tally *tally, int counters)
 	json_t *object = json_object(), *operations = json_object();
 
 	for (int i = 0; i < counters; i++)
-		object = with(object, rscope_metrics[i].name, number(tally->counts[i]));
+		object = with(object, rscope_metrics[i].name,
+			      number_if(rscope_is_measured(tally, i), tally->counts[i]));
 	for (int i = 0; i < RSCOPE_OPERATIONS; i++)
 		if (tally->operations[i].packets)
 			operations = with(operations, rscope_operation_name(i),
@@ -64,7 +65,7 @@ static json_t *dscps(uint64_t bits)
 
 static json_t *flow_name(const struct rscope_flow *flow)
 {
-	bool has_ports = flow->origin.protocol != RSCOPE_ROCE_V1;
+	bool has_ports = flow->origin.protocol == RSCOPE_ROCE_V2 || rscope_flow_has_ports(flow);
 
 	return json_pack("{so ss so so so so so so}", "owner",
 			 rscope_json_owner(rscope_flow_owner(flow)), "protocol",

@@ -39,8 +39,9 @@ static void write_totals(FILE *out, const struct rscope_snapshot *snapshot)
 	const struct rscope_volume *operations = snapshot->totals.operations;
 
 	for (int i = 0; i < RSCOPE_COUNTERS; i++)
-		write_single(out, counter_name("", i).s, "counter", rscope_metrics[i].help,
-			     snapshot->totals.counts[i]);
+		if (rscope_is_measured(&snapshot->totals, i))
+			write_single(out, counter_name("", i).s, "counter", rscope_metrics[i].help,
+				     snapshot->totals.counts[i]);
 	declare(out, "operation_packets_total", "counter", "Packets, or FPDUs, by operation.");
 	for (int i = 0; i < RSCOPE_OPERATIONS; i++)
 		fprintf(out, "rdmascope_operation_packets_total{operation=\"%s\"} %llu\n",
@@ -85,8 +86,10 @@ static void write_subjects(FILE *out, const char *scope, const subject_list *sub
 		name = counter_name(scope, counter);
 		declare(out, name.s, "counter", rscope_metrics[counter].help);
 		for (size_t i = 0; i < subjects->count; i++)
-			fprintf(out, "rdmascope_%s{%s} %llu\n", name.s, subjects->items[i].labels,
-				subjects->items[i].tally->counts[counter]);
+			if (rscope_is_measured(subjects->items[i].tally, counter))
+				fprintf(out, "rdmascope_%s{%s} %llu\n", name.s,
+					subjects->items[i].labels,
+					subjects->items[i].tally->counts[counter]);
 	}
 	snprintf(name.s, sizeof(name.s), "%srtt_seconds", scope);
 	declare(out, name.s, "histogram",

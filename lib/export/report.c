@@ -45,7 +45,7 @@ static void explain_emptiness(const struct report *report)
 	else if (snapshot->live)
 		wrap(report->out, 0,
 		     "No RDMA traffic passed the hooks. A hardware RDMA NIC bypasses the kernel, so its own interface shows none. Watch a switch's mirror port instead (--promiscuous), or pipe in a sniffer: 'tcpdump -i mlx5_0 -w - | rdmascope read -'.");
-	else
+	else if (!rscope_is_mostly_unknown(&snapshot->survey))
 		wrap(report->out, 0,
 		     "None of the %s read is RoCE or iWARP. A hardware RDMA NIC's traffic is not on its Ethernet interface: capture on a mirror port, or on the RDMA device. For iWARP connections that were already open, give --iwarp-port.",
 		     rscope_count_text(snapshot->frames_read, "frame").s);
@@ -160,16 +160,26 @@ static struct rscope_text quantile_text(const struct rscope_slim_histogram *rtt,
 			    : (struct rscope_text){ "-" };
 }
 
+static struct rscope_text sequence_count_text(const struct rscope_flow *flow, uint64_t count)
+{
+	struct rscope_text text = { "-" };
+
+	if (!rscope_is_sampled(&flow->tally))
+		snprintf(text.s, sizeof(text.s), "%" PRIu64, count);
+	return text;
+}
+
 static void write_flow(FILE *out, const struct rscope_flow *flow, int src_width, int dst_width)
 {
 	const __u64 *counts = flow->tally.counts;
 
-	fprintf(out, "%-*s  %-*s  %-6s %8llu %8s %8s %8s %5llu %6llu %5" PRIu64, src_width,
+	fprintf(out, "%-*s  %-*s  %-6s %8llu %8s %8s %8s %5s %6s %5" PRIu64, src_width,
 		rscope_flow_src_text(flow).s, dst_width, rscope_flow_dst_text(flow).s,
 		flow->responses_only ? "reply" : rscope_flow_kind_text(flow).s,
 		counts[RSCOPE_FRAMES], rscope_bytes_text((double)counts[RSCOPE_PAYLOAD_BYTES]).s,
 		quantile_text(&flow->rtt, 0.5).s, quantile_text(&flow->rtt, 0.99).s,
-		(__u64)rscope_all_gaps(&flow->tally), counts[RSCOPE_RETRANSMITTED], naks(flow));
+		sequence_count_text(flow, rscope_all_gaps(&flow->tally)).s,
+		sequence_count_text(flow, counts[RSCOPE_RETRANSMITTED]).s, naks(flow));
 	end_with_owner(out, flow);
 	if (counts[RSCOPE_MESSAGES])
 		fprintf(out, "    %s; %s\n",

@@ -46,6 +46,20 @@ bool rscope_prefix_parse(const char *text, struct rscope_prefix *prefix)
 	return isdigit((unsigned char)slash[1]) && !*end && bits <= width;
 }
 
+bool rscope_hosts_parse(const char *text, struct rscope_prefix *prefix)
+{
+	unsigned long lid;
+	char *end;
+
+	if (strncasecmp(text, RSCOPE_LID_TEXT, strlen(RSCOPE_LID_TEXT)) != 0)
+		return rscope_prefix_parse(text, prefix);
+	text += strlen(RSCOPE_LID_TEXT);
+	lid = strtoul(text, &end, strncasecmp(text, "0x", 2) ? 10 : 16);
+	rscope_addr_set_lid(&prefix->addr, lid);
+	prefix->bits = ADDRESS_BITS;
+	return isdigit((unsigned char)*text) && !*end && lid <= UINT16_MAX;
+}
+
 bool rscope_filter_is_set(const struct rscope_filter *filter)
 {
 	return filter->host_count || filter->qpn_count || filter->protocols;

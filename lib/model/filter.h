@@ -29,3 +29,6 @@ bool rscope_prefix_contains(const struct rscope_prefix *prefix, const struct rsc
 
 /* "192.0.2.1", "2001:db8::/32". Returns false if it is neither an address nor a prefix. */
 bool rscope_prefix_parse(const char *text, struct rscope_prefix *prefix);
+
+/* The same, or a LID: "lid:332" or "lid:0x14c". */
+bool rscope_hosts_parse(const char *text, struct rscope_prefix *prefix);

@@ -199,8 +199,10 @@ int rscope_diagnose_next(struct rscope_snapshot *snapshot, struct rscope_spells 
 	err = rscope_apply_flow_rules(snapshot, spells);
 	err = err ?: rscope_apply_setup_rules(snapshot);
 	err = err ?: rscope_apply_fabric_rules(snapshot);
+	err = err ?: rscope_apply_coverage_rules(snapshot);
 	err = err ?: rscope_apply_port_rules(snapshot, spells);
 	err = err ?: rscope_apply_qp_rules(snapshot);
+	rscope_advise_for_infiniband(snapshot);
 	rscope_spells_sweep(spells);
 	spells->previous_ns = snapshot->now_ns;
 	rscope_sort_findings(snapshot);

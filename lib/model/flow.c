@@ -70,7 +70,9 @@ struct rscope_text rscope_flow_kind_text(const struct rscope_flow *flow)
 		return (struct rscope_text){ "dgram" };
 	snprintf(text.s, sizeof(text.s), "%s%s",
 		 flow->iwarp ? "iWARP" : rscope_transport_name(flow->origin.transport),
-		 flow->origin.protocol == RSCOPE_ROCE_V1 ? " v1" : "");
+		 flow->origin.protocol == RSCOPE_ROCE_V1      ? " v1"
+		 : flow->origin.protocol == RSCOPE_INFINIBAND ? " IB"
+							      : "");
 	return text;
 }
 
@@ -150,13 +152,13 @@ void rscope_date_signs(struct rscope_flow *flow, uint64_t ns)
 	const __u64 *counts = tally->counts;
 	const bool has[RSCOPE_SIGNS] = {
 		[RSCOPE_SIGN_LOSS] = counts[RSCOPE_NAKS_SEQUENCE] || counts[RSCOPE_READ_LOSSES] ||
-				     (flow->iwarp &&
-				      (counts[RSCOPE_LOSSES_BEFORE] || counts[RSCOPE_LOSSES_AFTER])),
+				     (flow->iwarp && (counts[RSCOPE_LOSSES_BEFORE] ||
+						      counts[RSCOPE_LOSSES_AFTER])),
 		[RSCOPE_SIGN_TIMEOUT] = counts[RSCOPE_TIMEOUTS],
 		[RSCOPE_SIGN_REORDERING] = counts[RSCOPE_REORDERED],
 		[RSCOPE_SIGN_RNR] = counts[RSCOPE_NAKS_RNR],
-		[RSCOPE_SIGN_FATAL] = counts[RSCOPE_NAKS_FATAL] ||
-				      tally->operations[RSCOPE_OP_TERMINATE].packets,
+		[RSCOPE_SIGN_FATAL] =
+			counts[RSCOPE_NAKS_FATAL] || tally->operations[RSCOPE_OP_TERMINATE].packets,
 		[RSCOPE_SIGN_CONGESTION] = rscope_congestion_signs(tally),
 		[RSCOPE_SIGN_GAP] = rscope_all_gaps(tally) || counts[RSCOPE_CAPTURE_MISSED],
 	};

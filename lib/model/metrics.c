@@ -3,7 +3,7 @@
 
 const struct rscope_metric rscope_metrics[RSCOPE_COUNTERS] = {
 	[RSCOPE_FRAMES] = { "rdma_packets", "packets",
-			    "Frames that carry RoCE or iWARP, as seen: copies made by the capture count too.",
+			    "Frames that carry RoCE, InfiniBand or iWARP, as seen: copies made by the capture count too.",
 			    true },
 	[RSCOPE_REQUESTS] = { "request_packets", "requests",
 			      "Request packets, resends included. For iWARP, TCP segments with data, or datagrams.",
@@ -50,9 +50,12 @@ const struct rscope_metric rscope_metrics[RSCOPE_COUNTERS] = {
 	[RSCOPE_REORDERED] = { "reordered", "reordered packets",
 			       "Skipped packets that turned up before anyone asked for them again.",
 			       true },
-	[RSCOPE_ECN_MARKED] = { "ecn_ce", "CE marks", "Packets marked Congestion Experienced.",
+	[RSCOPE_ECN_MARKED] = { "ecn_ce", "CE marks",
+				"Packets marked Congestion Experienced, or on InfiniBand with FECN.",
 				true },
-	[RSCOPE_CNPS] = { "cnps", "CNPs", "Congestion notification packets.", true },
+	[RSCOPE_CNPS] = { "cnps", "CNPs",
+			  "Congestion notification packets, and on InfiniBand any with BECN.",
+			  true },
 	[RSCOPE_MULTICAST] = { "multicast_packets", "multicast packets",
 			       "Frames sent to a multicast group, as seen.", false },
 	[RSCOPE_RESTARTS] = { "restarts", "restarts",
@@ -85,8 +88,14 @@ const struct rscope_metric rscope_metrics[RSCOPE_COUNTERS] = {
 				    "Second sightings of one packet.", false },
 	[RSCOPE_CAPTURE_REORDERED] = { "capture_reordered", "reordered by the capture",
 				       "Packets that the capture delivered out of order.", false },
+	[RSCOPE_SAMPLED] = { "sampled_packets", "sFlow samples",
+			     "Those of the packets that are sFlow's samples.", false },
+	[RSCOPE_ESTIMATED] = { "estimated_packets", "packets that they stand for",
+			       "The packets that those stand for: the sum of their sampling rates.",
+			       false },
 	[RSCOPE_MANAGEMENT] = { "management_packets", "management packets",
-				"Frames to QP 1, such as CM messages.", false },
+				"Frames to QP 1, such as CM messages, and on InfiniBand to QP 0.",
+				false },
 	[RSCOPE_MALFORMED] = { "malformed", "malformed",
 			       "RDMA frames whose headers contradict each other.", false },
 	[RSCOPE_TRUNCATED] = { "truncated", "cut too short",
@@ -98,6 +107,36 @@ const struct rscope_metric rscope_metrics[RSCOPE_COUNTERS] = {
 				"Set-up, multicast and pause frames, and outlying RTTs, that found their own table full.",
 				false },
 };
+
+bool rscope_is_sampled(const struct rscope_tally *tally)
+{
+	return tally->counts[RSCOPE_SAMPLED] &&
+	       tally->counts[RSCOPE_SAMPLED] == tally->counts[RSCOPE_FRAMES];
+}
+
+bool rscope_is_measured(const struct rscope_tally *tally, enum rscope_counter counter)
+{
+	static const bool in_one_packet[RSCOPE_FLOW_COUNTERS] = {
+		[RSCOPE_FRAMES] = true,
+		[RSCOPE_REQUESTS] = true,
+		[RSCOPE_RESPONSES] = true,
+		[RSCOPE_PAYLOAD_BYTES] = true,
+		[RSCOPE_NAKS_SEQUENCE] = true,
+		[RSCOPE_NAKS_RNR] = true,
+		[RSCOPE_NAKS_FATAL] = true,
+		[RSCOPE_NAKS_INVALID_REQUEST] = true,
+		[RSCOPE_NAKS_REMOTE_ACCESS] = true,
+		[RSCOPE_NAKS_REMOTE_OPERATION] = true,
+		[RSCOPE_ECN_MARKED] = true,
+		[RSCOPE_CNPS] = true,
+		[RSCOPE_MULTICAST] = true,
+		[RSCOPE_SAMPLED] = true,
+		[RSCOPE_ESTIMATED] = true,
+	};
+
+	return counter >= RSCOPE_FLOW_COUNTERS || in_one_packet[counter] ||
+	       !rscope_is_sampled(tally);
+}
 
 const struct rscope_metric rscope_port_metrics[RSCOPE_PORT_COUNTERS] = {
 	[RSCOPE_PORT_TX_BYTES] = { "tx_bytes", "bytes sent", "Bytes sent.", true },

@@ -16,3 +16,9 @@ struct rscope_metric {
 extern const struct rscope_metric rscope_metrics[RSCOPE_COUNTERS];
 extern const struct rscope_metric rscope_port_metrics[RSCOPE_PORT_COUNTERS];
 extern const struct rscope_metric rscope_control_metrics[RSCOPE_CONTROL_COUNTERS];
+
+/* All of its packets are sFlow's samples. */
+bool rscope_is_sampled(const struct rscope_tally *tally);
+
+/* Samples give no count that takes a sequence of packets. */
+bool rscope_is_measured(const struct rscope_tally *tally, enum rscope_counter counter);

@@ -4,10 +4,9 @@
 const char *rscope_protocol_name(enum rscope_protocol protocol)
 {
 	static const char *const names[RSCOPE_PROTOCOLS] = {
-		[RSCOPE_ROCE_V2] = "rocev2",
-		[RSCOPE_ROCE_V1] = "rocev1",
-		[RSCOPE_IWARP] = "iwarp",
-		[RSCOPE_DATAGRAM_IWARP] = "diwarp",
+		[RSCOPE_ROCE_V2] = "rocev2",	    [RSCOPE_ROCE_V1] = "rocev1",
+		[RSCOPE_IWARP] = "iwarp",	    [RSCOPE_DATAGRAM_IWARP] = "diwarp",
+		[RSCOPE_INFINIBAND] = "infiniband",
 	};
 
 	return names[protocol];

@@ -10,8 +10,11 @@ int rscope_apply_flow_rules(struct rscope_snapshot *snapshot, struct rscope_spel
 int rscope_apply_setup_rules(struct rscope_snapshot *snapshot);
 int rscope_find_shared_ports(struct rscope_snapshot *snapshot);
 int rscope_apply_fabric_rules(struct rscope_snapshot *snapshot);
+int rscope_apply_coverage_rules(struct rscope_snapshot *snapshot);
 int rscope_apply_port_rules(struct rscope_snapshot *snapshot, struct rscope_spells *spells);
 int rscope_apply_qp_rules(struct rscope_snapshot *snapshot);
+
+void rscope_advise_for_infiniband(struct rscope_snapshot *snapshot);
 
 /* The finding is valid until the next is added. Returns NULL if there is no memory. */
 struct rscope_finding *rscope_add_finding(struct rscope_snapshot *snapshot, const char *id,

@@ -5,6 +5,7 @@
 #include "model/control.h"
 #include "model/flow.h"
 #include "model/host.h"
+#include "model/survey.h"
 #include "util/list.h"
 
 /* Of the JSON that a snapshot is written as. It changes only if a key changes its meaning. */
@@ -109,7 +110,7 @@ struct rscope_finding {
 	size_t flow_count;
 	const struct rscope_flow *flows[RSCOPE_FINDING_FLOWS]; /* the first few, then NULL */
 	struct rscope_figure figures[RSCOPE_FINDING_FIGURES];  /* those in use have a name */
-	struct rscope_named_qps qps;	  /* that failed */
+	struct rscope_named_qps qps;			       /* that failed */
 	struct rscope_named_qps suspects; /* that only went at the same time: never a label */
 	char evidence[768];
 };
@@ -138,6 +139,7 @@ struct rscope_snapshot {
 	uint64_t frames_read;	/* of any kind; captures only */
 	uint64_t capture_drops; /* as the capturing tool recorded them */
 	bool capture_drops_known;
+	struct rscope_survey survey; /* captures only */
 	uint32_t max_flows;
 	uint64_t live_flows;
 	uint64_t retired_flows;

@@ -48,22 +48,29 @@ static bool next_pcap(struct rscope_capture_file *file)
 
 static bool next_pcapng(struct rscope_capture_file *file)
 {
-	int result;
+	int result = rscope_pcapng_next(&file->pcapng, &file->record);
 
-	while ((result = rscope_pcapng_next(&file->pcapng, &file->record)) > 0) {
+	if (result < 0)
+		note_damage(file, -result);
+	return result > 0;
+}
+
+static bool next_supported(struct rscope_capture_file *file)
+{
+	while (file->pcap ? next_pcap(file) : next_pcapng(file)) {
+		if (file->record.link_type == DLT_ERF && !rscope_record_open_erf(&file->record))
+			continue;
 		if (rscope_link_is_supported(file->record.link_type))
 			return true;
 		file->foreign_records++;
 		file->foreign_link_type = file->record.link_type;
 	}
-	if (result)
-		note_damage(file, -result);
 	return false;
 }
 
 void rscope_capture_file_advance(struct rscope_capture_file *file)
 {
-	file->has_record = file->pcap ? next_pcap(file) : next_pcapng(file);
+	file->has_record = next_supported(file);
 	file->records += file->has_record;
 	file->record.arrival.now += RSCOPE_CAPTURE_CLOCK_AHEAD_NS;
 }
@@ -78,7 +85,7 @@ static int refuse_link(const struct rscope_capture_file *file, int link_type,
 {
 	return rscope_fail(
 		error, EPROTONOSUPPORT,
-		"%s has link type %s, which does not carry RoCE or iWARP; capture on Ethernet, or as Linux cooked or raw IP",
+		"%s has link type %s, which does not carry RDMA; capture on Ethernet or InfiniBand, or as Linux cooked or raw IP",
 		file->name, rscope_link_name(link_type));
 }
 
@@ -86,7 +93,7 @@ static int refuse_format(const struct rscope_capture_file *file, struct rscope_e
 {
 	return rscope_fail(
 		error, EBADMSG,
-		"%s is not a pcap or pcapng capture, plain or gzipped; write one with 'tcpdump -w FILE'",
+		"%s is not a pcap or pcapng capture, plain or compressed by gzip, zstd, lz4 or xz; write one with 'tcpdump -w FILE'",
 		file->name);
 }
 
@@ -102,7 +109,7 @@ static int open_pcap(struct rscope_capture_file *file, FILE *stream, struct rsco
 		return refuse_format(file, error);
 	}
 	link_type = pcap_datalink(file->pcap);
-	if (!rscope_link_is_supported(link_type)) {
+	if (link_type != DLT_ERF && !rscope_link_is_supported(link_type)) {
 		rscope_capture_file_close(file);
 		return refuse_link(file, link_type, error);
 	}
@@ -154,7 +161,15 @@ int rscope_capture_file_open(struct rscope_capture_file *file, const char *path,
 			"%s is empty, so not a pcap; check that the capturing tool started",
 			file->name);
 	else if (errno == EBADMSG || errno == ENODATA)
-		err = refuse_format(file, error);
+		err = rscope_fail(
+			error, EBADMSG,
+			"%s is not a pcap that can be read: its compressed data is cut or damaged in the first block; copy it again",
+			file->name);
+	else if (errno == ENOMEM)
+		err = rscope_fail(
+			error, ENOMEM,
+			"%s needs too much memory to decompress; pipe it in from 'zstd -dc --long=31' or 'xz -dc'",
+			file->name);
 	else
 		err = rscope_fail(error, errno, "cannot read %s: %m; name a capture file",
 				  file->name);

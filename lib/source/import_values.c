@@ -51,7 +51,7 @@ struct rscope_addr rscope_to_address(const json_t *string)
 {
 	struct rscope_prefix prefix;
 
-	if (!rscope_prefix_parse(json_string_value(string) ?: "", &prefix))
+	if (!rscope_hosts_parse(json_string_value(string) ?: "", &prefix))
 		return (struct rscope_addr){ 0 };
 	return prefix.addr;
 }

@@ -96,11 +96,13 @@ RSCOPE_INLINE struct rscope_arrival rscope_arrival_of(const struct rscope_frame 
 	return *frame->arrival;
 }
 
-RSCOPE_INLINE bool rscope_fill_cursor(const struct rscope_frame *frame,
+RSCOPE_INLINE bool rscope_fill_cursor(const struct rscope_frame *frame, __u32 offset, __u32 bytes,
 				      struct rscope_cursor *cursor)
 {
-	cursor->bytes = frame->bytes;
-	cursor->captured = frame->captured;
+	if (offset >= frame->captured)
+		return false;
+	cursor->bytes = frame->bytes + offset;
+	cursor->captured = rscope_min(bytes, frame->captured - offset);
 	return true;
 }
 

@@ -8,6 +8,7 @@
 #include "source/capture.h"
 #include "source/native.h"
 #include "source/source.h"
+#include "source/surveyor.h"
 #include "util/clock.h"
 
 struct playback {
@@ -51,6 +52,7 @@ static void feed(struct playback *playback)
 		if (wall_ns < since_ns || wall_ns > until_ns)
 			continue;
 		notes->frames_read++;
+		rscope_survey_record(&notes->survey, record);
 		notes->start_ns = rscope_earlier(notes->start_ns, now);
 		notes->now_ns = rscope_max(notes->now_ns, now);
 		playback->whole_host = rscope_link_is_cooked(record->link_type);
@@ -80,6 +82,7 @@ static void copy_notes(struct rscope_snapshot *snapshot, struct rscope_snapshot 
 		rscope_snapshot_name_interface(snapshot, notes->interfaces.items[i].index,
 					       notes->interfaces.items[i].name, NULL);
 	snapshot->frames_read = notes->frames_read;
+	snapshot->survey = notes->survey;
 	snapshot->capture_drops = notes->capture_drops;
 	snapshot->capture_drops_known = notes->capture_drops_known;
 	snapshot->start_ns = notes->start_ns;

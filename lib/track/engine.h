@@ -9,6 +9,7 @@
 #include "track/multicast.h"
 #include "track/pause.h"
 #include "track/roce.h"
+#include "track/samples.h"
 #include "track/steady.h"
 #include "track/triage.h"
 
@@ -21,13 +22,12 @@ struct rscope_work {
 		struct rscope_walk walk;
 		struct rscope_report_place report;
 		struct rscope_datagram_place datagram;
+		struct rscope_sflow_place sflow;
 	};
 };
 
-/* These complete the seam. The first is this CPU's own, and may be NULL. */
+/* This completes the seam. It is this CPU's own, and may be NULL. */
 RSCOPE_INLINE struct rscope_work *rscope_work(void);
-RSCOPE_INLINE bool rscope_fill_cursor(const struct rscope_frame *frame,
-				      struct rscope_cursor *cursor);
 
 RSCOPE_INLINE void rscope_track(const struct rscope_frame *frame, struct rscope_work *work)
 {
@@ -67,6 +67,9 @@ RSCOPE_INLINE void rscope_track(const struct rscope_frame *frame, struct rscope_
 	case RSCOPE_GROUP_REPORT:
 		rscope_track_report(frame, packet, &work->report);
 		break;
+	case RSCOPE_SFLOW_DATAGRAM:
+		rscope_track_sflow(frame, &work->cursor, packet, &work->sflow);
+		break;
 	case RSCOPE_PAUSE_FRAME:
 		rscope_track_pause(packet);
 		break;
@@ -98,7 +101,7 @@ RSCOPE_INLINE void rscope_observe(const struct rscope_frame *frame, const __u8 *
 	if (triage == RSCOPE_LIKELY_RC && rscope_parse_plain_rc(&seen, end, packet)) {
 		rscope_glimpsed_hosts(&seen, &packet->key.src, &packet->key.dst);
 		packet->multicast = rscope_addr_is_multicast(&packet->key.dst);
-	} else if (rscope_fill_cursor(frame, &work->cursor)) {
+	} else if (rscope_fill_cursor(frame, 0, ~0U, &work->cursor)) {
 		rscope_parse(&work->cursor, &arrival, packet);
 	} else {
 		return;

@@ -22,14 +22,7 @@ RSCOPE_STAGE int rscope_count_loose(const struct rscope_packet *packet, __u64 co
 		rscope_note(tally, RSCOPE_UNTRACKED, RSCOPE_SIGN_TABLE_FULL, packet->arrival.now);
 	else
 		tally->counts[counter]++;
-	rscope_count_frame(tally, packet);
-	rscope_count_mark(tally, packet);
-	if (packet->kind == RSCOPE_ROCE_REQUEST)
-		rscope_count_request(tally, packet);
-	else if (packet->kind == RSCOPE_ROCE_RESPONSE)
-		rscope_count_response(tally, packet);
-	else if (packet->kind == RSCOPE_ROCE_CONGESTION)
-		rscope_count_cnp(tally, packet);
+	rscope_count_alone(tally, packet);
 	return 0;
 }
 

@@ -39,6 +39,8 @@ enum rscope_counter {
 	RSCOPE_CAPTURE_MISSED,
 	RSCOPE_CAPTURE_COPIES,
 	RSCOPE_CAPTURE_REORDERED,
+	RSCOPE_SAMPLED,
+	RSCOPE_ESTIMATED,
 	/* These belong to no flow. */
 	RSCOPE_MANAGEMENT,
 	RSCOPE_MALFORMED,
@@ -121,7 +123,13 @@ RSCOPE_INLINE void rscope_count_mark(struct rscope_tally *tally, const struct rs
 RSCOPE_INLINE void rscope_count_side(struct rscope_tally *tally, enum rscope_side side, __u8 dscp)
 {
 	tally->counts[side == RSCOPE_REQUEST_SIDE ? RSCOPE_REQUESTS : RSCOPE_RESPONSES]++;
-	tally->dscps[side] |= 1ULL << (dscp & 63);
+	tally->dscps[side] |= (__u64)(dscp != RSCOPE_NO_DSCP) << (dscp & 63);
+}
+
+RSCOPE_INLINE void rscope_count_becn(struct rscope_tally *tally, const struct rscope_packet *packet)
+{
+	if (packet->roce.becn)
+		rscope_note(tally, RSCOPE_CNPS, RSCOPE_SIGN_CONGESTION, packet->arrival.now);
 }
 
 RSCOPE_INLINE void rscope_count_request(struct rscope_tally *tally,
@@ -129,6 +137,7 @@ RSCOPE_INLINE void rscope_count_request(struct rscope_tally *tally,
 {
 	rscope_count_side(tally, RSCOPE_REQUEST_SIDE, packet->dscp);
 	rscope_count_operation(tally, packet->roce.operation, packet->payload_bytes);
+	rscope_count_becn(tally, packet);
 }
 
 RSCOPE_INLINE void rscope_count_response(struct rscope_tally *tally,
@@ -139,6 +148,7 @@ RSCOPE_INLINE void rscope_count_response(struct rscope_tally *tally,
 
 	rscope_count_side(tally, RSCOPE_RESPONSE_SIDE, packet->dscp);
 	rscope_count_operation(tally, packet->roce.operation, packet->payload_bytes);
+	rscope_count_becn(tally, packet);
 	if (rscope_is_rnr_nak(syndrome)) {
 		rscope_note(tally, RSCOPE_NAKS_RNR, RSCOPE_SIGN_RNR, now);
 	} else if (syndrome == RSCOPE_NAK_SEQUENCE) {
@@ -158,4 +168,18 @@ RSCOPE_INLINE void rscope_count_cnp(struct rscope_tally *tally, const struct rsc
 {
 	rscope_count_operation(tally, RSCOPE_OP_CNP, 0);
 	rscope_note(tally, RSCOPE_CNPS, RSCOPE_SIGN_CONGESTION, packet->arrival.now);
+}
+
+/* All that a packet tells with no others to compare it to. */
+RSCOPE_INLINE void rscope_count_alone(struct rscope_tally *tally,
+				      const struct rscope_packet *packet)
+{
+	rscope_count_frame(tally, packet);
+	rscope_count_mark(tally, packet);
+	if (packet->kind == RSCOPE_ROCE_REQUEST)
+		rscope_count_request(tally, packet);
+	else if (packet->kind == RSCOPE_ROCE_RESPONSE)
+		rscope_count_response(tally, packet);
+	else if (packet->kind == RSCOPE_ROCE_CONGESTION)
+		rscope_count_cnp(tally, packet);
 }

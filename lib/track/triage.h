@@ -37,8 +37,7 @@ RSCOPE_INLINE enum rscope_triage rscope_triage_udp(const struct rscope_frame *fr
 		return RSCOPE_PARSE_WHOLLY;
 	if (udp->dst_port == rscope_be16(RSCOPE_PORT_ROCE))
 		return RSCOPE_LIKELY_RC;
-	if (udp->dst_port == rscope_be16(RSCOPE_PORT_VXLAN) ||
-	    udp->dst_port == rscope_be16(RSCOPE_PORT_VXLAN_LINUX) ||
+	if (rscope_port_wraps_frames(rscope_be16(udp->dst_port)) ||
 	    rscope_payload_starts_with(frame, seen, end, sizeof(*udp), RSCOPE_DGRAM_MAGIC))
 		return RSCOPE_PARSE_WHOLLY;
 	return RSCOPE_IGNORE;

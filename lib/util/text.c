@@ -17,7 +17,9 @@ struct rscope_text rscope_addr_text(const struct rscope_addr *addr)
 {
 	struct rscope_text text;
 
-	if (rscope_addr_is_ipv4(addr))
+	if (rscope_addr_is_lid(addr))
+		snprintf(text.s, sizeof(text.s), RSCOPE_LID_TEXT "%u", rscope_addr_lid(addr));
+	else if (rscope_addr_is_ipv4(addr))
 		inet_ntop(AF_INET, &addr->words[3], text.s, sizeof(text.s));
 	else
 		inet_ntop(AF_INET6, addr, text.s, sizeof(text.s));

@@ -10,6 +10,9 @@ struct rscope_text {
 	char s[64];
 };
 
+/* An InfiniBand host is "lid:332". */
+#define RSCOPE_LID_TEXT "lid:"
+
 struct rscope_text rscope_addr_text(const struct rscope_addr *addr);
 struct rscope_text rscope_mac_text(const uint8_t mac[6]);
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* Link, IP, tunnel and transport headers, as they are on the wire. */
+/* Link, IP and transport headers, as they are on the wire. */
 #pragma once
 
 #include "wire/base.h"
@@ -12,28 +12,42 @@ enum rscope_ethertype {
 	RSCOPE_ETH_VLAN = 0x8100,
 	RSCOPE_ETH_IPV6 = 0x86dd,
 	RSCOPE_ETH_MAC_CONTROL = 0x8808,
+	RSCOPE_ETH_MPLS = 0x8847,
+	RSCOPE_ETH_MPLS_MULTICAST = 0x8848,
 	RSCOPE_ETH_QINQ = 0x88a8,
 	RSCOPE_ETH_ERSPAN = 0x88be,
 	RSCOPE_ETH_ROCE_V1 = 0x8915,
+	RSCOPE_ETH_VN_TAG = 0x8926,
 	RSCOPE_ETH_MELLANOX_MIRROR = 0x8949,
 	RSCOPE_ETH_QINQ_LEGACY = 0x9100,
+	RSCOPE_ETH_ARISTA = 0xd28b,
 };
 
 enum rscope_ip_protocol {
 	RSCOPE_IP_HOP_BY_HOP = 0,
 	RSCOPE_IP_IGMP = 2,
+	RSCOPE_IP_IPV4 = 4,
 	RSCOPE_IP_TCP = 6,
 	RSCOPE_IP_UDP = 17,
 	RSCOPE_IP_BTH = 0x1b, /* the next header of a GRH */
+	RSCOPE_IP_IPV6 = 41,
+	RSCOPE_IP_ROUTING = 43,
 	RSCOPE_IP_GRE = 47,
 	RSCOPE_IP_ICMPV6 = 58,
 	RSCOPE_IP_DESTINATION_OPTIONS = 60,
+	RSCOPE_IP_MPLS = 137,
+	RSCOPE_IP_ETHERNET = 143,
 };
 
 enum rscope_udp_port {
 	RSCOPE_PORT_VXLAN = 4789,
+	RSCOPE_PORT_VXLAN_GPE = 4790,
 	RSCOPE_PORT_ROCE = 4791,
+	RSCOPE_PORT_GENEVE = 6081,
+	RSCOPE_PORT_SFLOW = 6343,
+	RSCOPE_PORT_MPLS = 6635,
 	RSCOPE_PORT_VXLAN_LINUX = 8472,
+	RSCOPE_PORT_TZSP = 37008,
 };
 
 /* An IPv6 address or GID. IPv4 addresses are mapped (::ffff:a.b.c.d), as in RoCE's GID table. */
@@ -49,6 +63,27 @@ RSCOPE_INLINE void rscope_addr_set_ipv4(struct rscope_addr *addr, __be32 ipv4)
 RSCOPE_INLINE bool rscope_addr_is_ipv4(const struct rscope_addr *addr)
 {
 	return !(addr->words[0] | addr->words[1] | (addr->words[2] ^ rscope_be32(0xffff)));
+}
+
+/* An InfiniBand LID is kept behind a prefix of ours, in IPv6's reserved ::/8. */
+#define RSCOPE_LID_PREFIX 0x004c4944
+#define RSCOPE_FIRST_MULTICAST_LID 0xc000
+#define RSCOPE_PERMISSIVE_LID 0xffff
+
+RSCOPE_INLINE void rscope_addr_set_lid(struct rscope_addr *addr, __u16 lid)
+{
+	*addr = (struct rscope_addr){ { rscope_be32(RSCOPE_LID_PREFIX), 0, 0, rscope_be32(lid) } };
+}
+
+RSCOPE_INLINE __u32 rscope_addr_lid(const struct rscope_addr *addr)
+{
+	return rscope_be32(addr->words[3]);
+}
+
+RSCOPE_INLINE bool rscope_addr_is_lid(const struct rscope_addr *addr)
+{
+	return !((addr->words[0] ^ rscope_be32(RSCOPE_LID_PREFIX)) | addr->words[1] |
+		 addr->words[2] | rscope_addr_lid(addr) >> 16);
 }
 
 RSCOPE_INLINE bool rscope_addr_equal(const struct rscope_addr *a, const struct rscope_addr *b)
@@ -68,6 +103,9 @@ RSCOPE_INLINE bool rscope_addr_is_multicast(const struct rscope_addr *addr)
 {
 	if (rscope_addr_is_ipv4(addr))
 		return rscope_be32(addr->words[3]) >> 28 == 0xe;
+	if (rscope_addr_is_lid(addr))
+		return rscope_addr_lid(addr) >= RSCOPE_FIRST_MULTICAST_LID &&
+		       rscope_addr_lid(addr) != RSCOPE_PERMISSIVE_LID;
 	return rscope_be32(addr->words[0]) >> 24 == 0xff;
 }
 
@@ -175,41 +213,6 @@ struct rscope_tcp_option {
 	__u8 padding[2];
 	__u8 kind;
 	__u8 length;
-} RSCOPE_PACKED;
-
-#define RSCOPE_GRE_CHECKSUM 0x8000
-#define RSCOPE_GRE_KEY 0x2000
-#define RSCOPE_GRE_SEQUENCE 0x1000
-#define RSCOPE_GRE_VERSION 0x0007
-
-struct rscope_gre {
-	__be16 flags;
-	__be16 type;
-} RSCOPE_PACKED;
-
-#define RSCOPE_ERSPAN_SESSION 0x3ff
-#define RSCOPE_ERSPAN_3_SUBHEADER 0x0001
-#define RSCOPE_ERSPAN_3_SUBHEADER_BYTES 8
-#define RSCOPE_ERSPAN_3_EGRESS 0x0008
-#define RSCOPE_ERSPAN_3_FRAME_TYPE 0x7c00 /* 0 is Ethernet; otherwise IP follows */
-
-struct rscope_erspan_2 {
-	__be16 version_vlan;
-	__be16 session;
-	__be32 port_index;
-} RSCOPE_PACKED;
-
-struct rscope_erspan_3 {
-	__be16 version_vlan;
-	__be16 session;
-	__be32 timestamp;
-	__be16 security_group;
-	__be16 flags;
-} RSCOPE_PACKED;
-
-struct rscope_vxlan {
-	__be32 flags;
-	__be32 network;
 } RSCOPE_PACKED;
 
 #define RSCOPE_MAC_PAUSE 0x0001

@@ -8,6 +8,7 @@ enum rscope_link {
 	RSCOPE_LINK_ETHERNET,
 	RSCOPE_LINK_IP,
 	RSCOPE_LINK_ETHERTYPE, /* the link header is gone, and the arrival names the type */
+	RSCOPE_LINK_INFINIBAND,
 };
 
 enum rscope_direction {
@@ -53,6 +54,7 @@ enum rscope_packet_kind {
 	RSCOPE_GROUP_REPORT,
 	RSCOPE_PAUSE_FRAME,
 	RSCOPE_NEIGHBOUR_REPLY,
+	RSCOPE_SFLOW_DATAGRAM,
 };
 
 enum rscope_protocol {
@@ -60,6 +62,7 @@ enum rscope_protocol {
 	RSCOPE_ROCE_V1,
 	RSCOPE_IWARP,
 	RSCOPE_DATAGRAM_IWARP,
+	RSCOPE_INFINIBAND,
 	RSCOPE_PROTOCOLS,
 };
 
@@ -139,6 +142,7 @@ struct rscope_roce_fields {
 	bool ack_requested;
 	bool immediate;
 	bool read_bytes_known;
+	bool becn; /* InfiniBand only, where an ACK can stand in for a CNP */
 };
 
 struct rscope_cm_fields {
@@ -183,6 +187,8 @@ struct rscope_pause_fields {
 	__u16 classes;
 	__u16 quanta[RSCOPE_PAUSE_CLASSES];
 };
+
+#define RSCOPE_NO_DSCP 64
 
 struct rscope_packet {
 	struct rscope_key key;

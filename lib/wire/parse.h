@@ -3,20 +3,10 @@
 #pragma once
 
 #include "wire/dgram.h"
-#include "wire/parse_roce.h"
+#include "wire/parse_infiniband.h"
+#include "wire/parse_tunnels.h"
 
-/* In place of a packet's kind: a tunnel was opened, and cursor->next is what it carries. */
-#define RSCOPE_TUNNELLED (-1)
 #define RSCOPE_MAX_VLAN_TAGS 3
-
-RSCOPE_INLINE __u16 rscope_ethertype_of_ip(const struct rscope_cursor *cursor)
-{
-	const __u8 *version = rscope_peek(cursor, 0, 1);
-
-	if (!version)
-		return 0;
-	return *version >> 4 == 6 ? RSCOPE_ETH_IPV6 : RSCOPE_ETH_IPV4;
-}
 
 /* Steps over an Ethernet header, if one is next, and any tags. The innermost VLAN is kept. */
 RSCOPE_INLINE bool rscope_parse_link(struct rscope_cursor *cursor, struct rscope_packet *packet)
@@ -26,10 +16,10 @@ RSCOPE_INLINE bool rscope_parse_link(struct rscope_cursor *cursor, struct rscope
 
 		if (!ethernet)
 			return false;
-		cursor->next = rscope_be16(ethernet->type);
+		rscope_expect(cursor, RSCOPE_ETHERTYPE, rscope_be16(ethernet->type));
 		__builtin_memcpy(packet->next_hop, ethernet->dst, sizeof(ethernet->dst));
-		/* A pause frame has no other name for its sender. */
-		if (cursor->next == RSCOPE_ETH_MAC_CONTROL) {
+		/* A pause frame has no other name for its sender, and a tap may have stamped it. */
+		if (cursor->next == RSCOPE_ETH_MAC_CONTROL || cursor->next == RSCOPE_ETH_ARISTA) {
 			packet->key = (struct rscope_key){ 0 };
 			__builtin_memcpy(&packet->key.src, ethernet->src, sizeof(ethernet->src));
 		}
@@ -44,7 +34,7 @@ RSCOPE_INLINE bool rscope_parse_link(struct rscope_cursor *cursor, struct rscope
 		if (!tag)
 			return false;
 		packet->vlan = rscope_be16(tag->control);
-		cursor->next = rscope_be16(tag->type);
+		rscope_expect(cursor, RSCOPE_ETHERTYPE, rscope_be16(tag->type));
 	}
 	return true;
 }
@@ -78,7 +68,7 @@ RSCOPE_INLINE bool rscope_parse_ipv4(struct rscope_cursor *cursor, struct rscope
 	if (ip->length)
 		cursor->end = cursor->offset + rscope_be16(ip->length);
 	cursor->fragment = rscope_be16(ip->fragment) & RSCOPE_IPV4_MORE_FRAGMENTS;
-	cursor->next = ip->protocol;
+	rscope_expect(cursor, RSCOPE_IP_PROTOCOL, ip->protocol);
 	cursor->offset += header_bytes;
 	return true;
 }
@@ -95,11 +85,11 @@ RSCOPE_INLINE bool rscope_parse_ipv6(struct rscope_cursor *cursor, struct rscope
 	if (ip->payload_length)
 		cursor->end = cursor->offset + rscope_be16(ip->payload_length);
 	cursor->fragment = false;
-	cursor->next = ip->next_header;
+	rscope_expect(cursor, RSCOPE_IP_PROTOCOL, ip->next_header);
 	for (int i = 0; i < 2; i++) {
 		const struct rscope_ipv6_options *options;
 
-		if (cursor->next != RSCOPE_IP_HOP_BY_HOP &&
+		if (cursor->next != RSCOPE_IP_HOP_BY_HOP && cursor->next != RSCOPE_IP_ROUTING &&
 		    cursor->next != RSCOPE_IP_DESTINATION_OPTIONS)
 			break;
 		options = rscope_peek(cursor, 0, sizeof(*options));
@@ -109,66 +99,6 @@ RSCOPE_INLINE bool rscope_parse_ipv6(struct rscope_cursor *cursor, struct rscope
 		cursor->offset += (options->further_eights + 1) * 8;
 	}
 	return true;
-}
-
-/* Two switches, or two sessions of one, may mirror the same packet to us. */
-RSCOPE_INLINE int rscope_enter_tunnel(struct rscope_cursor *cursor, struct rscope_packet *packet,
-				      __u16 inner, __u32 session)
-{
-	packet->vantage = rscope_addr_mix(rscope_mix(packet->vantage, session), &packet->key.src);
-	cursor->next = inner;
-	return RSCOPE_TUNNELLED;
-}
-
-RSCOPE_INLINE int rscope_parse_erspan_3(struct rscope_cursor *cursor, struct rscope_packet *packet)
-{
-	const struct rscope_erspan_3 *erspan = rscope_pull(cursor, sizeof(*erspan));
-	__u16 flags, inner = RSCOPE_ETH_BRIDGED;
-
-	if (!erspan)
-		return RSCOPE_NOT_RDMA;
-	flags = rscope_be16(erspan->flags);
-	if (flags & RSCOPE_ERSPAN_3_SUBHEADER)
-		cursor->offset += RSCOPE_ERSPAN_3_SUBHEADER_BYTES;
-	if (flags & RSCOPE_ERSPAN_3_FRAME_TYPE)
-		inner = rscope_ethertype_of_ip(cursor);
-	return rscope_enter_tunnel(cursor, packet, inner,
-				   (rscope_be16(erspan->session) & RSCOPE_ERSPAN_SESSION) |
-					   (flags & RSCOPE_ERSPAN_3_EGRESS) << 16);
-}
-
-RSCOPE_INLINE int rscope_parse_gre(struct rscope_cursor *cursor, struct rscope_packet *packet)
-{
-	const struct rscope_gre *gre = rscope_pull(cursor, sizeof(*gre));
-	const struct rscope_erspan_2 *erspan;
-	__u16 flags, type;
-
-	if (!gre)
-		return RSCOPE_NOT_RDMA;
-	flags = rscope_be16(gre->flags);
-	type = rscope_be16(gre->type);
-	if (flags & RSCOPE_GRE_VERSION)
-		return RSCOPE_NOT_RDMA;
-	cursor->offset +=
-		sizeof(__be32) * (!!(flags & RSCOPE_GRE_CHECKSUM) + !!(flags & RSCOPE_GRE_KEY) +
-				  !!(flags & RSCOPE_GRE_SEQUENCE));
-	switch (type) {
-	case RSCOPE_ETH_ERSPAN_3:
-		return rscope_parse_erspan_3(cursor, packet);
-	case RSCOPE_ETH_ERSPAN:
-		/* Type I has no header of its own, and shows it by having no sequence number. */
-		if (!(flags & RSCOPE_GRE_SEQUENCE))
-			return rscope_enter_tunnel(cursor, packet, RSCOPE_ETH_BRIDGED, 0);
-		erspan = rscope_pull(cursor, sizeof(*erspan));
-		if (!erspan)
-			return RSCOPE_NOT_RDMA;
-		return rscope_enter_tunnel(cursor, packet, RSCOPE_ETH_BRIDGED,
-					   rscope_be16(erspan->session) & RSCOPE_ERSPAN_SESSION);
-	case RSCOPE_ETH_MELLANOX_MIRROR:
-		return rscope_enter_tunnel(cursor, packet, RSCOPE_ETH_BRIDGED, 0);
-	default:
-		return rscope_enter_tunnel(cursor, packet, type, 0);
-	}
 }
 
 /* Datagram-iWARP has no port of its own. */
@@ -183,7 +113,6 @@ RSCOPE_INLINE int rscope_parse_other_udp(const struct rscope_cursor *cursor,
 		return RSCOPE_NOT_RDMA;
 	packet->protocol = RSCOPE_DATAGRAM_IWARP;
 	packet->transport = RSCOPE_UDP;
-	packet->src_port = rscope_be16(udp->src_port);
 	packet->key.id = rscope_port_pair(packet->src_port, rscope_be16(udp->dst_port));
 	packet->key.scope = RSCOPE_SCOPE(RSCOPE_UDP);
 	packet->payload_offset = cursor->offset;
@@ -191,25 +120,49 @@ RSCOPE_INLINE int rscope_parse_other_udp(const struct rscope_cursor *cursor,
 	return RSCOPE_IWARP_DATAGRAMS;
 }
 
+/* The ports, beside RoCE's own, that rscope_parse_udp() looks into. */
+RSCOPE_INLINE bool rscope_port_wraps_frames(__u16 port)
+{
+	return port == RSCOPE_PORT_VXLAN || port == RSCOPE_PORT_VXLAN_LINUX ||
+	       port == RSCOPE_PORT_VXLAN_GPE || port == RSCOPE_PORT_GENEVE ||
+	       port == RSCOPE_PORT_MPLS || port == RSCOPE_PORT_TZSP || port == RSCOPE_PORT_SFLOW;
+}
+
 RSCOPE_INLINE int rscope_parse_udp(struct rscope_cursor *cursor, struct rscope_packet *packet)
 {
 	__u32 start = cursor->offset, room = rscope_remaining(cursor);
 	const struct rscope_udp *udp = rscope_pull(cursor, sizeof(*udp));
+	int kind;
 
 	if (!udp)
 		return RSCOPE_NOT_RDMA;
-	switch (rscope_be16(udp->dst_port)) {
+	packet->src_port = rscope_be16(udp->src_port);
+	rscope_expect(cursor, RSCOPE_UDP_PORT, rscope_be16(udp->dst_port));
+	switch (cursor->next) {
 	case RSCOPE_PORT_ROCE:
 		if (rscope_be16(udp->length) > room && !cursor->fragment)
 			return RSCOPE_ROCE_MALFORMED;
 		cursor->end = start + rscope_be16(udp->length);
-		packet->src_port = rscope_be16(udp->src_port);
 		packet->protocol = RSCOPE_ROCE_V2;
 		return rscope_parse_bth(cursor, packet);
 	case RSCOPE_PORT_VXLAN:
 	case RSCOPE_PORT_VXLAN_LINUX:
 		cursor->offset += sizeof(struct rscope_vxlan);
 		return rscope_enter_tunnel(cursor, packet, RSCOPE_ETH_BRIDGED, 0);
+	case RSCOPE_PORT_VXLAN_GPE:
+		return rscope_parse_vxlan_gpe(cursor, packet);
+	case RSCOPE_PORT_GENEVE:
+		return rscope_parse_geneve(cursor, packet);
+	case RSCOPE_PORT_MPLS:
+		return rscope_enter_tunnel(cursor, packet, RSCOPE_ETH_MPLS, 0);
+	case RSCOPE_PORT_TZSP:
+		/* This port is an ephemeral one too. */
+		kind = rscope_parse_other_udp(cursor, udp, packet);
+		return kind == RSCOPE_NOT_RDMA ? rscope_parse_tzsp(cursor, packet) : kind;
+	case RSCOPE_PORT_SFLOW:
+		packet->payload_offset = cursor->offset;
+		packet->payload_bytes = rscope_remaining(cursor);
+		return RSCOPE_SFLOW_DATAGRAM;
 	default:
 		return rscope_parse_other_udp(cursor, udp, packet);
 	}
@@ -351,6 +304,14 @@ RSCOPE_STAGE int rscope_parse_transport(struct rscope_cursor *cursor, struct rsc
 		return rscope_parse_tcp(cursor, packet);
 	case RSCOPE_IP_GRE:
 		return rscope_parse_gre(cursor, packet);
+	case RSCOPE_IP_IPV4:
+		return rscope_enter_tunnel(cursor, packet, RSCOPE_ETH_IPV4, 0);
+	case RSCOPE_IP_IPV6:
+		return rscope_enter_tunnel(cursor, packet, RSCOPE_ETH_IPV6, 0);
+	case RSCOPE_IP_MPLS:
+		return rscope_enter_tunnel(cursor, packet, RSCOPE_ETH_MPLS, 0);
+	case RSCOPE_IP_ETHERNET:
+		return rscope_enter_tunnel(cursor, packet, RSCOPE_ETH_BRIDGED, 0);
 	case RSCOPE_IP_IGMP:
 	case RSCOPE_IP_ICMPV6:
 		return rscope_parse_membership(cursor, packet);
@@ -382,6 +343,13 @@ RSCOPE_STAGE int rscope_parse_layer(struct rscope_cursor *cursor, struct rscope_
 		return rscope_parse_bth(cursor, packet);
 	case RSCOPE_ETH_MAC_CONTROL:
 		return rscope_parse_pause(cursor, packet);
+	case RSCOPE_ETH_MPLS:
+	case RSCOPE_ETH_MPLS_MULTICAST:
+		return rscope_parse_mpls(cursor, packet);
+	case RSCOPE_ETH_VN_TAG:
+		return rscope_parse_vn_tag(cursor, packet);
+	case RSCOPE_ETH_ARISTA:
+		return rscope_parse_arista(cursor);
 	case RSCOPE_ETH_ARP:
 		return rscope_parse_arp(cursor, packet);
 	default:
@@ -389,8 +357,8 @@ RSCOPE_STAGE int rscope_parse_layer(struct rscope_cursor *cursor, struct rscope_
 	}
 }
 
-/* A mirror of an overlay is two tunnels deep. */
-#define RSCOPE_MAX_LAYERS 3
+/* A mirror of an overlay is two wrappers deep, and labels and a tap's tag may come on top. */
+#define RSCOPE_MAX_LAYERS 5
 
 RSCOPE_INLINE void rscope_note_arrival(struct rscope_packet *packet,
 				       const struct rscope_arrival *arrival)
@@ -416,7 +384,10 @@ RSCOPE_INLINE void rscope_parse(struct rscope_cursor *cursor, const struct rscop
 	rscope_start_packet(packet, arrival);
 	cursor->offset = 0;
 	cursor->end = arrival->wire_bytes;
-	if (arrival->link == RSCOPE_LINK_ETHERNET)
+	cursor->numbering = RSCOPE_ETHERTYPE;
+	if (arrival->link == RSCOPE_LINK_INFINIBAND)
+		kind = rscope_parse_infiniband(cursor, packet);
+	else if (arrival->link == RSCOPE_LINK_ETHERNET)
 		cursor->next = RSCOPE_ETH_BRIDGED;
 	else if (arrival->link == RSCOPE_LINK_IP)
 		cursor->next = rscope_ethertype_of_ip(cursor);

@@ -261,6 +261,7 @@ RSCOPE_STAGE int rscope_parse_bth(struct rscope_cursor *cursor, struct rscope_pa
 	}
 	packet->transport = rscope_transport_of(bth->opcode);
 	if (packet->transport == RSCOPE_VENDOR) {
+		rscope_expect(cursor, RSCOPE_BTH_OPCODE, bth->opcode);
 		packet->key.scope = RSCOPE_SCOPE(RSCOPE_VENDOR);
 		packet->payload_bytes = rscope_remaining(cursor) - RSCOPE_ICRC_BYTES;
 		return RSCOPE_ROCE_REQUEST;

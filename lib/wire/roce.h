@@ -8,11 +8,32 @@
 #define RSCOPE_ICRC_BYTES 4
 #define RSCOPE_MIN_MTU 256
 #define RSCOPE_MAX_MTU 4096
+#define RSCOPE_SUBNET_QPN 0
 #define RSCOPE_CM_QPN 1
 
 /* A QP's timeout attribute is an exponent. */
 #define RSCOPE_ACK_TIMEOUT_NS(exponent) (4096ULL << (exponent))
 
+#define RSCOPE_LRH_NEXT 0x03
+#define RSCOPE_LRH_WORDS 0x07ff
+
+/* The two lower values are raw packets, which have no BTH. */
+enum rscope_lrh_next {
+	RSCOPE_LRH_BTH = 2,
+	RSCOPE_LRH_GRH = 3,
+};
+
+/* Native InfiniBand's local route header (chapter 7). */
+struct rscope_lrh {
+	__u8 lane_version;
+	__u8 level_next;
+	__be16 dlid;
+	__be16 words; /* from here to the end of the ICRC */
+	__be16 slid;
+} RSCOPE_PACKED;
+
+#define RSCOPE_BTH_FECN 0x80000000U /* these two are in the QP number's word */
+#define RSCOPE_BTH_BECN 0x40000000U
 #define RSCOPE_BTH_VERSION 0x0f
 #define RSCOPE_BTH_PAD_SHIFT 4
 #define RSCOPE_BTH_ACK_REQUEST 0x80000000U

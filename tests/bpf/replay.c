@@ -11,6 +11,7 @@
 #include "source/capture.h"
 #include "source/collector.h"
 #include "source/kernel.h"
+#include "source/surveyor.h"
 
 #define MAX_FLOWS 4096
 
@@ -27,6 +28,7 @@ static int replay(struct rscope_capture *capture, struct rscope_kernel *kernel,
 	rscope_kernel_set_observing(kernel, true);
 	while ((result = rscope_capture_next(capture, &record, error)) > 0) {
 		snapshot->frames_read++;
+		rscope_survey_record(&snapshot->survey, record);
 		snapshot->start_ns = rscope_earlier(snapshot->start_ns, record->arrival.now);
 		snapshot->now_ns = rscope_max(snapshot->now_ns, record->arrival.now);
 		result = rscope_kernel_replay(kernel, program, &record->arrival, record->bytes,

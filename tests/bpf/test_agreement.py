@@ -36,7 +36,9 @@ def capture_of(tmp_path):
 
 
 def is_ethernet(path, expected):
-    return "refused" not in expected and pcaps.link_type(path) == pcaps.ETHERNET
+    """Less those that only repeat another's frames, in another compression."""
+    return ("refused" not in expected and path.suffix not in pcaps.DECOMPRESSORS
+            and pcaps.link_type(path) == pcaps.ETHERNET)
 
 
 @pytest.mark.parametrize("path, expected", list(known_answer_cases(is_ethernet)))

@@ -18,6 +18,9 @@ KEYS = {"totals", "findings", "no_findings", "pairs", "true_pairs", "rtt_p50_ns"
 
 
 def assert_within(value, wanted, what):
+    if wanted is None:
+        assert value is None, what
+        return
     lowest, highest = wanted if isinstance(wanted, list) else (wanted, wanted)
     assert lowest <= value <= highest, what
 
@@ -36,8 +39,9 @@ def assert_as_expected(report, expected):
     if "true_pairs" in expected:
         assert [pair for pair in pairs if pair[0] and pair not in expected["true_pairs"]] == []
     for key in ("p50", "max"):
-        if wanted := expected.get(f"rtt_{key}_ns"):
-            assert_within(report["flows"][0]["rtt_ns"][key], wanted, key)
+        if f"rtt_{key}_ns" in expected:
+            rtt = report["flows"][0]["rtt_ns"] or {}
+            assert_within(rtt.get(key), expected[f"rtt_{key}_ns"], key)
 
 
 @pytest.mark.parametrize("path, expected", list(known_answer_cases()))

@@ -42,7 +42,7 @@ COMMANDS = ["read", "watch", "top", "agent", "doctor", "detach", "limit", "group
         ("read f --host example", ["IP address", "'example'"]),
         ("read f --host 192.0.2.0/33", ["IP address"]),
         ("read f --host 192.0.2.0/", ["IP address"]),
-        ("read f --protocol tcp", ["rocev2, iwarp or diwarp"]),
+        ("read f --protocol tcp", ["rocev2, infiniband, iwarp or diwarp"]),
         ("read f --since yesterday", ["seconds from the start", "@EPOCH"]),
         ("read f --since 2026-02-30", ["'2026-02-30'"]),
         ("read f --since 2026-01-31T14:05:00.5e9Z", ["--since wants"]),

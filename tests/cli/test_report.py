@@ -81,7 +81,7 @@ def test_more_than_flows(scene, words):
 
 
 def test_empty_report_says_why():
-    text = report_on([frames.ethernet(frames.EXPERIMENTAL, bytes(50))] * 3)
+    text = report_on([frames.udp(bytes(50), dst_port=53)] * 3)
     assert "None of the 3 frames" in text and "mirror port" in text and "No findings" not in text
     assert "No flow passes the filter" in output("read", LOSSY, "--qp", "999")
 

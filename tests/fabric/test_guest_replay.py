@@ -11,7 +11,7 @@ from fabric import Fabric, host
 CASES = [
     ("tc", "faults/loss-psn-wrap.responder.pcap.gz"),
     ("xdp", "faults/loss-read-response.requester.pcap.gz"),
-    ("tc", "forms/erspan-3.pcap"),
+    ("tc", "field/sflow.pcap.gz"),
     ("xdp", "soft/siw-rping.pcap.gz"),
     ("tc", "soft/ud-multicast.pcap.gz"),
 ]

@@ -54,7 +54,9 @@ def cm_seeds():
 
 def capture_seeds():
     files = [pcaps.contents(path)[:2000] for path in sorted(CAPTURES.glob("forms/*.pcap*"))]
-    return [*files, gzip.compress(files[0], mtime=0)]
+    field = sorted(CAPTURES.glob("field/*.pcap.*"))
+    files += [pcaps.contents(path)[:2000] for path in field if path.suffix == ".gz"]
+    return [*files, *(path.read_bytes() for path in field if path.name.startswith("plain."))]
 
 
 def recording_seeds():

@@ -90,7 +90,7 @@ static void vendor_opcodes_get_a_row_and_no_gaps(void **state)
 	assert_total(REQUESTS, sizeof(opcodes));
 	assert_total(MALFORMED, 0);
 	assert_total(PSN_GAPS, 0);
-	assert_findings("");
+	assert_findings("partly-understood");
 }
 
 static void syndromes_below_0x20_are_credits(void **state)
