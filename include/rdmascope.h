@@ -44,6 +44,9 @@ enum rscope_credits_flags {
 /* @qp is an RC QP on RoCEv2 that has reached RTR. Close this before destroying the QP. */
 struct rscope_credits *rscope_open_credits(struct rscope_agent *agent, struct ibv_qp *qp,
 					   unsigned int flags);
+/* The same, for drivers that do not tell a QP's peer. @path is the ah_attr that took it to RTR. */
+struct rscope_credits *rscope_open_credits_on(struct rscope_agent *agent, struct ibv_qp *qp,
+					      const struct ibv_ah_attr *path, unsigned int flags);
 int rscope_close_credits(struct rscope_credits *credits);
 
 /*

@@ -73,14 +73,20 @@ struct rscope_credits *rscope_enrol_credits(struct rscope_agent *agent, struct i
 	return NULL;
 }
 
-struct rscope_credits *rscope_open_credits(struct rscope_agent *agent, struct ibv_qp *qp,
-					   unsigned int flags)
+struct rscope_credits *rscope_open_credits_on(struct rscope_agent *agent, struct ibv_qp *qp,
+					      const struct ibv_ah_attr *path, unsigned int flags)
 {
-	struct rscope_credits *credits = rscope_enrol_credits(agent, qp, NULL, flags);
+	struct rscope_credits *credits = rscope_enrol_credits(agent, qp, path, flags);
 
 	if (credits && rscope_shim_yield)
 		rscope_shim_yield(qp);
 	return credits;
+}
+
+struct rscope_credits *rscope_open_credits(struct rscope_agent *agent, struct ibv_qp *qp,
+					   unsigned int flags)
+{
+	return rscope_open_credits_on(agent, qp, NULL, flags);
 }
 
 void rscope_observe_credits(struct rscope_credits *credits, rscope_observer *observer,

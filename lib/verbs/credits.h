@@ -32,7 +32,7 @@ struct rscope_credits {
 	} reviewed;
 };
 
-/* As rscope_open_credits(). @path is what the QP was given at RTR, or NULL to find that out. */
+/* As rscope_open_credits_on(), but it takes nothing from the shim. */
 struct rscope_credits *rscope_enrol_credits(struct rscope_agent *agent, struct ibv_qp *qp,
 					    const struct ibv_ah_attr *path, unsigned int flags);
 

@@ -91,10 +91,11 @@ int rscope_identify_qp_on(struct ibv_qp *qp, const struct ibv_ah_attr *path,
 	/* Every RoCE path is global, but irdma gives no path, and nor do older versions of hns. */
 	if (!path->is_global) {
 		if (!rscope_find_cm_path(qp, &now.ah_attr))
-			return rscope_refuse(EDESTADDRREQ,
-					     "the driver of %s does not tell the peer of QP %u; "
-					     "connect it through the RDMA CM",
-					     device, qp->qp_num);
+			return rscope_refuse(
+				EDESTADDRREQ,
+				"the driver of %s does not tell the peer of QP %u; "
+				"connect it through the RDMA CM, or for credits give its path to rscope_open_credits_on()",
+				device, qp->qp_num);
 		path = &now.ah_attr;
 	}
 	enrolment->gid_index = path->grh.sgid_index;

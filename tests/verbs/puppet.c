@@ -32,6 +32,7 @@ static struct ibv_mr *mr;
 static struct ibv_cq *send_cq, *recv_cq;
 static struct ibv_srq *srq;
 static struct ibv_qp *qps[SLOTS];
+static struct ibv_ah_attr path; /* the same for every QP */
 static struct rscope_agent *agent;
 static struct rscope_credits *credits[SLOTS];
 static pthread_t poller;
@@ -92,6 +93,7 @@ static long connect_to(void)
 
 	must(!ibv_query_gid_ex(context, 1, gid_index, &own, 0));
 	attr.ah_attr.grh.dgid = own.gid;
+	path = attr.ah_attr;
 	must(!step(qp, &attr, IBV_QPS_INIT, IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS));
 	must(!step(qp, &attr, IBV_QPS_RTR,
 		   IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
@@ -281,6 +283,12 @@ static long open_credits(void)
 	return outcome(credits[numbers[0]] ? 0 : errno);
 }
 
+static long open_credits_on(void)
+{
+	credits[numbers[0]] = rscope_open_credits_on(agent, qps[numbers[0]], &path, numbers[1]);
+	return outcome(credits[numbers[0]] ? 0 : errno);
+}
+
 /* SLOT */
 static long close_credits(void)
 {
@@ -353,6 +361,7 @@ static const struct {
 	{ "open_agent", open_agent },
 	{ "close_agent", close_agent },
 	{ "open_credits", open_credits },
+	{ "open_credits_on", open_credits_on },
 	{ "close_credits", close_credits },
 	{ "return_credits", return_credits },
 	{ "take_credits", take_credits },

@@ -110,6 +110,13 @@ def test_a_qp_with_no_known_roce_v2_path_is_refused(start, how, code, words):
     assert words in puppet.complaint
 
 
+def test_the_caller_gives_a_path_that_the_driver_does_not(start, agent):
+    puppet = start(device="irdma", gid_index=3)
+    qpn, _ = puppet.pair(0, 1)
+    assert (puppet.open_agent(), puppet.open_credits_on(0, FOR_RECEIVING)) == (0, 0)
+    assert (agent.enrolled[qpn].gid_index, agent.enrolled[qpn].peer) == (3, "::ffff:192.0.2.1")
+
+
 def test_a_driver_that_tells_no_port(start, agent):
     puppet = start(device="bnxt_re")
     qpn, _ = puppet.pair(0, 1)
