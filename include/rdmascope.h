@@ -50,8 +50,8 @@ struct rscope_credits *rscope_open_credits_on(struct rscope_agent *agent, struct
 int rscope_close_credits(struct rscope_credits *credits);
 
 /*
- * Says that @bytes of what arrived have been processed. It costs one store, and never blocks. One
- * thread at a time may call it on each handle.
+ * Says that @bytes of what arrived have been processed. It costs a few stores, and never blocks.
+ * One thread at a time may call it on each handle.
  */
 void rscope_return_credits(struct rscope_credits *credits, size_t bytes);
 
@@ -61,7 +61,7 @@ enum rscope_take_flags {
 
 /*
  * Waits, for a tenth of a second at most, until the receiver's grant allows a post of @bytes. One
- * thread at a time may call it on each handle.
+ * One thread at a time may call it on each handle.
  */
 int rscope_take_credits(struct rscope_credits *credits, enum ibv_wr_opcode opcode, size_t bytes,
 			unsigned int flags);

@@ -24,6 +24,7 @@ struct inflow {
 	struct process *process;
 	int meter;	    /* negative if its packets pass no hook */
 	uint64_t uncounted; /* what came before the meter began, as far as that has shown */
+	uint64_t processed; /* in truth; the law's count includes loans */
 	uint64_t reported;  /* as posted, by the sender's agent */
 	struct {
 		uint64_t ns;
@@ -167,7 +168,9 @@ static void count(const struct rscope_inflows *inflows, struct inflow *inflow)
 	uint64_t metered;
 
 	/* In this order, so that nothing seems to be processed before it has arrived. */
-	law->processed = rscope_max(law->processed, rscope_load(&inflow->qp.account->processed));
+	inflow->processed =
+		rscope_max(inflow->processed, rscope_load(&inflow->qp.account->processed));
+	law->processed = rscope_max(law->processed, inflow->processed);
 	__atomic_thread_fence(__ATOMIC_ACQUIRE);
 	law->arrived = rscope_max(law->arrived, inflow->reported);
 	/* What the sender reports is counted from the QP's start. */
@@ -280,6 +283,13 @@ static void grant(struct rscope_inflows *inflows, struct inflow *inflow, uint64_
 	inflows->grants++;
 }
 
+/* What the consumer processes afterwards frees nothing until it has caught up. */
+static void lend_if_stuck(struct inflow *inflow)
+{
+	if (inflow->law.enforced && rscope_load(&inflow->qp.account->stuck))
+		inflow->law.processed = rscope_max(inflow->law.processed, inflow->law.arrived);
+}
+
 static void write_statement(const struct rscope_inflows *inflows, const struct inflow *inflow,
 			    uint64_t elapsed_ns)
 {
@@ -358,6 +368,7 @@ uint64_t rscope_inflows_step(struct rscope_inflows *inflows, uint64_t now_ns)
 		if (inflow->law.active && !inflow->law.credit)
 			inflow->throttled_ns += elapsed_ns;
 		count(inflows, inflow);
+		lend_if_stuck(inflow);
 		write_statement(inflows, inflow, elapsed_ns);
 	}
 	rscope_carc_step(&inflows->pool, inflows->by_claimant.items, inflows->by_claimant.count,
@@ -373,7 +384,7 @@ int rscope_inflows_report(const struct rscope_inflows *inflows, struct rscope_co
 
 	control->full_budget = inflows->pool.full_budget;
 	control->budget = inflows->pool.budget;
-	control->backlog = inflows->pool.backlog;
+	control->backlog = 0;
 	control->llc_misses = inflows->pool.llc_misses;
 	control->counts[RSCOPE_GRANTS_ISSUED] = inflows->grants;
 	control->inflows.count = 0;
@@ -392,15 +403,16 @@ int rscope_inflows_report(const struct rscope_inflows *inflows, struct rscope_co
 			.let_go = let_go,
 			.owner = inflow->qp.owner,
 			.share = inflow->law.share,
-			.backlog = inflow->law.backlog,
+			.backlog = rscope_elapsed(inflow->processed, inflow->law.arrived),
 			.credit = let_go ? 0 : inflow->granted.credit,
 			.rate = let_go ? 0 : inflow->granted.rate,
 			.processing_rate = (uint64_t)inflow->law.processing_rate,
 			.arrived_bytes = inflow->law.arrived,
-			.processed_bytes = inflow->law.processed,
+			.processed_bytes = inflow->processed,
 			.grants = inflow->grants,
 			.throttled_ns = inflow->throttled_ns,
 		};
+		control->backlog += shown->backlog;
 	}
 	return 0;
 }

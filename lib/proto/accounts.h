@@ -30,6 +30,7 @@ struct rscope_statement {
 struct rscope_account {
 	_Alignas(RSCOPE_CACHE_LINE) __u64 processed; /* bytes; by the receiving process */
 	struct rscope_statement statement;
+	__u32 stuck; /* by the same: it cannot process, and its sender should not wait for it */
 
 	_Alignas(RSCOPE_CACHE_LINE) __u64 posted[RSCOPE_DELIVERIES]; /* by the sending thread */
 	__u64 held_ns;

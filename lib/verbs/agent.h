@@ -20,7 +20,8 @@ struct rscope_agent {
 	__u64 worked_ns; /* when any of them last returned something */
 };
 
-/* loans.c: makes the loans that are due. Returns the milliseconds until it should be called again.
+/* loans.c: asks for the loans that are due. Returns the milliseconds until it should be called
+ * again.
  */
 int rscope_review_credits(struct rscope_agent *agent);
 

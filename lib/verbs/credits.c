@@ -128,8 +128,6 @@ int rscope_close_credits(struct rscope_credits *credits)
 
 void rscope_return_credits(struct rscope_credits *credits, size_t bytes)
 {
-	rscope_add_to_count(&credits->returned, bytes);
+	rscope_add_to_count(&credits->account->processed, bytes);
 	rscope_store(&credits->consumer, rscope_note_working());
-	if (credits->returned > rscope_load(&credits->account->processed))
-		rscope_store(&credits->account->processed, credits->returned);
 }

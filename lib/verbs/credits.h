@@ -16,9 +16,7 @@ struct rscope_credits {
 	struct rscope_grant grant;
 	struct rscope_spending spending;
 
-	/* The receiving thread's. */
-	__u64 returned;	       /* what the account has beyond this is on loan */
-	unsigned int consumer; /* that thread's number */
+	unsigned int consumer; /* the number of the thread that last returned some */
 
 	/* Under the agent's lock. */
 	LIST_ENTRY(rscope_credits) link;

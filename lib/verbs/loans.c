@@ -1,11 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /*
- * Lending a QP's sender the credits that its consumer cannot return.
+ * Asking the agent to lend a QP's sender the credits that its consumer cannot return.
  *
  * A slow consumer returns credits in the end. One that is waiting to send, or has stopped for some
  * other reason, may be waiting for the very sender that it holds up, or for one further round a
- * ring. So while it waits, all that arrives is declared processed. The consumer pays that back:
- * what it returns afterwards frees nothing until it has caught up.
+ * ring.
  */
 #include "util/clock.h"
 #include "verbs/credits.h"
@@ -20,9 +19,8 @@
 
 #define FLOWING_NS (200 * RSCOPE_MS)
 
-/* Between two reviews. The shortest is also the agent's shortest step. */
+/* Between two reviews. */
 enum {
-	LENDING_MS = 1,
 	FLOWING_MS = 10,
 	IDLE_MS = 100,
 };
@@ -38,23 +36,13 @@ static bool is_stuck(const struct rscope_credits *credits, __u64 now)
 	       now - rscope_max(moved_ns, credits->agent->worked_ns) >= STOPPED_NS;
 }
 
-/* The consumer may store a higher count meanwhile, which must stand. */
-static void lend_up_to(struct rscope_account *account, __u64 arrived)
-{
-	__u64 processed = rscope_load(&account->processed);
-
-	if (processed < arrived)
-		__atomic_compare_exchange_n(&account->processed, &processed, arrived, false,
-					    __ATOMIC_RELAXED, __ATOMIC_RELAXED);
-}
-
 /* Returns the milliseconds until it should be reviewed again. */
 static int review(struct rscope_credits *credits, __u64 now)
 {
 	const struct rscope_statement *statement = &credits->account->statement;
 	__u64 arrived = rscope_load(&statement->arrived);
-	__u64 returned = rscope_load(&credits->returned);
-	bool lends, was_drained = credits->reviewed.returned >= credits->reviewed.arrived;
+	__u64 returned = rscope_load(&credits->account->processed);
+	bool stuck, was_drained = credits->reviewed.returned >= credits->reviewed.arrived;
 
 	if (returned != credits->reviewed.returned)
 		credits->agent->worked_ns = now;
@@ -65,12 +53,9 @@ static int review(struct rscope_credits *credits, __u64 now)
 	credits->reviewed.returned = returned;
 	credits->reviewed.arrived = arrived;
 
-	lends = rscope_load(&statement->actuator) && is_stuck(credits, now);
-	if (lends)
-		lend_up_to(credits->account, arrived);
-	if (now - credits->reviewed.arrival_ns >= FLOWING_NS)
-		return IDLE_MS;
-	return lends ? LENDING_MS : FLOWING_MS;
+	stuck = arrived && is_stuck(credits, now);
+	rscope_store(&credits->account->stuck, stuck);
+	return stuck || now - credits->reviewed.arrival_ns < FLOWING_NS ? FLOWING_MS : IDLE_MS;
 }
 
 int rscope_review_credits(struct rscope_agent *agent)

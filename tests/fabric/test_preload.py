@@ -91,3 +91,5 @@ def test_an_exchange_does_not_stall_on_its_own_credits(fabric: Fabric) -> None:
                    for inflow in report["control"]["inflows"]]
     assert (second.ip, first.ip, "posts") in [
         (inflow["src"], inflow["dst"], inflow["actuator"]) for inflow in inflows]
+    # A loan does not hide it.
+    assert max(inflow["backlog_bytes"] for inflow in inflows) > 512 << 10

@@ -39,6 +39,10 @@ class Enrolment:
     def __getattr__(self, name):
         return self.counts()[name]
 
+    @property
+    def stuck(self):
+        return struct.unpack_from("I", self._memory, self._at + 40)[0]
+
     def tell(self, arrived, actuator=BY_POSTS, throttled_ns=0, dry_run=False):
         """Writes the receiver's statement."""
         struct.pack_into("2Q3I", self._memory, self._at + 8, arrived, throttled_ns, actuator,

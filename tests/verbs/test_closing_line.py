@@ -90,7 +90,7 @@ def test_a_program_that_is_killed(start, agent):
     puppet = start(run=[])
     _, receiver = enrolled_pair(puppet, agent)
     receiver.tell(1, BY_TC, throttled_ns=10**9)
-    # The review that makes this loan is long after the first that saw the statement.
-    wait_until(lambda: receiver.processed, "a review")
+    # The review that asks for this loan is long after the first that saw the statement.
+    wait_until(lambda: receiver.stuck, "a review")
     puppet.process.kill()
     assert closing_line(puppet, -signal.SIGKILL) == "2 QPs enrolled; senders held by tc for 1.00 s"

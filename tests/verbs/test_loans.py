@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-"""A consumer that cannot return credits lends them, and one that is only slow does not.
+"""A consumer that cannot return credits asks for a loan, and one that is only slow does not.
 
 In each test QP 0 sends, and QP 1 receives. The mock agent says what has arrived.
 """
@@ -8,7 +8,6 @@ import time
 
 import pytest
 
-from mock_agent import BY_TC, NO_ACTUATOR
 from product import wait_until
 from puppet import FOR_RECEIVING, FOR_SENDING, NOWAIT, SEND, WRITE
 from shim_scenarios import STYLES, enrolled_pair
@@ -33,17 +32,17 @@ def lends_during(receiver, step):
     """Each step must process something, so that the consumer never counts as stopped."""
     step()
     receiver.tell(ARRIVED)
-    wait_until(lambda: step() and receiver.processed == ARRIVED, "a loan")
+    wait_until(lambda: step() and receiver.stuck, "a loan")
 
 
-def lends_nothing_during(receiver, step, seconds=WHILE_SECONDS, actuator=BY_TC):
+def lends_nothing_during(receiver, step, seconds=WHILE_SECONDS):
     step()
-    receiver.tell(ARRIVED, actuator)
+    receiver.tell(ARRIVED)
     end = time.monotonic() + seconds
     while time.monotonic() < end:
         step()
         time.sleep(0.01)
-    assert receiver.processed < ARRIVED
+        assert not receiver.stuck
 
 
 @pytest.mark.parametrize("style", STYLES, ids=lambda style: "-".join(style) or "plain")
@@ -61,15 +60,12 @@ def test_so_does_one_that_spins_on_a_sends_completion(start, agent):
                  and not puppet.await_send(5_000_000))
 
 
-def test_so_does_one_that_waits_for_credits_and_it_pays_the_loan_back(library):
+def test_so_does_one_that_waits_for_credits_until_it_works_again(library):
     puppet, sender, receiver = library
     sender.grant(rate=RATE)
     lends_during(receiver, lambda: not puppet.return_credits(1, 1)
                  and not puppet.take_credits(0, SEND, 1000, 0, 2))
-    puppet.return_credits(1, ARRIVED // 2)
-    assert receiver.processed == ARRIVED
-    puppet.return_credits(1, ARRIVED)
-    assert 0 < receiver.processed - 3 * ARRIVED // 2 < 10000
+    wait_until(lambda: not puppet.return_credits(1, 1) and not receiver.stuck, "the loan to end")
 
 
 def test_so_does_one_that_keeps_asking(library):
@@ -95,9 +91,8 @@ def test_a_consumer_that_processes_nothing_lets_go(start, agent):
     """It may be waiting for its sender some other way, or reading its CQ behind the shim's back."""
     puppet = start(run=[])
     _, receiver = enrolled_pair(puppet, agent)
-    for arrived in ARRIVED, 2 * ARRIVED:
-        receiver.tell(arrived)
-        wait_until(lambda: receiver.processed == arrived, "a loan")
+    receiver.tell(ARRIVED)
+    wait_until(lambda: receiver.stuck, "a loan")
 
 
 def test_a_slow_consumer_lends_nothing(library):
@@ -110,10 +105,3 @@ def test_nor_does_one_whose_posts_are_held_only_briefly(library):
     sender.grant(rate=10 * RATE)
     lends_nothing_during(receiver, lambda: (puppet.return_credits(1, 1),
                                             puppet.take_credits(0, SEND, 100, 0, 2)))
-
-
-def test_nothing_is_lent_while_nothing_holds_the_sender(library):
-    puppet, sender, receiver = library
-    sender.grant()
-    lends_nothing_during(receiver, lambda: puppet.take_credits(0, SEND, 1000, 0, 1),
-                         actuator=NO_ACTUATOR)
