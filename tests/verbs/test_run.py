@@ -99,7 +99,8 @@ def test_a_static_program_gets_the_line():
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 def test_a_signal_to_the_whole_group_ends_the_program_and_leaves_the_line(number):
-    result = run("run", "sh", "-c", f"kill -{number.value} 0", start_new_session=True)
+    result = run("run", "sh", "-c", f"kill -{number.value} 0", start_new_session=True,
+                 under=("env", "--default-signal=INT"))  # a shell's background job ignores it
     assert result.returncode == -number
     assert_one_line(result, "no RDMA device")
 
