@@ -10,6 +10,7 @@
 #include "host/llc.h"
 #include "host/owners.h"
 #include "host/ports.h"
+#include "source/coverage.h"
 #include "source/native.h"
 #include "source/source.h"
 #include "util/clock.h"
@@ -17,6 +18,9 @@
 /* Less than this is the time between two readings, and must not make one moment print differently.
  */
 #define CLOCK_STEP_NS 100000000
+
+/* sysfs serves a device's counters from a cache for 10 ms, rounded up to the kernel's ticks. */
+#define COUNTER_CACHE_NS (25 * RSCOPE_MS)
 
 struct live {
 	struct rscope_source source;
@@ -27,6 +31,7 @@ struct live {
 	struct rscope_native *no_packets; /* empty tables, until the kernel's are needed */
 	struct rscope_kernel *kernel;
 	struct rscope_hooks *hooks;
+	struct rscope_coverage *coverage;
 	RSCOPE_LIST(const char *) found; /* the netdevs of software devices */
 	bool hooks_refused;
 };
@@ -105,7 +110,6 @@ static int find_software_netdevs(struct live *live)
 static int follow_interfaces(struct live *live, struct rscope_error *error)
 {
 	const struct rscope_hook_options *named = &live->options->hooks;
-	struct rscope_host *host = &live->source.snapshot.host;
 	const char *const *names = named->interfaces;
 	size_t count = named->interface_count;
 	int err = 0;
@@ -122,10 +126,6 @@ static int follow_interfaces(struct live *live, struct rscope_error *error)
 		return err;
 	err = rscope_hooks_follow(live->hooks, names, count, error);
 	rscope_kernel_set_observing(live->kernel, true);
-	for (size_t i = 0; i < host->ports.count; i++)
-		host->ports.items[i].watched =
-			host->ports.items[i].software &&
-			rscope_hooks_are_on(live->hooks, host->ports.items[i].netdev);
 	return err;
 }
 
@@ -156,6 +156,31 @@ static int read_host(struct live *live, struct rscope_error *error)
 	return 0;
 }
 
+static int judge_coverage(struct live *live, struct rscope_error *error)
+{
+	struct rscope_collector *collector = &live->source.collector;
+	int err;
+
+	if (live->kernel)
+		learn_addresses(&collector->standpoint.local_addresses);
+	err = rscope_coverage_judge(live->coverage, live->hooks, collector->tables);
+	if (err)
+		return rscope_fail(error, -err, "cannot read the flow table: %s", strerror(-err));
+	return 0;
+}
+
+/* Reads the counters again with the hooks on, so that the first interval can be judged too. */
+static int start_coverage(struct live *live, struct rscope_error *error)
+{
+	struct timespec cache_life = rscope_timespec(COUNTER_CACHE_NS);
+	int err = judge_coverage(live, error);
+
+	if (err || !rscope_coverage_lacks_baseline(live->coverage))
+		return err;
+	nanosleep(&cache_life, NULL);
+	return read_host(live, error) ?: judge_coverage(live, error);
+}
+
 static int refresh(struct rscope_source *source, struct rscope_error *error)
 {
 	struct live *live = (struct live *)source;
@@ -167,8 +192,9 @@ static int refresh(struct rscope_source *source, struct rscope_error *error)
 	warn_of_hooks(live, follow_interfaces(live, &trouble), &trouble);
 	if (live->kernel && source->snapshot.ended)
 		rscope_kernel_set_observing(live->kernel, false);
-	if (live->kernel)
-		learn_addresses(&source->collector.standpoint.local_addresses);
+	err = judge_coverage(live, error);
+	if (err)
+		return err;
 	source->collector.options.idle_ns = live->options->collector.idle_ns;
 	return rscope_source_collect(source, error);
 }
@@ -177,6 +203,7 @@ static void release(struct rscope_source *source)
 {
 	struct live *live = (struct live *)source;
 
+	rscope_coverage_free(live->coverage);
 	rscope_hooks_free(live->hooks);
 	rscope_kernel_free(live->kernel);
 	rscope_native_free(live->no_packets);
@@ -213,7 +240,9 @@ static int open_host(struct live *live, struct rscope_error *error)
 	live->ports = rscope_ports_new(host->sysfs);
 	live->owners = rscope_owners_new();
 	live->no_packets = rscope_native_new(&(struct rscope_engine_options){ .max_flows = 1 });
-	if (!live->ports || !live->owners || !live->no_packets)
+	live->coverage = rscope_coverage_new(&source->snapshot,
+					     &source->collector.standpoint.local_addresses);
+	if (!live->ports || !live->owners || !live->no_packets || !live->coverage)
 		return rscope_out_of_memory(error);
 	rscope_collector_init(&source->collector, &options->collector,
 			      rscope_native_tables(live->no_packets), &source->snapshot);
@@ -272,5 +301,5 @@ int rscope_open_live(const struct rscope_source_options *options, struct rscope_
 	warn_of_hooks(live, err, error);
 	warn_of_blind_spots(live);
 	source->snapshot.start_ns = rscope_clock(CLOCK_MONOTONIC);
-	return arm_end(source, options->until, error);
+	return start_coverage(live, error) ?: arm_end(source, options->until, error);
 }

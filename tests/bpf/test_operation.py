@@ -7,31 +7,7 @@ import pytest
 
 from namespace import Cable, command
 from product import REFUSED, UNPRIVILEGED, assert_refused, output, run
-from recorder import Recorder
-from watching import each_hook, exchange
-
-
-class Agent(Recorder):
-    """Its hooks are in place once it has been entered."""
-
-    def __init__(self, folder, *options):
-        path = folder / "rdma.jsonl"
-        path.unlink(missing_ok=True)
-        super().__init__(path, "--jsonl", path, "--socket", folder / "s", "--interval", 0.02,
-                         "--max-flows", 256, *options)
-
-    def __enter__(self):
-        try:
-            self.wait_for(lambda line: True)
-        except BaseException:
-            self.__exit__()
-            raise
-        return self
-
-    def wait_for_interfaces(self, *names):
-        def watched(line):
-            return {interface["name"] for interface in line["source"]["interfaces"]}
-        self.wait_for(lambda line: watched(line) == set(names), f"hooks on {names}")
+from watching import Agent, each_hook, exchange
 
 
 def leave_orphans(folder, cable, *options):

@@ -25,6 +25,7 @@ class Observer:
     def __init__(self, process: Process, interfaces: Sequence[str], hook: str) -> None:
         self._process = process
         self._hooks = [{"name": name, "hook": hook} for name in interfaces]
+        self._allowed: list[str] = []
 
     def __enter__(self) -> "Observer":
         return self
@@ -35,11 +36,15 @@ class Observer:
     def wait_until_counting(self) -> None:
         raise NotImplementedError
 
+    def allow_warnings(self, words: str) -> None:
+        self._allowed.append(words)
+
     def _checked(self, text: str) -> Report:
         report: Report = json.loads(text)
         # Where XDP is refused, rdmascope falls back to tc, and an XDP test would prove nothing.
         assert report["source"]["interfaces"] == self._hooks, report["warnings"]
-        assert report["warnings"] == []
+        assert [text for text in report["warnings"]
+                if not any(words in text for words in self._allowed)] == []
         for counter in ("malformed", "truncated", "untracked_packets", "capture_missed"):
             assert report["totals"][counter] == 0, counter
         return report

@@ -18,11 +18,10 @@ DELAY_NS = 25_000_000
 def agents(fabric: Fabric, request: pytest.FixtureRequest) -> Iterator[tuple[Agent, Agent]]:
     """In the client and in the server."""
     client, server = fabric.guests[:2]
+    # Uses up QP numbers, or both ends would have the same and could be swapped unnoticed.
+    traffic.misuse("write", client, client, count=1, ack_timeout=20).wait()
     with counting(Agent(fabric, client, request.param),
                   Agent(fabric, server, request.param)) as running:
-        # Uses up QP numbers, or both ends would have the same and could be swapped unnoticed.
-        # Traffic to a guest's own address reaches no hook.
-        traffic.misuse("write", client, client, count=1, ack_timeout=20).wait()
         yield running
 
 
