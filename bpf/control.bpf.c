@@ -10,6 +10,20 @@
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
+/*
+ * tcx takes TC_ACT_STOLEN to mean "go on", and reports a drop to the sender. A redirect to no
+ * interface frees the packet and reports success, there and in a filter alike.
+ */
+RSCOPE_INLINE int steal(void)
+{
+	return (int)bpf_redirect(0, 0);
+}
+
+RSCOPE_INLINE int carry_out(int verdict)
+{
+	return verdict == TC_ACT_STOLEN ? steal() : verdict;
+}
+
 SEC("tc")
 int rdmascope_admit(struct __sk_buff *skb)
 {
@@ -21,14 +35,14 @@ int rdmascope_admit(struct __sk_buff *skb)
 	if (!parsed)
 		return TC_ACT_UNSPEC;
 	if (is_rc_response(&parsed->packet) || parsed->packet.kind == RSCOPE_ROCE_CONGESTION)
-		return merge_response(skb, parsed);
+		return carry_out(merge_response(skb, parsed));
 	if (!is_rc_request(&parsed->packet))
 		return TC_ACT_UNSPEC;
 	if (pacer_state.meters)
 		meter_request(&parsed->packet);
 	if (indirect_state.resolvers)
 		resolve_write(skb, parsed);
-	return replicate(skb, parsed);
+	return carry_out(replicate(skb, parsed));
 }
 
 SEC("tc")
@@ -43,7 +57,7 @@ int rdmascope_pace(struct __sk_buff *skb)
 	if (!parsed)
 		return TC_ACT_UNSPEC;
 	if (is_rc_request(&parsed->packet) && replicate(skb, parsed) != TC_ACT_UNSPEC)
-		return TC_ACT_STOLEN;
+		return steal();
 	if (indirect_state.resolvers && is_rc_response(&parsed->packet))
 		follow_answer(&parsed->packet);
 	if (pacing)
