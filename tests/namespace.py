@@ -5,6 +5,7 @@ import contextlib
 import ctypes
 import json
 import os
+import re
 import socket
 import struct
 import subprocess
@@ -12,6 +13,7 @@ from pathlib import Path
 
 import pytest
 
+import tcx
 from product import PATIENCE_SECONDS, wait_until
 
 CLONE_NEWNET = 0x40000000
@@ -95,12 +97,17 @@ class End:
     def filters(self, direction):
         return command(f"tc filter show dev {self.name} {direction}")
 
+    def programs(self, direction):
+        """The names of those at tc, in the order in which they run."""
+        filters = re.findall(r" name (\w+)", self.filters(direction))
+        return tcx.chain(self.name, direction) + filters
+
     def hooks(self):
         """Everything that is attached, in a form that can be compared."""
         found = {
             "qdiscs": self.qdiscs(),
-            "ingress": self.filters("ingress"),
-            "egress": self.filters("egress"),
+            "ingress": tcx.chain(self.name, "ingress") + self.filters("ingress").splitlines(),
+            "egress": tcx.chain(self.name, "egress") + self.filters("egress").splitlines(),
             "xdp": self.link().get("xdp"),
         }
         return {kind: attached for kind, attached in found.items() if attached}

@@ -34,7 +34,9 @@ static bool add_file(struct settings *settings, const char *value)
 static bool set_hook(struct settings *settings, const char *value)
 {
 	settings->source.hooks.xdp = !strcasecmp(value, "xdp");
-	return settings->source.hooks.xdp || !strcasecmp(value, "tc");
+	settings->source.hooks.clsact = !strcasecmp(value, "clsact");
+	return settings->source.hooks.xdp || settings->source.hooks.clsact ||
+	       !strcasecmp(value, "tc");
 }
 
 static bool set_promiscuous(struct settings *settings, const char *value)
@@ -260,8 +262,8 @@ const struct option_spec option_specs[] = {
 	  "an interface's name" },
 	{ "read", 'r', FOR_EITHER_SOURCE, "FILE...", add_file,
 	  "read these captures or recordings; - is standard input", "a file's name" },
-	{ "hook", 0, FOR_HOOKS, "tc|xdp", set_hook,
-	  "where to take ingress; egress is always at tc (default: tc)", "tc or xdp" },
+	{ "hook", 0, FOR_HOOKS, "tc|xdp|clsact", set_hook,
+	  "xdp takes ingress at XDP; clsact is tc without tcx (default: tc)", "clsact, tc or xdp" },
 	{ "promiscuous", 0, FOR_HOOKS, NULL, set_promiscuous,
 	  "take frames for other hosts too, as on a mirror port", NULL },
 	{ "duration", 0, FOR_WATCH, "SECONDS", set_duration, "stop after this long",

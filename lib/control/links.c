@@ -17,7 +17,7 @@
 
 static void detach(struct rscope_controlled_link *link)
 {
-	rscope_tc_detach(&link->filters);
+	rscope_tc_detach(&link->tc);
 	link->attached = false;
 }
 
@@ -25,28 +25,27 @@ static void release(const struct rscope_links *links, struct rscope_controlled_l
 {
 	detach(link);
 	if (link->fan_link >= 0) {
-		bpf_map_delete_elem(links->programs->fan_ports, &link->filters.ifindex);
+		bpf_map_delete_elem(links->programs->fan_ports, &link->tc.ifindex);
 		close(link->fan_link);
 	}
 	if (link->fq_claim < 0)
 		return;
 	close(link->fq_claim);
-	rscope_fq_restore(link->filters.ifindex);
+	rscope_fq_restore(link->tc.ifindex);
 }
 
 static void attach(struct rscope_links *links, struct rscope_controlled_link *link,
 		   struct rscope_snapshot *snapshot)
 {
-	int err = rscope_tc_attach(&link->filters, &links->claim, RSCOPE_CONTROL_PRIORITIES,
-				   links->programs->ingress, links->programs->egress);
+	int err = rscope_tc_attach(&link->tc, &links->tc_programs, true);
 
+	link->standing = RSCOPE_TC_IN_FRONT;
 	link->attached = !err;
 	if (!err)
 		return;
 	detach(link);
-	rscope_fail(&link->fault, -err,
-		    "%s refuses the control programs (%s); see 'tc filter show'", link->name,
-		    strerror(-err));
+	rscope_fail(&link->fault, -err, "%s refuses the control programs (%s); see 'bpftool net'",
+		    link->name, strerror(-err));
 	rscope_snapshot_warn(snapshot, "%s", link->fault.text);
 }
 
@@ -55,8 +54,8 @@ static void attach_fan_out(const struct rscope_programs *programs,
 			   struct rscope_controlled_link *link, struct rscope_snapshot *snapshot)
 {
 	LIBBPF_OPTS(bpf_link_create_opts, in_driver, .flags = XDP_FLAGS_DRV_MODE);
-	struct bpf_devmap_val port = { link->filters.ifindex, { programs->copy } };
-	int fd = bpf_link_create(programs->fan, link->filters.ifindex, BPF_XDP, &in_driver);
+	struct bpf_devmap_val port = { link->tc.ifindex, { programs->copy } };
+	int fd = bpf_link_create(programs->fan, link->tc.ifindex, BPF_XDP, &in_driver);
 	int err = fd < 0 ? fd
 			 : bpf_map_update_elem(programs->fan_ports, &port.ifindex, &port, BPF_ANY);
 
@@ -79,7 +78,7 @@ static int add_link(struct rscope_links *links, const struct rscope_interface *i
 
 	if (!link)
 		return -ENOMEM;
-	*link = (struct rscope_controlled_link){ .filters.ifindex = (int)interface->index,
+	*link = (struct rscope_controlled_link){ .tc = rscope_tc_unattached((int)interface->index),
 						 .fq_claim = -EALREADY,
 						 .fan_link = -1,
 						 .wanted = true };
@@ -96,14 +95,35 @@ static int add_link(struct rscope_links *links, const struct rscope_interface *i
 	return 0;
 }
 
+static void keep_in_front(const struct rscope_links *links, struct rscope_controlled_link *link)
+{
+	if (!link->attached)
+		return;
+	link->standing = rscope_tc_keep_in_front(&link->tc, &links->tc_programs);
+	link->overtaken |= link->standing == RSCOPE_TC_BACK_IN_FRONT;
+}
+
+void rscope_links_keep_in_front(struct rscope_links *links)
+{
+	rscope_list_for_each(link, &links->all)
+		keep_in_front(links, link);
+}
+
 static int want(struct rscope_links *links, const struct rscope_interface *interface,
 		struct rscope_snapshot *snapshot)
 {
 	rscope_list_for_each(link, &links->all) {
-		if (link->filters.ifindex != (int)interface->index)
+		if (link->tc.ifindex != (int)interface->index)
 			continue;
 		link->wanted = true;
-		if (link->attached && rscope_tc_were_removed(&link->filters)) {
+		keep_in_front(links, link);
+		if (link->overtaken)
+			rscope_snapshot_warn(
+				snapshot,
+				"%s had a tcx program put ahead of the control programs, so some packets may have escaped them; they are in front again",
+				link->name);
+		link->overtaken = false;
+		if (link->standing == RSCOPE_TC_REMOVED) {
 			detach(link);
 			attach(links, link, snapshot);
 		}
@@ -154,16 +174,20 @@ static int note_offloaders(struct rscope_links *links, const struct rscope_host 
 
 static int load(struct rscope_links *links, int streams_fd, struct rscope_error *error)
 {
-	int err = rscope_tc_claim(&links->claim);
+	struct rscope_programs *programs;
+	int err = rscope_programs_load(streams_fd, links->xdp_fan_out, &programs, error);
 
 	if (err)
+		return err;
+	err = rscope_tc_claim_programs(&links->tc_programs, RSCOPE_TC_CONTROL, programs->ingress,
+				       programs->egress);
+	if (err) {
+		rscope_programs_free(programs);
 		return rscope_fail(error, -err, "cannot make a Unix socket: %s", strerror(-err));
-	err = rscope_programs_load(streams_fd, links->xdp_fan_out, &links->programs, error);
-	if (err)
-		close(links->claim.fd);
-	else
-		links->programs->pacer->patience_ns = links->patience_ns;
-	return err;
+	}
+	programs->pacer->patience_ns = links->patience_ns;
+	links->programs = programs;
+	return 0;
 }
 
 int rscope_links_follow(struct rscope_links *links, struct rscope_snapshot *snapshot,
@@ -188,11 +212,12 @@ void rscope_links_inspect(struct rscope_links *links)
 {
 	uint32_t limit = UINT32_MAX, flow_limit = UINT32_MAX;
 
+	rscope_links_keep_in_front(links);
 	rscope_list_for_each(link, &links->all) {
 		struct rscope_egress egress;
 		const char *fault;
 
-		if (!link->attached || rscope_inspect_egress(link->filters.ifindex, &egress))
+		if (!link->attached || rscope_inspect_egress(link->tc.ifindex, &egress))
 			continue;
 		links->fq_drops += rscope_elapsed(link->fq_drops, egress.drops);
 		link->fq_drops = egress.drops;
@@ -239,6 +264,21 @@ static int check_offload(const struct rscope_links *links, const char *netdev,
 	return 0;
 }
 
+static int check_standing(const struct rscope_controlled_link *link, struct rscope_error *why)
+{
+	if (link->standing == RSCOPE_TC_BEHIND)
+		return rscope_fail(
+			why, EOPNOTSUPP,
+			"%s has tcx programs that run before ours, and can hide packets from them; " RSCOPE_TC_BEHIND_REMEDY,
+			link->name);
+	if (link->standing == RSCOPE_TC_REMOVED)
+		return rscope_fail(
+			why, EOPNOTSUPP,
+			"%s has had our tc hooks removed; try again after the agent's next update",
+			link->name);
+	return 0;
+}
+
 bool rscope_links_see(const struct rscope_links *links, const char *netdev)
 {
 	struct rscope_netdevs lowers = lowers_of(netdev);
@@ -246,14 +286,15 @@ bool rscope_links_see(const struct rscope_links *links, const char *netdev)
 
 	rscope_list_for_each(link, &links->all)
 		if (link->attached && carries(link->name, netdev, &lowers))
-			return !check_offload(links, netdev, &lowers, &why);
+			return !check_offload(links, netdev, &lowers, &why) &&
+			       !check_standing(link, &why);
 	return false;
 }
 
 bool rscope_links_fan_out_at(const struct rscope_links *links, unsigned int ifindex)
 {
 	rscope_list_for_each(link, &links->all)
-		if (link->filters.ifindex == (int)ifindex)
+		if (link->tc.ifindex == (int)ifindex)
 			return link->fan_link >= 0;
 	return false;
 }
@@ -278,6 +319,8 @@ int rscope_links_can_pace(const struct rscope_links *links, const struct rscope_
 	rscope_list_for_each(link, &links->all) {
 		if (routed && !carries(link->name, route.netdev, &lowers))
 			continue;
+		if (check_standing(link, why))
+			return -EOPNOTSUPP;
 		if (*link->fault.text) {
 			*why = link->fault;
 			return -EOPNOTSUPP;
@@ -313,8 +356,8 @@ void rscope_links_close(struct rscope_links *links)
 		rscope_programs_drain(links->programs);
 		rscope_list_for_each(link, &links->all)
 			release(links, link);
+		rscope_tc_release_programs(&links->tc_programs);
 		rscope_programs_free(links->programs);
-		close(links->claim.fd);
 	}
 	free(links->all.items);
 	free(links->offloaders.items);

@@ -9,11 +9,13 @@
 
 struct rscope_controlled_link {
 	char name[RSCOPE_NETDEV_NAME];
-	struct rscope_tc_filters filters;
+	struct rscope_tc_hooks tc;
 	struct rscope_error fault; /* why packets cannot be paced here; empty if they can */
 	uint64_t fq_drops;
 	int fq_claim; /* negative unless the qdisc is ours */
 	int fan_link; /* negative unless the fan-out is on its XDP hook */
+	enum rscope_tc_standing standing;
+	bool overtaken; /* since the last warning */
 	bool attached;
 	bool wanted;
 };
@@ -24,7 +26,7 @@ struct rscope_links {
 	bool manage_qdisc;
 	bool xdp_fan_out;
 	struct rscope_programs *programs; /* NULL until there is an interface for them */
-	struct rscope_tc_claim claim;
+	struct rscope_tc_programs tc_programs;
 	uint64_t fq_drops;
 	RSCOPE_LIST(struct rscope_controlled_link) all;
 	RSCOPE_LIST(struct rscope_offloader {
@@ -38,7 +40,10 @@ struct rscope_links {
 int rscope_links_follow(struct rscope_links *links, struct rscope_snapshot *snapshot,
 			int streams_fd, struct rscope_error *error);
 
-/* Looks at the qdiscs again, which anybody may have changed. */
+/* Gets ahead of any tcx program that has been put before ours. It is cheap if there is none. */
+void rscope_links_keep_in_front(struct rscope_links *links);
+
+/* Does that, and looks at the qdiscs again, which anybody may have changed. */
 void rscope_links_inspect(struct rscope_links *links);
 
 /* Whether packets that arrive on @netdev pass the programs. */

@@ -1,211 +1,117 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "host/tc.h"
 
-#include <bpf/libbpf.h>
-#include <errno.h>
-#include <stdio.h>
-#include <string.h>
-#include <sys/socket.h>
-#include <sys/un.h>
 #include <unistd.h>
 
-#include "host/tc_query.h"
+#include "wire/base.h"
 
-/* A priority holds one kind of classifier, so somebody else's may push ours along. */
-#define PRIORITY_TRIES 16
-
-/*
- * A handle is a claim's id over this flag: rdmascope made the qdisc. Kept there, the fact survives
- * kill -9 and goes with the interface. cls_bpf takes no handle above INT_MAX.
- */
-#define OUR_QDISC 1
-#define MAX_CLAIM (INT32_MAX >> 1)
-
-/* An abstract socket goes with its process, and is in the interfaces' own network namespace. */
-int rscope_tc_hold(const char *kind, __u32 id)
-{
-	struct sockaddr_un name = { .sun_family = AF_UNIX };
-	int length = sprintf(name.sun_path + 1, "rdmascope/%s/%x", kind, id);
-	int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0), err;
-
-	if (fd < 0)
-		return -errno;
-	if (!bind(fd, (struct sockaddr *)&name,
-		  offsetof(struct sockaddr_un, sun_path) + 1 + length))
-		return fd;
-	err = -errno;
-	close(fd);
-	return err;
-}
-
-int rscope_tc_claim(struct rscope_tc_claim *claim)
-{
-	do {
-		claim->id = arc4random_uniform(MAX_CLAIM) + 1;
-		claim->fd = rscope_tc_hold("tc", claim->id);
-	} while (claim->fd == -EADDRINUSE);
-	return claim->fd < 0 ? claim->fd : 0;
-}
-
-static struct bpf_tc_hook hook_of(int ifindex, enum bpf_tc_attach_point point)
-{
-	struct bpf_tc_hook hook;
-
-	/* libbpf wants the padding to be zero as well. */
-	memset(&hook, 0, sizeof(hook));
-	hook.sz = sizeof(hook);
-	hook.ifindex = ifindex;
-	hook.attach_point = point;
-	return hook;
-}
-
-static int remove_filter(int ifindex, enum bpf_tc_attach_point point, __u32 handle, __u32 priority)
-{
-	LIBBPF_OPTS(bpf_tc_opts, which, .handle = handle, .priority = priority);
-	struct bpf_tc_hook hook = hook_of(ifindex, point);
-
-	return priority ? bpf_tc_detach(&hook, &which) : 0;
-}
-
-static int add_filter(const struct rscope_tc_filters *filters, enum bpf_tc_attach_point point,
-		      __u32 priority, int program_fd, __u32 *added)
-{
-	struct bpf_tc_hook hook = hook_of(filters->ifindex, point);
-	int err = -EINVAL;
-
-	for (int i = 0; i < PRIORITY_TRIES && err == -EINVAL; i++, priority++) {
-		LIBBPF_OPTS(bpf_tc_opts, how, .prog_fd = program_fd, .handle = filters->handle,
-			    .priority = priority);
-
-		err = bpf_tc_attach(&hook, &how);
-		if (!err)
-			*added = priority;
-	}
-	return err;
-}
-
-struct survey {
-	enum rscope_ingress_qdisc qdisc;
-	struct rscope_tc_census census;
-	bool our_qdisc;
+static const struct {
+	struct rscope_tc_priorities priorities;
+	enum rscope_tcx_rank ranks[RSCOPE_TC_WAYS];
+} places[] = {
+	[RSCOPE_TC_OBSERVER] = { { 1, RSCOPE_TC_LAST_PRIORITY },
+				 { RSCOPE_TCX_FIRST, RSCOPE_TCX_SECOND } },
+	[RSCOPE_TC_CONTROL] = { { 2, 2 }, { RSCOPE_TCX_SECOND, RSCOPE_TCX_FIRST } },
 };
 
-static int sweep(int ifindex, struct survey *survey)
+static bool filters_only;
+
+void rscope_tc_keep_to_filters(void)
 {
-	struct rscope_tc_state state;
-	int err = rscope_tc_query(ifindex, &state);
+	filters_only = true;
+}
 
-	*survey = (struct survey){ .qdisc = state.qdisc };
-	for (size_t i = 0; i < state.filters.count && !err; i++) {
-		const struct rscope_tc_filter *filter = &state.filters.items[i];
-		int held;
+int rscope_tc_claim_programs(struct rscope_tc_programs *programs, enum rscope_tc_role role,
+			     int ingress_fd, int egress_fd)
+{
+	int err = rscope_tc_claim(&programs->claim);
 
-		if (!filter->ours)
-			continue;
-		survey->our_qdisc |= filter->handle & OUR_QDISC;
-		held = rscope_tc_hold("tc", filter->handle >> 1);
-		if (held < 0) {
-			survey->census.in_use++;
-			continue;
-		}
-		err = remove_filter(ifindex, filter->egress ? BPF_TC_EGRESS : BPF_TC_INGRESS,
-				    filter->handle, filter->priority);
-		survey->census.removed += !err;
-		/* Another process was clearing up too. */
-		if (err == -ENOENT || err == -EINVAL)
-			err = 0;
-		close(held);
+	if (err)
+		return err;
+	programs->priorities = places[role].priorities;
+	for (int way = 0; way < RSCOPE_TC_WAYS; way++) {
+		bool egress = way == RSCOPE_TC_EGRESS;
+
+		programs->ways[way] =
+			(struct rscope_tcx_program){ .fd = egress ? egress_fd : ingress_fd,
+						     .egress = egress,
+						     .rank = places[role].ranks[way],
+						     .name = -1 };
+		if (!err)
+			err = rscope_tcx_announce(&programs->ways[way]);
 	}
-	free(state.filters.items);
+	if (err)
+		rscope_tc_release_programs(programs);
 	return err;
 }
 
-static void remove_qdisc_if_unused(int ifindex)
+void rscope_tc_release_programs(const struct rscope_tc_programs *programs)
 {
-	struct bpf_tc_hook qdisc = hook_of(ifindex, BPF_TC_INGRESS | BPF_TC_EGRESS);
-	struct rscope_tc_state state;
+	for (int way = 0; way < RSCOPE_TC_WAYS; way++)
+		rscope_tcx_withdraw(&programs->ways[way]);
+	close(programs->claim.fd);
+}
 
-	if (!rscope_tc_query(ifindex, &state) && state.qdisc == RSCOPE_QDISC_CLSACT &&
-	    !state.filters.count)
-		bpf_tc_hook_destroy(&qdisc);
-	free(state.filters.items);
+struct rscope_tc_hooks rscope_tc_unattached(int ifindex)
+{
+	return (struct rscope_tc_hooks){ ifindex, { -1, -1 }, { .ifindex = ifindex } };
+}
+
+int rscope_tc_attach(struct rscope_tc_hooks *hooks, const struct rscope_tc_programs *programs,
+		     bool with_ingress)
+{
+	const struct rscope_tcx_program *ways = programs->ways;
+	struct rscope_tc_census census;
+	int err;
+
+	if (filters_only || !rscope_tcx_is_supported(hooks->ifindex))
+		return rscope_tc_add_filters(
+			&hooks->filters, &programs->claim, programs->priorities,
+			with_ingress ? ways[RSCOPE_TC_INGRESS].fd : -1, ways[RSCOPE_TC_EGRESS].fd);
+	err = rscope_tc_remove_orphan_filters(hooks->ifindex, &census);
+	for (int way = with_ingress ? RSCOPE_TC_INGRESS : RSCOPE_TC_EGRESS;
+	     way < RSCOPE_TC_WAYS && !err; way++) {
+		hooks->links[way] = rscope_tcx_attach(hooks->ifindex, &ways[way]);
+		if (hooks->links[way] < 0)
+			err = hooks->links[way];
+	}
+	return err;
+}
+
+void rscope_tc_detach(struct rscope_tc_hooks *hooks)
+{
+	for (int way = 0; way < RSCOPE_TC_WAYS; way++)
+		if (hooks->links[way] >= 0)
+			close(hooks->links[way]);
+	rscope_tc_remove_filters(&hooks->filters);
+	*hooks = rscope_tc_unattached(hooks->ifindex);
+}
+
+enum rscope_tc_standing rscope_tc_keep_in_front(struct rscope_tc_hooks *hooks,
+						const struct rscope_tc_programs *programs)
+{
+	enum rscope_tc_standing worst = RSCOPE_TC_IN_FRONT, standing;
+
+	if (hooks->filters.egress_priority) {
+		if (rscope_tc_filters_were_removed(&hooks->filters))
+			return RSCOPE_TC_REMOVED;
+		return rscope_tcx_count(hooks->ifindex).foreign ? RSCOPE_TC_BEHIND
+								: RSCOPE_TC_IN_FRONT;
+	}
+	for (int way = 0; way < RSCOPE_TC_WAYS; way++) {
+		if (hooks->links[way] < 0)
+			continue;
+		standing = rscope_tcx_keep_in_front(hooks->ifindex, &programs->ways[way],
+						    &hooks->links[way]);
+		worst = rscope_max(worst, standing);
+	}
+	return worst;
 }
 
 int rscope_tc_remove_orphans(int ifindex, struct rscope_tc_census *census)
 {
-	struct survey survey;
-	int err = sweep(ifindex, &survey);
+	int err = rscope_tc_remove_orphan_filters(ifindex, census);
 
-	*census = survey.census;
-	if (!err && survey.our_qdisc)
-		remove_qdisc_if_unused(ifindex);
+	census->in_use += rscope_tcx_count(ifindex).ours;
 	return err;
-}
-
-int rscope_tc_attach(struct rscope_tc_filters *filters, const struct rscope_tc_claim *claim,
-		     struct rscope_tc_priorities priorities, int ingress_fd, int egress_fd)
-{
-	struct bpf_tc_hook qdisc = hook_of(filters->ifindex, BPF_TC_INGRESS | BPF_TC_EGRESS);
-	struct survey survey;
-	int err = sweep(filters->ifindex, &survey);
-
-	if (err)
-		return err;
-	if (survey.qdisc == RSCOPE_QDISC_INGRESS)
-		return -EBUSY;
-	if (survey.qdisc == RSCOPE_QDISC_NONE) {
-		err = bpf_tc_hook_create(&qdisc);
-		if (err && err != -EEXIST)
-			return err;
-		survey.our_qdisc = !err;
-	}
-	filters->handle = claim->id << 1 | (survey.our_qdisc ? OUR_QDISC : 0);
-	err = ingress_fd < 0 ? 0
-			     : add_filter(filters, BPF_TC_INGRESS, priorities.ingress, ingress_fd,
-					  &filters->ingress_priority);
-	return err
-		       ?: add_filter(filters, BPF_TC_EGRESS, priorities.egress, egress_fd,
-				     &filters->egress_priority);
-}
-
-void rscope_tc_detach(const struct rscope_tc_filters *filters)
-{
-	remove_filter(filters->ifindex, BPF_TC_INGRESS, filters->handle, filters->ingress_priority);
-	remove_filter(filters->ifindex, BPF_TC_EGRESS, filters->handle, filters->egress_priority);
-	if (filters->handle & OUR_QDISC)
-		remove_qdisc_if_unused(filters->ifindex);
-}
-
-static bool was_removed(const struct rscope_tc_filters *filters, enum bpf_tc_attach_point point,
-			__u32 priority)
-{
-	LIBBPF_OPTS(bpf_tc_opts, which, .handle = filters->handle, .priority = priority);
-	struct bpf_tc_hook hook = hook_of(filters->ifindex, point);
-	int err = priority ? bpf_tc_query(&hook, &which) : 0;
-
-	return err == -ENOENT || err == -EINVAL;
-}
-
-bool rscope_tc_were_removed(const struct rscope_tc_filters *filters)
-{
-	return was_removed(filters, BPF_TC_INGRESS, filters->ingress_priority) ||
-	       was_removed(filters, BPF_TC_EGRESS, filters->egress_priority);
-}
-
-/* Within a priority the newest filter runs first. Handle 0 is only a priority's heading. */
-bool rscope_tc_are_preceded(const struct rscope_tc_filters *filters)
-{
-	struct rscope_tc_state state;
-	bool found = false;
-
-	rscope_tc_query(filters->ifindex, &state);
-	for (size_t i = 0; i < state.filters.count; i++) {
-		const struct rscope_tc_filter *other = &state.filters.items[i];
-
-		found |= !other->ours && other->handle &&
-			 other->priority < (other->egress ? filters->egress_priority
-							  : filters->ingress_priority);
-	}
-	free(state.filters.items);
-	return found;
 }

@@ -1,59 +1,64 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* Our tc filters. They outlive a process that is killed, so they also say whose they are. */
-#pragma once
-
-#include <linux/types.h>
-#include <stdbool.h>
-
-struct rscope_tc_priorities {
-	__u32 ingress;
-	__u32 egress;
-};
-
 /*
- * Early, since a filter that gives a verdict hides the packet from those after it. The observer is
+ * Puts a pair of programs at tc: by tcx where the kernel has it, or else as filters. They go early,
+ * since a program that gives a verdict hides the packet from those after it. The observer is
  * nearest the wire both ways, so that it sees packets as the network does.
  */
-#define RSCOPE_OBSERVER_PRIORITIES ((struct rscope_tc_priorities){ 1, 3 })
-#define RSCOPE_CONTROL_PRIORITIES ((struct rscope_tc_priorities){ 2, 2 })
+#pragma once
 
-/* Marks a process's filters as in use, for as long as its descriptor is open. */
-struct rscope_tc_claim {
-	__u32 id;
-	int fd;
+#include "host/tc_filters.h"
+#include "host/tc_names.h"
+#include "host/tcx.h"
+
+enum rscope_tc_role {
+	RSCOPE_TC_OBSERVER,
+	RSCOPE_TC_CONTROL,
 };
 
-struct rscope_tc_filters {
+enum rscope_tc_way {
+	RSCOPE_TC_INGRESS,
+	RSCOPE_TC_EGRESS,
+	RSCOPE_TC_WAYS,
+};
+
+/* The pair, marked as a running process's, for any number of interfaces. */
+struct rscope_tc_programs {
+	struct rscope_tc_priorities priorities;
+	struct rscope_tc_claim claim;
+	struct rscope_tcx_program ways[RSCOPE_TC_WAYS];
+};
+
+/* The pair on one interface. */
+struct rscope_tc_hooks {
 	int ifindex;
-	__u32 handle;
-	__u32 ingress_priority; /* 0 if not attached */
-	__u32 egress_priority;
+	int links[RSCOPE_TC_WAYS]; /* negative if not attached by tcx */
+	struct rscope_tc_filters filters;
 };
 
-/* Returns a descriptor that has that name until it is closed; -EADDRINUSE if another one has. */
-int rscope_tc_hold(const char *kind, __u32 id);
+#define RSCOPE_TC_BEHIND_REMEDY "leave out --hook clsact, or remove one of them"
 
-/* These return 0 or a negative errno. */
-int rscope_tc_claim(struct rscope_tc_claim *claim);
+/* For the whole process: all of tcx runs before any filter, so a mix would upset our order. */
+void rscope_tc_keep_to_filters(void);
+
+/* Returns 0 or a negative errno. The descriptors stay the caller's. */
+int rscope_tc_claim_programs(struct rscope_tc_programs *programs, enum rscope_tc_role role,
+			     int ingress_fd, int egress_fd);
+void rscope_tc_release_programs(const struct rscope_tc_programs *programs);
+
+struct rscope_tc_hooks rscope_tc_unattached(int ifindex);
 
 /*
- * Takes over from any orphans. @ingress_fd may be -1. -EBUSY means that an ingress qdisc is in the
- * way. Detach after a failure too.
+ * Takes over from any orphans. Returns 0 or a negative errno: -EBUSY if an ingress qdisc is in the
+ * way of filters, or -ERANGE if a tcx chain is full. Detach after a failure too.
  */
-int rscope_tc_attach(struct rscope_tc_filters *filters, const struct rscope_tc_claim *claim,
-		     struct rscope_tc_priorities priorities, int ingress_fd, int egress_fd);
-void rscope_tc_detach(const struct rscope_tc_filters *filters);
+int rscope_tc_attach(struct rscope_tc_hooks *hooks, const struct rscope_tc_programs *programs,
+		     bool with_ingress);
+void rscope_tc_detach(struct rscope_tc_hooks *hooks);
 
-/* Whether somebody has removed one of them. */
-bool rscope_tc_were_removed(const struct rscope_tc_filters *filters);
+/* Gets ahead of any tcx program that has been put before them, and gives the worse way's standing.
+ */
+enum rscope_tc_standing rscope_tc_keep_in_front(struct rscope_tc_hooks *hooks,
+						const struct rscope_tc_programs *programs);
 
-/* Whether somebody else's filter runs before one of them. */
-bool rscope_tc_are_preceded(const struct rscope_tc_filters *filters);
-
-struct rscope_tc_census {
-	unsigned int removed;
-	unsigned int in_use; /* by a process that is running */
-};
-
-/* Removes the filters whose process is gone, and the qdisc if it was made for them alone. */
+/* Removes what killed processes left, and counts the hooks of those that are running. */
 int rscope_tc_remove_orphans(int ifindex, struct rscope_tc_census *census);

@@ -15,9 +15,10 @@
 #include "host/tc.h"
 
 struct attachment {
-	struct rscope_tc_filters tc;
+	struct rscope_tc_hooks tc;
 	int xdp_link;
 	int promiscuity; /* a packet socket, whose membership goes when it closes */
+	bool behind;	 /* a tcx program is ahead, and that has been said */
 	bool refused;
 	bool wanted;
 };
@@ -25,7 +26,7 @@ struct attachment {
 struct rscope_hooks {
 	struct rscope_kernel *kernel;
 	struct rscope_snapshot *snapshot;
-	struct rscope_tc_claim claim;
+	struct rscope_tc_programs programs;
 	RSCOPE_LIST(struct attachment) attachments;
 	bool xdp;
 	bool promiscuous;
@@ -80,6 +81,10 @@ static int explain_tc(int err, const char *name, struct rscope_error *error)
 			error, EOPNOTSUPP,
 			"%s takes no tc filter of its own, as when it shares a block; pipe it in instead: tcpdump -i %s -w - | rdmascope read -",
 			name, name);
+	if (err == -ERANGE)
+		return rscope_fail(error, ERANGE,
+				   "%s has as many tcx programs as the kernel allows; remove one",
+				   name);
 	if (err == -EPERM)
 		return rscope_fail(error, EPERM,
 				   "no permission to attach to %s; run as root (with sudo)", name);
@@ -121,7 +126,9 @@ static int make_promiscuous(struct attachment *attachment, const char *name,
 
 static struct attachment unattached(int ifindex)
 {
-	return (struct attachment){ .tc.ifindex = ifindex, .xdp_link = -1, .promiscuity = -1 };
+	return (struct attachment){ .tc = rscope_tc_unattached(ifindex),
+				    .xdp_link = -1,
+				    .promiscuity = -1 };
 }
 
 static void detach(struct attachment *attachment)
@@ -134,26 +141,45 @@ static void detach(struct attachment *attachment)
 	*attachment = unattached(attachment->tc.ifindex);
 }
 
+/* Returns false if somebody has removed the hooks. */
+static bool keep_in_front(struct rscope_hooks *hooks, struct attachment *attachment,
+			  const char *name)
+{
+	enum rscope_tc_standing standing =
+		rscope_tc_keep_in_front(&attachment->tc, &hooks->programs);
+
+	if (standing == RSCOPE_TC_BACK_IN_FRONT)
+		rscope_snapshot_warn(
+			hooks->snapshot,
+			"%s had a tcx program put ahead of ours, so some packets may have gone uncounted; ours are in front again",
+			name);
+	if (standing == RSCOPE_TC_BEHIND && !attachment->behind)
+		rscope_snapshot_warn(
+			hooks->snapshot,
+			"%s has tcx programs that run before ours, and packets that they give a verdict on are not counted; " RSCOPE_TC_BEHIND_REMEDY,
+			name);
+	attachment->behind = standing == RSCOPE_TC_BEHIND;
+	return standing != RSCOPE_TC_REMOVED;
+}
+
 static int attach(struct rscope_hooks *hooks, struct attachment *attachment, const char *name,
 		  struct rscope_error *error)
 {
-	int ingress_fd = rscope_kernel_program_fd(hooks->kernel, RSCOPE_PROGRAM_TC_INGRESS);
-	int egress_fd = rscope_kernel_program_fd(hooks->kernel, RSCOPE_PROGRAM_TC_EGRESS);
 	int err = check_interface(name, error);
 
 	if (err)
 		return err;
 	if (hooks->xdp)
 		attachment->xdp_link = try_xdp(hooks, attachment->tc.ifindex, name);
-	err = rscope_tc_attach(&attachment->tc, &hooks->claim, RSCOPE_OBSERVER_PRIORITIES,
-			       attachment->xdp_link < 0 ? ingress_fd : -1, egress_fd);
+	err = rscope_tc_attach(&attachment->tc, &hooks->programs, attachment->xdp_link < 0);
 	if (err)
 		return explain_tc(err, name, error);
-	if (rscope_tc_are_preceded(&attachment->tc))
+	keep_in_front(hooks, attachment, name);
+	if (rscope_tc_filters_are_preceded(&attachment->tc.filters))
 		rscope_snapshot_warn(
 			hooks->snapshot,
 			"%s has tc filters that run before ours, and packets that they give a verdict on are not counted; move them to a priority above %d",
-			name, RSCOPE_OBSERVER_PRIORITIES.egress);
+			name, RSCOPE_TC_LAST_PRIORITY);
 	err = hooks->promiscuous ? make_promiscuous(attachment, name, error) : 0;
 	if (err)
 		return err;
@@ -188,10 +214,10 @@ static int want(struct rscope_hooks *hooks, const char *name, struct rscope_erro
 		if (!attachment)
 			return rscope_out_of_memory(error);
 		*attachment = unattached(ifindex);
-	} else if (rscope_tc_were_removed(&attachment->tc)) {
+	} else if (!keep_in_front(hooks, attachment, name)) {
 		rscope_snapshot_warn(
 			hooks->snapshot,
-			"%s has had our tc filters removed, so some packets went uncounted", name);
+			"%s has had our tc hooks removed, so some packets went uncounted", name);
 		detach(attachment);
 	} else {
 		attachment->wanted = true;
@@ -270,7 +296,11 @@ int rscope_hooks_new(const struct rscope_hook_options *options, struct rscope_ke
 					.snapshot = snapshot,
 					.xdp = options->xdp,
 					.promiscuous = options->promiscuous };
-	err = rscope_tc_claim(&hooks->claim);
+	if (options->clsact)
+		rscope_tc_keep_to_filters();
+	err = rscope_tc_claim_programs(&hooks->programs, RSCOPE_TC_OBSERVER,
+				       rscope_kernel_program_fd(kernel, RSCOPE_PROGRAM_TC_INGRESS),
+				       rscope_kernel_program_fd(kernel, RSCOPE_PROGRAM_TC_EGRESS));
 	if (err) {
 		free(hooks);
 		return rscope_fail(error, -err, "cannot make a Unix socket: %s", strerror(-err));
@@ -285,7 +315,7 @@ void rscope_hooks_free(struct rscope_hooks *hooks)
 		return;
 	for (size_t i = 0; i < hooks->attachments.count; i++)
 		detach(&hooks->attachments.items[i]);
-	close(hooks->claim.fd);
+	rscope_tc_release_programs(&hooks->programs);
 	free(hooks->attachments.items);
 	free(hooks);
 }

@@ -9,6 +9,7 @@ struct rscope_hook_options {
 	const char *const *interfaces;
 	size_t interface_count;
 	bool xdp;
+	bool clsact; /* filters, even where the kernel has tcx */
 	bool promiscuous;
 	bool patient; /* an interface that is not there is waited for, and is no error */
 };

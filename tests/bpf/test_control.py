@@ -16,14 +16,16 @@ from controlling import (CLEAR_LIMITS, ENROL, GET_LIMIT, NOBODY, SET_LIMIT, SHAR
 from namespace import command
 from product import REFUSED, USAGE, assert_refused, output, run, wait_until
 from sysfs_tree import Device
-from watching import exchange
+from watching import AS_FILTERS, exchange
 
 PEER = socket.inet_pton(socket.AF_INET6, "::ffff:192.0.2.7")
 
 
-def test_it_changes_no_packet_and_leaves_no_hook(folder, cable):
-    with controlling(folder, "-i", "nic0", "--budget", "3M") as agent:
-        assert "rdmascope_pace" in cable.near.filters("egress")
+@pytest.mark.parametrize("hook", ["tc", "clsact"])
+def test_it_changes_no_packet_and_leaves_no_hook(folder, cable, hook):
+    with controlling(folder, "-i", "nic0", "--hook", hook, "--budget", "3M") as agent:
+        assert cable.near.programs("ingress") == ["rdmascope_in", "rdmascope_admit"]
+        assert cable.near.programs("egress") == ["rdmascope_pace", "rdmascope_out"]
         exchange(cable)
         report = json.loads(agent.finish(signal.SIGTERM).splitlines()[-1])
     assert report["totals"]["rdma_packets"] == 10
@@ -33,7 +35,7 @@ def test_it_changes_no_packet_and_leaves_no_hook(folder, cable):
 
 
 def test_detach_clears_up_after_a_killed_agent(folder, cable):
-    with controlling(folder, "-i", "nic0") as agent:
+    with controlling(folder, "-i", "nic0", *AS_FILTERS) as agent:
         agent.finish(signal.SIGKILL, -signal.SIGKILL)
     exchange(cable)
     assert output("detach") == "nic0: removed 4 hooks\n"

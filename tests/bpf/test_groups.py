@@ -27,6 +27,18 @@ def site(request, folder, cable):
             yield made
 
 
+@pytest.mark.parametrize("hook", ["tc", "clsact"])
+def test_what_is_stolen_goes_no_further_and_is_no_error_to_its_sender(folder, cable, hook):
+    with (Site(cable, 4, folder / "control") as site,
+          controlling(folder, "-i", "nic0", "--hook", hook)):
+        group = site.create(site.members(2))
+        for index in range(2):
+            group.write(index)
+        group.ack(0, 1)
+        group.ack(1, 0)
+        group.expect_ack(1, 0)
+
+
 def neighbours(site):
     return [entry["lladdr"] for entry in
             json.loads(command(f"ip -json neighbour show {site.group_address}"))]

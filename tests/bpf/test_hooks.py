@@ -7,9 +7,10 @@ import subprocess
 import pytest
 
 import frames
+import tcx
 from namespace import command
 from product import REFUSED, assert_refused, output, run
-from watching import Watch, each_hook, exchange, requests_and_responses
+from watching import AS_FILTERS, Watch, each_kind_of_hook, exchange, requests_and_responses
 
 CLASSIFIERS = {"u32": ["u32", "match", "u32", "0", "0"], "bpf": ["bpf", "bytecode", "1,6 0 0 -1"]}
 XDP_SOURCE = """
@@ -39,21 +40,21 @@ def our_filters(end):
     return (end.filters("ingress") + end.filters("egress")).count(" handle ")
 
 
-@each_hook
+@each_kind_of_hook
 @pytest.mark.parametrize(
     "ending", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP], ids=lambda ending: ending.name
 )
 def test_signal_gives_the_report_and_leaves_nothing(hook, ending, cable):
     # Tests that run under nohup would hand down an ignored SIGHUP.
     with Watch("-i", "nic0", "--hook", hook, under=["env", "--default-signal"]) as watch:
-        ingress = {"tc": "ingress", "xdp": "xdp"}[hook]
-        assert set(cable.near.hooks()) == {"qdiscs", "egress", ingress}
+        qdiscs = {"qdiscs"} if hook == "clsact" or not tcx.is_supported() else set()
+        assert set(cable.near.hooks()) == {*qdiscs, "egress", "xdp" if hook == "xdp" else "ingress"}
         exchange(cable)
         assert requests_and_responses(watch.report(ending)) == (5, 5)
     assert cable.near.hooks() == {}
 
 
-@each_hook
+@each_kind_of_hook
 def test_duration_leaves_nothing(hook, cable):
     assert "0 RDMA packets" in output("watch", "-i", "nic0", "--hook", hook, "--duration", "0.05")
     assert cable.near.hooks() == {}
@@ -65,10 +66,9 @@ def test_unwritable_report_leaves_nothing(cable):
     assert cable.near.hooks() == {}
 
 
-@each_hook
-def test_ingress_qdisc_on_the_second_interface(hook, cable, other_cable):
+def test_ingress_qdisc_on_the_second_interface(cable, other_cable):
     command("tc qdisc add dev nic1 ingress")
-    result = run("watch", "-i", "nic0", "nic1", "--hook", hook, "--promiscuous")
+    result = run("watch", "-i", "nic0", "nic1", *AS_FILTERS, "--promiscuous")
     assert_refused(result, REFUSED, "nic1 has an 'ingress' qdisc", "clsact")
     assert (cable.near.hooks(), other_cable.near.hooks()) == ({}, {"qdiscs": ["ingress"]})
     assert cable.near.link()["promiscuity"] == 0
@@ -76,23 +76,23 @@ def test_ingress_qdisc_on_the_second_interface(hook, cable, other_cable):
 
 def test_shared_block_is_refused(cable):
     command("tc qdisc add dev nic0 egress_block 7 clsact")
-    assert_refused(run("watch", "-i", "nic0"), REFUSED, "shares a block", "tcpdump")
+    assert_refused(run("watch", "-i", "nic0", *AS_FILTERS), REFUSED, "shares a block", "tcpdump")
     assert cable.near.hooks() == {"qdiscs": ["clsact"]}
 
 
 @pytest.mark.parametrize("removal", ["qdisc del dev nic0 clsact", "filter del dev nic0 ingress"])
 def test_removal_of_our_filters_is_reported(removal, cable):
-    with Watch("-i", "nic0") as watch:
+    with Watch("-i", "nic0", *AS_FILTERS) as watch:
         command(f"tc {removal}")
         removed, restored = watch.report()["warnings"]
-    assert "nic0 has had our tc filters removed" in removed
+    assert "nic0 has had our tc hooks removed" in removed
     assert "nic0 is watched from now on" in restored
     assert cable.near.hooks() == {}
 
 
 def test_empty_clsact_of_another_stays(cable):
     command("tc qdisc add dev nic0 clsact")
-    output("watch", "-i", "nic0", "--duration", "0.05")
+    output("watch", "-i", "nic0", *AS_FILTERS, "--duration", "0.05")
     assert cable.near.hooks() == {"qdiscs": ["clsact"]}
 
 
@@ -101,17 +101,19 @@ def test_empty_clsact_of_another_stays(cable):
     [("u32", 100, 100, False), ("bpf", 1, 3, False), ("u32", 1, 3, True), ("bpf", 9, 1, True)],
     ids=["later", "sharing our priorities", "taking our priorities", "earlier"],
 )
-def test_filters_of_others_run_and_stay(classifier, ingress, egress, hidden, cable, other_cable):
+@pytest.mark.parametrize("hook", ["tc", "clsact"])
+def test_filters_of_others_run_and_stay(hook, classifier, ingress, egress, hidden, cable,
+                                        other_cable):
     command("tc qdisc add dev nic0 clsact")
     add_mirror("ingress", ingress, classifier)
     add_mirror("egress", egress, classifier)
     before = cable.near.hooks()
-    with Watch("-i", "nic0") as watch:
+    with Watch("-i", "nic0", "--hook", hook) as watch:
         assert_mirrors_run(cable, other_cable, 17)
         report = watch.report()
     assert cable.near.hooks() == before
     assert_mirrors_run(cable, other_cable, 18)
-    if hidden:
+    if hidden and (hook == "clsact" or not tcx.is_supported()):
         (warning,) = report["warnings"]
         assert "nic0 has tc filters that run before ours" in warning
     else:
@@ -119,7 +121,7 @@ def test_filters_of_others_run_and_stay(classifier, ingress, egress, hidden, cab
 
 
 def test_filters_added_meanwhile_keep_the_clsact(cable, other_cable):
-    with Watch("-i", "nic0") as watch:
+    with Watch("-i", "nic0", *AS_FILTERS) as watch:
         add_mirror("ingress", 100, "u32")
         add_mirror("egress", 100, "u32")
         assert_mirrors_run(cable, other_cable, 17)
@@ -146,7 +148,7 @@ def test_xdp_program_of_another_runs_and_stays(mode, cable, tmp_path):
     assert cable.near.hooks() == before
 
 
-@each_hook
+@each_kind_of_hook
 @pytest.mark.parametrize("first_to_leave", [0, 1], ids=["older leaves", "newer leaves"])
 def test_two_at_once(hook, first_to_leave, cable):
     options = ["-i", "nic0", "--hook", hook]
@@ -159,18 +161,18 @@ def test_two_at_once(hook, first_to_leave, cable):
     assert cable.near.hooks() == {}
 
 
-@each_hook
+@each_kind_of_hook
 @pytest.mark.parametrize("their_clsact", [False, True], ids=["our clsact", "their clsact"])
 def test_next_start_removes_orphans(hook, their_clsact, cable):
     if their_clsact:
         command("tc qdisc add dev nic0 clsact")
     before = cable.near.hooks()
-    with Watch("-i", "nic0", "--hook", hook) as killed:
+    with Watch("-i", "nic0", *AS_FILTERS) as killed:
         killed.finish(signal.SIGKILL, status=-signal.SIGKILL)
-    assert our_filters(cable.near) == {"tc": 2, "xdp": 1}[hook]
+    assert our_filters(cable.near) == 2
     exchange(cable)
-    with Watch("-i", "nic0") as watch:
-        assert our_filters(cable.near) == 2
+    with Watch("-i", "nic0", "--hook", hook) as watch:
+        assert cable.near.programs("egress") == ["rdmascope_out"]
         assert watch.report()["warnings"] == []
     assert cable.near.hooks() == before
 

@@ -124,12 +124,13 @@ def test_being_killed_under_traffic_leaks_nothing_and_breaks_no_file(tmp_path, c
     with steady_traffic():
         for cycle in range(CYCLES):
             (tmp_path / "rdma.prom").unlink(missing_ok=True)
-            with Agent(tmp_path, "--jsonl", journal, "--hook", ("tc", "xdp")[cycle % 2],
+            hook = ("clsact", "tc", "clsact", "xdp")[cycle % 4]
+            with Agent(tmp_path, "--jsonl", journal, "--hook", hook,
                        "--interval", 0.01) as agent:
                 # Every third is killed at any point of its start.
                 if cycle % 3 != 2:
                     agent.wait_for("flows", ESTABLISHED)
-                    assert cable.near.filters("egress").count("name rdmascope_out") == 1
+                    assert cable.near.programs("egress") == ["rdmascope_out"]
                 time.sleep(chance.uniform(0, 0.5 if cycle % 3 == 2 else 0.05))
                 for kind, seen in objects.items():
                     seen |= bpf_objects(agent.process.pid, kind)

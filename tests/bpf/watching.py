@@ -11,6 +11,8 @@ from product import Running
 from recorder import Recorder
 
 each_hook = pytest.mark.parametrize("hook", ["tc", "xdp"])
+each_kind_of_hook = pytest.mark.parametrize("hook", ["tc", "xdp", "clsact"])
+AS_FILTERS = ("--hook", "clsact")
 
 
 class Watch(Running):

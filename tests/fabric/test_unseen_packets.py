@@ -1,7 +1,14 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 """Real Soft-RoCE packets that could get past the hooks."""
 
-from fabric import Fabric, traffic, wait_until
+import contextlib
+import sys
+from collections.abc import Iterator
+
+import pytest
+
+from control import controller, limit, limits
+from fabric import Fabric, Guest, host, traffic, wait_until
 from observer import Agent, counting
 
 
@@ -21,3 +28,37 @@ def test_what_reaches_no_hook_is_judged_by_the_counters(fabric: Fabric) -> None:
         assert "receiver-not-ready" in agent.log
         last = agent.finish()
     assert last["ports"][0]["watched"] and last["totals"]["rdma_packets"] == 0
+
+
+@contextlib.contextmanager
+def chain_enders(guest: Guest) -> Iterator[None]:
+    script = host.CHECKOUT / "tests/tcx.py"
+    with guest.start([sys.executable, script, "end-chains", guest.interface]) as holder:
+        holder.wait_for_output("attached")
+        yield
+
+
+@pytest.mark.both_kernels
+def test_a_tcx_program_hides_nothing_and_lifts_no_limit(fabric: Fabric) -> None:
+    sender, receiver = fabric.guests[:2]
+    if sender.run("uname -r").stdout.startswith("6.1."):
+        pytest.skip("tcx came with Linux 6.6")
+    size, count = 4096, 8
+
+    def write_and_check(runs: int) -> None:
+        traffic.perftest("write", sender, receiver, size=size, count=count).wait()
+        assert limits(sender)[0]["bytes"] == runs * size * count
+        assert agent.report()["totals"]["payload_bytes"] == runs * size * count
+
+    with contextlib.ExitStack() as running:
+        running.enter_context(chain_enders(sender))
+        [agent] = running.enter_context(counting(controller(fabric, sender)))
+        limit(sender, "set", "--dst", receiver.ip, "--rate", "2mbit")
+        write_and_check(1)
+        agent.allow_warnings("put ahead of")
+        running.enter_context(chain_enders(sender))
+        for whose in ("ours", "the control programs"):
+            wait_until(lambda: f"put ahead of {whose}" in agent.log, "the programs to move up")
+        # The first warning may have been of one way only.
+        agent.report()
+        write_and_check(2)

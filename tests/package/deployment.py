@@ -134,6 +134,7 @@ class Sandbox:
         found = {
             side for side in ("ingress", "egress")
             if "rdmascope" in self.run("tc", "filter", "show", "dev", "near", side)
+            + self.run(sys.executable, CHECKOUT / "tests/tcx.py", "list", "near", side)
         }
         return found | ({"xdp"} if "xdp" in self.run("ip", "link", "show", "near") else set())
 

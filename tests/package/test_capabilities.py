@@ -3,10 +3,13 @@
 
 import shutil
 import subprocess
+import sys
 
 import pytest
 
-from deployment import PATIENCE_SECONDS, RDMASCOPE, SAMPLE_PACKETS, Sandbox, unit_setting
+import tcx
+from deployment import (PATIENCE_SECONDS, RDMASCOPE, SAMPLE_PACKETS, Sandbox, unit_setting,
+                        wait_until)
 
 NOBODY = 65534
 CAPABILITIES = set(unit_setting("AmbientCapabilities").split())
@@ -50,7 +53,8 @@ def test_the_bounding_set_has_no_more():
     assert set(unit_setting("CapabilityBoundingSet").split()) == CAPABILITIES
 
 
-@pytest.mark.parametrize("hook, ingress", [("tc", "ingress"), ("xdp", "xdp")])
+@pytest.mark.parametrize("hook, ingress",
+                         [("tc", "ingress"), ("xdp", "xdp"), ("clsact", "ingress")])
 def test_they_are_enough_to_follow_packets(sandbox, hook, ingress):
     with start_agent(sandbox, "--hook", hook) as agent:
         sandbox.wait_for_metrics(agent, METRICS, "\nrdmascope_rdma_packets_total 0\n")
@@ -63,11 +67,21 @@ def test_they_are_enough_to_follow_packets(sandbox, hook, ingress):
 
 
 def test_they_are_enough_to_clean_up_after_a_kill(sandbox):
-    with start_agent(sandbox) as agent:
+    with start_agent(sandbox, "--hook", "clsact") as agent:
         sandbox.wait_for_metrics(agent, METRICS, "\nrdmascope_rdma_packets_total 0\n")
     assert sandbox.hooks() == {"ingress", "egress"}
     sandbox.run(*holding(CAPABILITIES), "detach")
     assert sandbox.hooks() == set()
+
+
+def test_they_are_enough_to_get_ahead_of_a_tcx_program(sandbox):
+    if not tcx.is_supported():
+        pytest.skip("tcx came with Linux 6.6")
+    with start_agent(sandbox) as agent:
+        sandbox.wait_for_metrics(agent, METRICS, "\nrdmascope_rdma_packets_total 0\n")
+        with sandbox.start(sys.executable, tcx.__file__, "end-chains", "near"):
+            wait_until(lambda: sandbox.run(sys.executable, tcx.__file__, "list", "near", "ingress")
+                       == "rdmascope_in theirs\n", "the agent to move up")
 
 
 @pytest.mark.parametrize("missing", sorted(CAPABILITIES))

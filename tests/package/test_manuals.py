@@ -73,7 +73,7 @@ def test_completion_has_every_command_and_option():
 
 @pytest.mark.parametrize("words, expected", [
     (["wa"], {"watch"}),
-    (["watch", "--hook", ""], {"tc", "xdp"}),
+    (["watch", "--hook", ""], {"tc", "xdp", "clsact"}),
     (["read", "--fail-on", "e"], {"error"}),
     (["read", "--qp", ""], set()),
     (["read", "j"], {"job.pcap"}),
