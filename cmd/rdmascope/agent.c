@@ -41,9 +41,9 @@ static bool needs_restart(const struct settings *old, const struct settings *new
 {
 	const struct rscope_source_options *a = &old->source, *b = &new->source;
 
-	return a->hooks.xdp != b->hooks.xdp || a->hooks.promiscuous != b->hooks.promiscuous ||
-	       a->file_count != b->file_count || old->controls != new->controls ||
-	       !same_control(&old->control, &new->control) ||
+	return a->hooks.xdp != b->hooks.xdp || a->hooks.clsact != b->hooks.clsact ||
+	       a->hooks.promiscuous != b->hooks.promiscuous || a->file_count != b->file_count ||
+	       old->controls != new->controls || !same_control(&old->control, &new->control) ||
 	       memcmp(&a->engine, &b->engine, sizeof(a->engine)) != 0 ||
 	       !rscope_filters_are_equal(&a->collector.filter, &b->collector.filter) ||
 	       !same_text(a->host.sysfs, b->host.sysfs) ||

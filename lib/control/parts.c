@@ -87,6 +87,7 @@ void rscope_parts_do_chores(struct rscope_control_parts *parts, uint64_t now_ns)
 	if (parts->links.programs) {
 		rscope_programs_renew(parts->links.programs, now_ns);
 		rscope_pacer_sweep(parts->links.programs, now_ns);
+		rscope_links_keep_in_front(&parts->links);
 	}
 	rscope_limits_judge(&parts->limits, now_ns);
 	rscope_outflows_sweep(&parts->outflows, now_ns);
