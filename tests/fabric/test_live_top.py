@@ -3,6 +3,7 @@
 
 import re
 import shlex
+import sys
 
 from fabric import Fabric, faults, host, traffic
 from terminal import Terminal
@@ -37,8 +38,10 @@ def test_top_shows_a_live_flow_and_removes_its_hooks(fabric: Fabric) -> None:
         terminal.press("Enter")
         terminal.wait_for(f"{client.ip} qp {src_qpn} -> {server.ip} qp {dst_qpn}", "samples")
 
-        filters = f"tc filter show dev {port} ingress; tc filter show dev {port} egress"
-        assert "bpf" in fabric.switch.run(filters).stdout
+        listing = "; ".join(f"tc filter show dev {port} {way}; "
+                            f"{sys.executable} tests/tcx.py list {port} {way}"
+                            for way in ("ingress", "egress"))
+        assert "rdmascope" in fabric.switch.run(listing).stdout
         terminal.press("q")
         terminal.wait_for("status 0")
-    assert fabric.switch.run(filters).stdout == ""
+    assert fabric.switch.run(listing).stdout.strip() == ""
