@@ -5,6 +5,7 @@
 #include <string.h>
 #include <time.h>
 
+#include "model/metrics.h"
 #include "model/names.h"
 
 /* A few marks are congestion control at work. From this share of packets, they are trouble. */
@@ -217,6 +218,8 @@ double top_rate_number(const struct top_row *row, int rate)
 
 double top_count_number(const struct top_row *row, int counter)
 {
+	if (!rscope_is_measured(row->tally, counter == TOP_ALL_GAPS ? RSCOPE_PSN_GAPS : counter))
+		return TOP_NOT_MEASURED;
 	return (double)top_count(row->tally, counter);
 }
 

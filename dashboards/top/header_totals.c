@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "model/metrics.h"
 #include "top/cells.h"
 #include "top/readings.h"
 #include "top/state.h"
@@ -43,8 +44,10 @@ void top_draw_totals(struct top_pen *pen, struct top_state *state)
 		    "/s");
 	draw_figure(pen, TOP_STRONG, top_cell("%" PRIu64, snapshot->live_flows).s,
 		    snapshot->live_flows == 1 ? " flow" : " flows");
-	draw_count(pen, top_count(totals, TOP_ALL_GAPS), " gaps");
-	draw_count(pen, top_count(totals, RSCOPE_RETRANSMITTED), " resent");
+	if (!rscope_is_sampled(totals)) {
+		draw_count(pen, top_count(totals, TOP_ALL_GAPS), " gaps");
+		draw_count(pen, top_count(totals, RSCOPE_RETRANSMITTED), " resent");
+	}
 	draw_count(pen, top_count(totals, TOP_ALL_NAKS), " NAKs");
 	if (totals->counts[RSCOPE_ECN_MARKED])
 		draw_count(pen, totals->counts[RSCOPE_ECN_MARKED], " CE");

@@ -2,7 +2,6 @@
 /* The view of flows. */
 #include <errno.h>
 
-#include "model/metrics.h"
 #include "top/cells.h"
 #include "top/detail.h"
 #include "top/trend.h"
@@ -59,8 +58,6 @@ static bool is_watched(const struct rscope_flow *flow, int counter)
 	bool reliable = rscope_is_reliable(flow->origin.transport);
 	bool connected = rscope_is_connected(flow->origin.transport);
 
-	if (rscope_is_sampled(&flow->tally))
-		return counter != TOP_ALL_GAPS && rscope_is_measured(&flow->tally, counter);
 	switch (counter) {
 	case TOP_ALL_GAPS:
 		return rscope_flow_has_ports(flow) || (connected && !flow->responses_only);

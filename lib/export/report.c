@@ -47,7 +47,7 @@ static void explain_emptiness(const struct report *report)
 		     "No RDMA traffic passed the hooks. A hardware RDMA NIC bypasses the kernel, so its own interface shows none. Watch a switch's mirror port instead (--promiscuous), or pipe in a sniffer: 'tcpdump -i mlx5_0 -w - | rdmascope read -'.");
 	else if (!rscope_is_mostly_unknown(&snapshot->survey))
 		wrap(report->out, 0,
-		     "None of the %s read is RoCE or iWARP. A hardware RDMA NIC's traffic is not on its Ethernet interface: capture on a mirror port, or on the RDMA device. For iWARP connections that were already open, give --iwarp-port.",
+		     "None of the %s read is RoCE, InfiniBand or iWARP. A hardware RDMA NIC's traffic is not on its Ethernet interface: capture on a mirror port, or on the RDMA device. For iWARP connections that were already open, give --iwarp-port.",
 		     rscope_count_text(snapshot->frames_read, "frame").s);
 }
 

@@ -33,6 +33,7 @@ RSCOPE_INLINE bool rscope_parse_steady(const struct rscope_steady_frame *steady,
 				       struct rscope_packet *packet)
 {
 	packet->transport = RSCOPE_RC;
+	packet->congested = false;
 	packet->roce = (struct rscope_roce_fields){ 0 };
 	rscope_note_arrival(packet, arrival);
 	return rscope_parse_plain_rc(steady->seen, steady->end, packet) && !packet->congested;

@@ -42,7 +42,8 @@ RSCOPE_INLINE bool rscope_parse_link(struct rscope_cursor *cursor, struct rscope
 RSCOPE_INLINE void rscope_note_ip(struct rscope_packet *packet, __u8 class, __u8 hops, __u16 id)
 {
 	packet->dscp = class >> 2;
-	packet->congested = (class & RSCOPE_ECN_CE) == RSCOPE_ECN_CE;
+	/* Switches mark an overlay's outer header, and its far end copies that inwards. */
+	packet->congested |= (class & RSCOPE_ECN_CE) == RSCOPE_ECN_CE;
 	packet->ip_id = id;
 	/* A routed packet can cross one mirrored trunk twice. */
 	packet->vantage = rscope_mix(packet->vantage, hops);

@@ -32,6 +32,14 @@ RSCOPE_INLINE int rscope_enter_tunnel(struct rscope_cursor *cursor, struct rscop
 	return RSCOPE_TUNNELLED;
 }
 
+/* A mark on the way from the mirror to us says nothing of the packet's own path. */
+RSCOPE_INLINE int rscope_enter_mirror(struct rscope_cursor *cursor, struct rscope_packet *packet,
+				      __u16 inner, __u32 session)
+{
+	packet->congested = false;
+	return rscope_enter_tunnel(cursor, packet, inner, session);
+}
+
 RSCOPE_INLINE int rscope_parse_erspan_3(struct rscope_cursor *cursor, struct rscope_packet *packet)
 {
 	const struct rscope_erspan_3 *erspan = rscope_pull(cursor, sizeof(*erspan));
@@ -44,7 +52,7 @@ RSCOPE_INLINE int rscope_parse_erspan_3(struct rscope_cursor *cursor, struct rsc
 		cursor->offset += RSCOPE_ERSPAN_3_SUBHEADER_BYTES;
 	if (flags & RSCOPE_ERSPAN_3_FRAME_TYPE)
 		inner = rscope_ethertype_of_ip(cursor);
-	return rscope_enter_tunnel(cursor, packet, inner,
+	return rscope_enter_mirror(cursor, packet, inner,
 				   (rscope_be16(erspan->session) & RSCOPE_ERSPAN_SESSION) |
 					   (flags & RSCOPE_ERSPAN_3_EGRESS) << 16);
 }
@@ -70,15 +78,17 @@ RSCOPE_INLINE int rscope_parse_gre(struct rscope_cursor *cursor, struct rscope_p
 	case RSCOPE_ETH_ERSPAN:
 		/* Type I has no header of its own, and shows it by having no sequence number. */
 		if (!(flags & RSCOPE_GRE_SEQUENCE))
-			return rscope_enter_tunnel(cursor, packet, RSCOPE_ETH_BRIDGED, 0);
+			return rscope_enter_mirror(cursor, packet, RSCOPE_ETH_BRIDGED, 0);
 		erspan = rscope_pull(cursor, sizeof(*erspan));
 		if (!erspan)
 			return RSCOPE_NOT_RDMA;
-		return rscope_enter_tunnel(cursor, packet, RSCOPE_ETH_BRIDGED,
+		return rscope_enter_mirror(cursor, packet, RSCOPE_ETH_BRIDGED,
 					   rscope_be16(erspan->session) & RSCOPE_ERSPAN_SESSION);
 	case RSCOPE_ETH_MELLANOX_MIRROR:
 		cursor->offset += RSCOPE_MELLANOX_MIRROR_BYTES;
-		return rscope_enter_tunnel(cursor, packet, RSCOPE_ETH_BRIDGED, 0);
+		return rscope_enter_mirror(cursor, packet, RSCOPE_ETH_BRIDGED, 0);
+	case RSCOPE_ETH_BRIDGED: /* which is how Linux-based switches mirror */
+		return rscope_enter_mirror(cursor, packet, type, 0);
 	default:
 		rscope_enter_tunnel(cursor, packet, type, 0);
 		cursor->numbering = RSCOPE_GRE_TYPE;
@@ -126,7 +136,7 @@ RSCOPE_STAGE int rscope_parse_tzsp(struct rscope_cursor *cursor, struct rscope_p
 			break;
 		cursor->offset += tag[0] > RSCOPE_TZSP_TAG_END ? 2 + tag[1] : 1;
 		if (tag[0] == RSCOPE_TZSP_TAG_END)
-			return rscope_enter_tunnel(cursor, packet, RSCOPE_ETH_BRIDGED, tzsp->type);
+			return rscope_enter_mirror(cursor, packet, RSCOPE_ETH_BRIDGED, tzsp->type);
 	}
 	return RSCOPE_NOT_RDMA;
 }

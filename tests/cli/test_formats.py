@@ -78,6 +78,15 @@ def test_wrappers_tell_a_copy_from_a_resend(wrap, is_copy):
     assert (totals["capture_copies"], totals["retransmitted"]) == (is_copy, not is_copy)
 
 
+@pytest.mark.parametrize(
+    "name, marks", [("vxlan", 1), ("geneve", 1), ("ip-in-ip", 1), ("spectrum", 0), ("tzsp", 0)]
+)
+def test_an_outer_ce_mark_counts_on_an_overlay_and_not_on_a_mirror(name, marks):
+    frame = bytearray(wrappers.SINGLE[name](frames.Connection().write()))
+    frame[frames.ETHERNET_BYTES + 1] |= frames.CE << 4
+    assert report_on([frame])["totals"]["ecn_ce"] == marks
+
+
 def test_pause_keeps_its_sender_behind_a_timestamp():
     (pause,) = report_on([wrappers.arista(frames.pfc(3, 100))])["pauses"]
     assert pause["sender"] == "02:00:00:00:00:01"
@@ -193,6 +202,7 @@ def test_samples_are_counts_and_never_an_all_clear(tmp_path):
     assert {row["retransmitted"] for row in csv.DictReader(io.StringIO(rows))} == {""}
     assert not re.search(r"^rdmascope_\w*psn_gaps", (tmp_path / "prom").read_text(), re.M)
     assert "No findings" not in output("read", "-", input=data)
+    assert "0 gaps" not in output("top", "-r", recording, "--batch")
 
 
 def test_samples_do_not_disturb_the_same_packets_seen_directly():
