@@ -33,7 +33,8 @@ static void collect(void)
 	require(!rscope_collect(&collector));
 	require(snapshot.totals.counts[RSCOPE_FRAMES] >= frames_counted);
 	frames_counted = snapshot.totals.counts[RSCOPE_FRAMES];
-	require(frames_counted <= frames_fed);
+	/* One sFlow datagram holds several samples. */
+	require(frames_counted - snapshot.totals.counts[RSCOPE_SAMPLED] <= frames_fed);
 }
 
 /* @how has the step in time, the interface, the direction, and whether to take a snapshot first. */
