@@ -87,6 +87,7 @@ static const char *pairing_words(const struct rscope_flow *flow)
 		[RSCOPE_PAIRED_BY_PSN] = "paired by PSN",
 		[RSCOPE_PAIRED_AMONG_RIVALS] = "paired by PSN",
 		[RSCOPE_PAIRED_BY_REVERSE] = "paired by the reverse flow",
+		[RSCOPE_PAIRED_BY_LABEL] = "paired by flow label",
 	};
 
 	return flow->responses_only ? "responses whose requests are not known"

@@ -218,6 +218,7 @@ static json_t *finding_at(const struct rscope_snapshot *snapshot, size_t index)
 	object = with(object, "began", moment(snapshot, finding->began_ns));
 	object = with(object, "ended", moment(snapshot, finding->ended_ns));
 	object = with(object, "side", text_or_null(rscope_place_name(finding->place)));
+	object = with(object, "lost", text_or_null(rscope_lost_name(finding->lost)));
 	object = with(object, "evidence", json_string(finding->evidence));
 	object = with(object, "advice", json_string(finding->advice));
 	object = with(object, "figures", figures);

@@ -13,6 +13,10 @@
 
 #define SHORT_FINDING_FLOWS 3
 
+/* Fewer than this can be taken in at a glance. */
+#define MANY_FINDINGS 5
+#define MOST_KINDS 64
+
 static void write_heading(const struct report *report)
 {
 	const struct rscope_snapshot *snapshot = report->snapshot;
@@ -121,11 +125,39 @@ static void write_finding(const struct report *report, const struct rscope_findi
 	fputc('\n', out);
 }
 
+/* The findings are worst first, and so are their kinds. */
+static void count_kinds(const struct report *report)
+{
+	struct paragraph list = { report->out, 2, 0 };
+	struct {
+		const struct rscope_finding *first;
+		size_t count;
+	} kinds[MOST_KINDS] = { 0 };
+
+	rscope_list_for_each(finding, &report->snapshot->findings) {
+		size_t i = 0;
+
+		while (i < MOST_KINDS - 1 && kinds[i].first &&
+		       (kinds[i].first->severity != finding->severity ||
+			strcmp(kinds[i].first->id, finding->id) != 0))
+			i++;
+		kinds[i].first = kinds[i].first ?: finding;
+		kinds[i].count++;
+	}
+	fprintf(report->out, "%zu findings:\n", report->snapshot->findings.count);
+	for (size_t i = 0; i < MOST_KINDS && kinds[i].first; i++)
+		add_item(&list, "%zu %s (%s)", kinds[i].count, kinds[i].first->id,
+			 rscope_severity_name(kinds[i].first->severity));
+	fputs("\n\n", report->out);
+}
+
 static void write_findings(const struct report *report)
 {
 	size_t count = report->snapshot->findings.count,
 	       shown = shown_of(report, count, SHORT_LIST);
 
+	if (count >= MANY_FINDINGS)
+		count_kinds(report);
 	for (size_t i = 0; i < shown; i++)
 		write_finding(report, &report->snapshot->findings.items[i]);
 	note_cut(report, count, shown);

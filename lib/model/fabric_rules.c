@@ -135,6 +135,48 @@ static int find_pause_storms(struct rscope_snapshot *snapshot)
 	return 0;
 }
 
+/* For the dead ends of one sender. */
+static int report_dead_ends(struct rscope_snapshot *snapshot, const struct rscope_dead_end *ends,
+			    size_t count)
+{
+	struct rscope_finding *finding = rscope_add_finding(
+		snapshot, "unroutable-rocev1", RSCOPE_ERROR,
+		"Use RoCEv2, which is routed. Find the RoCE v2 GID of this address with 'ibv_devinfo -v', and give its index to the application (NCCL_IB_GID_INDEX, UCX_IB_GID_INDEX, perftest -x). For the RDMA CM, set default_roce_mode.");
+	uint64_t packets = 0;
+
+	if (!finding)
+		return -ENOMEM;
+	for (size_t i = 0; i < count; i++) {
+		finding->began_ns = rscope_earlier(finding->began_ns, ends[i].hop.first_ns);
+		rscope_name_hosts(finding, &ends[i].src, &ends[i].dst, i);
+		packets += ends[i].hop.packets;
+	}
+	rscope_cite(finding, rscope_metrics[RSCOPE_FRAMES].name, packets);
+	rscope_say(finding, "%s for %s went to the router ", PLURAL(packets, "RoCEv1 packet"),
+		   count > 1 ? PLURAL(count, "host") : finding->dst.s);
+	if (rscope_addr_is_ipv4(&ends->router))
+		rscope_say(finding, "%s ", rscope_addr_text(&ends->router).s);
+	rscope_say(finding,
+		   "at %s, and nothing came back. RoCEv1 has no IP header, so routers drop it.",
+		   rscope_mac_text(ends->hop.mac).s);
+	return 0;
+}
+
+static int find_dead_ends(struct rscope_snapshot *snapshot)
+{
+	const struct rscope_dead_end *ends = snapshot->dead_ends.items;
+	int err = 0;
+
+	for (size_t start = 0, end = 1; end <= snapshot->dead_ends.count && !err; end++) {
+		if (end < snapshot->dead_ends.count &&
+		    rscope_addr_equal(&ends[end].src, &ends[start].src))
+			continue;
+		err = report_dead_ends(snapshot, ends + start, end - start);
+		start = end;
+	}
+	return err;
+}
+
 static int judge_members(struct rscope_snapshot *snapshot, const struct rscope_group *group)
 {
 	struct rscope_finding *finding = NULL;
@@ -201,6 +243,7 @@ int rscope_apply_fabric_rules(struct rscope_snapshot *snapshot)
 
 	err = err ?: find_slow_peers(snapshot);
 	err = err ?: find_pause_storms(snapshot);
+	err = err ?: find_dead_ends(snapshot);
 	for (size_t i = 0; i < snapshot->groups.count && !err; i++)
 		err = judge_members(snapshot, &snapshot->groups.items[i]);
 	return err ?: find_full_table(snapshot);

@@ -48,16 +48,30 @@ const char *rscope_place_name(enum rscope_place place)
 	return names[place];
 }
 
+const char *rscope_lost_name(enum rscope_lost lost)
+{
+	static const char *const names[RSCOPE_LOST_WAYS] = {
+		[RSCOPE_LOST_REQUESTS] = "requests",
+		[RSCOPE_LOST_RESPONSES] = "responses",
+		[RSCOPE_LOST_BOTH] = "both",
+		[RSCOPE_LOST_EITHER] = "either",
+	};
+
+	return names[lost];
+}
+
 struct rscope_subject rscope_finding_subject(const struct rscope_finding *finding)
 {
-	const char *src = finding->src.s, *dst = finding->dst.s;
+	bool backwards = finding->lost == RSCOPE_LOST_RESPONSES;
+	const char *src = backwards ? finding->dst.s : finding->src.s;
+	const char *dst = backwards ? finding->src.s : finding->dst.s;
 	struct rscope_subject subject = { "" };
 
 	if (*finding->port.s)
 		snprintf(subject.s, sizeof(subject.s), "%s", finding->port.s);
 	else if (*src || *dst)
-		snprintf(subject.s, sizeof(subject.s), "%s -> %s", *src ? src : "*",
-			 *dst ? dst : "*");
+		snprintf(subject.s, sizeof(subject.s), "%s %s %s", *src ? src : "*",
+			 finding->lost >= RSCOPE_LOST_BOTH ? "<->" : "->", *dst ? dst : "*");
 	return subject;
 }
 
@@ -79,7 +93,8 @@ struct rscope_key rscope_finding_key(const struct rscope_finding *finding)
 	if (!strcmp(finding->id, RSCOPE_QP_ERROR))
 		return rscope_text_key("%s %s %u %s", finding->id, finding->port.s, owner->pid,
 				       owner->command);
-	return rscope_text_key("%s %s", finding->id, rscope_finding_subject(finding).s);
+	return rscope_text_key("%s %s %s %s", finding->id, finding->port.s, finding->src.s,
+			       finding->dst.s);
 }
 
 int rscope_keep_finding(struct rscope_kept_finding *kept, const struct rscope_finding *finding)

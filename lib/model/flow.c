@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "model/names.h"
 
@@ -32,6 +33,13 @@ struct rscope_key rscope_flow_hosts(const struct rscope_flow *flow)
 	struct rscope_key hosts = { .src = flow->src, .dst = flow->dst };
 
 	return flow->responses_only ? rscope_key_reversed(&hosts, 0) : hosts;
+}
+
+struct rscope_key rscope_either_way(const struct rscope_key *hosts)
+{
+	if (memcmp(&hosts->src, &hosts->dst, sizeof(hosts->src)) < 0)
+		return (struct rscope_key){ .src = hosts->src, .dst = hosts->dst };
+	return (struct rscope_key){ .src = hosts->dst, .dst = hosts->src };
 }
 
 static struct rscope_text end_text(const struct rscope_flow *flow, const struct rscope_addr *addr,

@@ -33,12 +33,20 @@ struct rscope_traffic {
 /* The latest run of resends from one place. All zeroes once the flow has moved on from there. */
 struct rscope_stuck {
 	uint64_t since_ns;
+	uint64_t sent_ns;    /* the last sending before them */
+	uint64_t slowest_ns; /* an answer that earlier resends outran took this long */
 	uint32_t rounds;
 	uint32_t silent_rounds; /* since anything last came back */
 	uint16_t large_bytes;	/* a size that has never got through, though smaller packets have */
 	bool large_responses;	/* the same of a READ's responses, whose size is not known */
 	bool large_unseen;	/* or of requests that are lost before they get here */
 	bool from_start;	/* the place is the first request that was seen */
+};
+
+/* RNR NAKs for one request, the last of which no resend has followed. */
+struct rscope_refused {
+	uint32_t naks;
+	uint8_t allowed; /* by the CM, until the QP fails; 0 if endless or not known */
 };
 
 struct rscope_iwarp {
@@ -60,18 +68,21 @@ struct rscope_flow {
 	uint16_t dst_port;
 	uint16_t mtu;		/* 0 if not known */
 	uint16_t largest_bytes; /* of a request's payload */
+	uint32_t reorder_depth; /* the most PSNs that have overtaken a packet */
 	uint8_t pairing;
 	uint8_t vantage;
 	/* Responses or CNPs whose requests are not known. Its addresses are as on the wire. */
 	bool responses_only;
 	bool retired;
+	bool ports_vary;       /* its packets are sprayed over source ports */
 	bool is_congested_now; /* which an agent must not miss in a long and mostly quiet life */
 	struct rscope_origin origin;
 	struct rscope_stuck stuck;
+	struct rscope_refused refused;
 	struct rscope_recent recent;
 	struct rscope_traffic before; /* as of the previous snapshot */
-	struct rscope_iwarp *iwarp; /* NULL unless it is over TCP */
-	struct rscope_owner *owner; /* of its end on this host; NULL if that is not known */
+	struct rscope_iwarp *iwarp;   /* NULL unless it is over TCP */
+	struct rscope_owner *owner;   /* of its end on this host; NULL if that is not known */
 	struct rscope_slim_histogram rtt;
 	struct rscope_tally tally;
 };
@@ -118,6 +129,9 @@ static inline uint64_t rscope_congestion_signs(const struct rscope_tally *tally)
 
 /* The flow's hosts, with the requester as the source. */
 struct rscope_key rscope_flow_hosts(const struct rscope_flow *flow);
+
+/* The same key for both directions. */
+struct rscope_key rscope_either_way(const struct rscope_key *hosts);
 
 /* "192.0.2.1 qp 17", with "?" for a QP that is not known; "192.0.2.1:4420" for iWARP. */
 struct rscope_text rscope_flow_src_text(const struct rscope_flow *flow);

@@ -13,18 +13,22 @@ uint64_t rscope_cite_count(struct rscope_finding *finding, const struct rscope_c
 	return cases->sum.counts[counter];
 }
 
-static struct rscope_key group_key(enum rscope_grouping grouping, const struct rscope_flow *flow)
+static struct rscope_key group_key(enum rscope_grouping grouping, const struct rscope_flow *flow,
+				   const struct rscope_outages *outages)
 {
+	const struct rscope_outage *outage =
+		grouping == RSCOPE_BY_OUTAGE ? rscope_outage_of(outages, flow) : NULL;
 	struct rscope_key hosts = rscope_flow_hosts(flow), key = { 0 };
 
+	if (outage)
+		return (struct rscope_key){ .scope = outage - outages->all.items + 1 };
 	if (grouping == RSCOPE_BY_HOSTS || grouping == RSCOPE_BY_REQUESTER)
 		key.src = hosts.src;
-	if (grouping == RSCOPE_BY_HOSTS || grouping == RSCOPE_BY_RESPONDER)
+	if (grouping == RSCOPE_BY_HOSTS || grouping == RSCOPE_BY_RESPONDER ||
+	    grouping == RSCOPE_BY_OUTAGE)
 		key.dst = hosts.dst;
 	if (grouping == RSCOPE_BY_HOSTS_EITHER_WAY)
-		key = memcmp(&hosts.src, &hosts.dst, sizeof(hosts.src)) < 0
-			      ? hosts
-			      : rscope_key_reversed(&hosts, 0);
+		key = rscope_either_way(&hosts);
 	/* The protocols need different words. */
 	key.id = rscope_flow_has_ports(flow) ? flow->origin.protocol : 0;
 	return key;
@@ -65,12 +69,14 @@ static int add_case(struct rscope_snapshot *snapshot, const struct rscope_flow_r
 	rscope_name_flow(finding, flow);
 	rscope_tally_add(&cases->sum, verdict->tally);
 	cases->most_rounds = rscope_max(cases->most_rounds, flow->stuck.rounds);
+	cases->most_depth = rscope_max(cases->most_depth, flow->reorder_depth);
 	return 0;
 }
 
 /* A rule, and the flows that it has picked so far. */
 struct inquiry {
 	const struct rscope_flow_rule *rule;
+	const struct rscope_context *context;
 	struct rscope_hash groups;
 };
 
@@ -84,7 +90,7 @@ static int pick(struct rscope_snapshot *snapshot, struct inquiry *inquiry,
 
 	if (!verdict->began_ns)
 		return 0;
-	key = group_key(inquiry->rule->grouping, flow);
+	key = group_key(inquiry->rule->grouping, flow, &inquiry->context->outages);
 	cases = rscope_hash_find_or_add(&inquiry->groups, &key);
 	return cases ? add_case(snapshot, inquiry->rule, cases, flow, verdict) : -ENOMEM;
 }
@@ -137,7 +143,8 @@ static int recall(struct rscope_spells *spells, struct judged_flow *judged, uint
 	return 0;
 }
 
-static int follow(const struct rscope_flow_rule *rule, const struct judged_flow *judged, void **kept)
+static int follow(const struct rscope_flow_rule *rule, const struct judged_flow *judged,
+		  void **kept)
 {
 	uint64_t now_ns = judged->context->snapshot->now_ns;
 	uint64_t first_ns = rule->onset(judged->flow, judged->context);
@@ -173,8 +180,9 @@ static int judge(struct rscope_snapshot *snapshot, struct inquiry *inquiry, size
 	struct rscope_tally tally;
 
 	if (!judged->known || rule->span == RSCOPE_WHOLE_LIFE)
-		return pick(snapshot, inquiry, flow,
-			    &(struct verdict){ rule->onset(flow, judged->context), 0, &flow->tally });
+		return pick(
+			snapshot, inquiry, flow,
+			&(struct verdict){ rule->onset(flow, judged->context), 0, &flow->tally });
 	if (follow(rule, judged, &judged->known->spells.by_rule[number]))
 		return -ENOMEM;
 	spell = judged->known->spells.by_rule[number];
@@ -186,7 +194,8 @@ static int judge(struct rscope_snapshot *snapshot, struct inquiry *inquiry, size
 		    &(struct verdict){ spell->began_ns, spell->active_ns, &tally });
 }
 
-static int open_inquiries(inquiry_list *inquiries, const struct rscope_flow_rule *rule)
+static int open_inquiries(inquiry_list *inquiries, const struct rscope_flow_rule *rule,
+			  const struct rscope_context *context)
 {
 	for (; rule->id; rule++) {
 		struct inquiry *inquiry = rscope_list_add(inquiries);
@@ -194,29 +203,48 @@ static int open_inquiries(inquiry_list *inquiries, const struct rscope_flow_rule
 		if (!inquiry)
 			return -ENOMEM;
 		inquiry->rule = rule;
+		inquiry->context = context;
 		rscope_hash_init(&inquiry->groups, sizeof(struct rscope_cases));
 	}
 	return 0;
 }
 
-static void explain(struct rscope_snapshot *snapshot, const struct inquiry *inquiry,
-		    const struct rscope_context *context)
+static void explain(struct rscope_snapshot *snapshot, const struct inquiry *inquiry)
 {
 	struct rscope_cases *cases;
 
 	rscope_hash_for_each(cases, &inquiry->groups) {
-		cases->context = context;
+		cases->context = inquiry->context;
 		inquiry->rule->explain(&snapshot->findings.items[cases->finding], cases);
 	}
 }
 
-static int note_unpaired_answers(struct rscope_context *context)
+static int look_for_outages(struct rscope_context *context)
 {
+	int err = 0;
+
+	for (size_t i = 0; i < context->snapshot->flows.count && !err; i++) {
+		const struct rscope_flow *flow = context->snapshot->flows.items[i];
+
+		err = rscope_outages_note(&context->outages, flow,
+					  rscope_is_unanswered(flow, context));
+	}
+	return err ?: rscope_find_outages(&context->outages);
+}
+
+static int gather_context(struct rscope_context *context)
+{
+	size_t silent = 0;
+
+	rscope_list_for_each(pause, &context->snapshot->pauses)
+		if (pause->counts.stops && pause->priority != RSCOPE_LINK_PAUSE)
+			context->paused_priorities |= 1 << pause->priority;
 	for (size_t i = 0; i < context->snapshot->flows.count; i++) {
 		const struct rscope_flow *flow = context->snapshot->flows.items[i];
 		struct rscope_key hosts;
 		uint64_t *last_ns;
 
+		silent += !!flow->stuck.silent_rounds;
 		if (!flow->responses_only || !rscope_flow_count(flow, RSCOPE_RESPONSES))
 			continue;
 		hosts = rscope_flow_hosts(flow);
@@ -225,7 +253,7 @@ static int note_unpaired_answers(struct rscope_context *context)
 			return -ENOMEM;
 		*last_ns = rscope_max(*last_ns, flow->tally.last_ns);
 	}
-	return 0;
+	return silent >= RSCOPE_OUTAGE_RESPONDERS ? look_for_outages(context) : 0;
 }
 
 /* Each flow meets all of the rules at once, since many flows do not stay in the cache. */
@@ -237,9 +265,10 @@ int rscope_apply_flow_rules(struct rscope_snapshot *snapshot, struct rscope_spel
 	int err;
 
 	rscope_hash_init(&context.unpaired_answers, sizeof(uint64_t));
-	err = note_unpaired_answers(&context);
-	err = err ?: open_inquiries(&inquiries, rscope_failure_rules);
-	err = err ?: open_inquiries(&inquiries, rscope_path_rules);
+	rscope_outages_init(&context.outages);
+	err = gather_context(&context);
+	err = err ?: open_inquiries(&inquiries, rscope_failure_rules, &context);
+	err = err ?: open_inquiries(&inquiries, rscope_path_rules, &context);
 	for (size_t i = 0; i < snapshot->flows.count && !err; i++) {
 		judged.flow = rscope_flow_in_turn(snapshot, i, sizeof(*judged.flow));
 		err = recall(spells, &judged, snapshot->now_ns);
@@ -248,10 +277,11 @@ int rscope_apply_flow_rules(struct rscope_snapshot *snapshot, struct rscope_spel
 	}
 	rscope_list_for_each(inquiry, &inquiries) {
 		if (!err)
-			explain(snapshot, inquiry, &context);
+			explain(snapshot, inquiry);
 		rscope_hash_clear(&inquiry->groups);
 	}
 	free(inquiries.items);
 	rscope_hash_clear(&context.unpaired_answers);
+	rscope_outages_free(&context.outages);
 	return err;
 }

@@ -2,6 +2,7 @@
 /* Rules that judge one flow at a time. Flows that a rule picks are grouped into few findings. */
 #pragma once
 
+#include "model/outages.h"
 #include "model/rules.h"
 #include "util/hash.h"
 
@@ -10,6 +11,8 @@ struct rscope_context {
 	const struct rscope_snapshot *snapshot;
 	/* By requester and responder: when a response last came that could not be paired. */
 	struct rscope_hash unpaired_answers;
+	struct rscope_outages outages;
+	uint8_t paused_priorities; /* a bit for each that PFC frames were seen to stop */
 };
 
 /* The flows of one finding. */
@@ -18,6 +21,7 @@ struct rscope_cases {
 	const struct rscope_flow *first;
 	struct rscope_tally sum;
 	uint32_t most_rounds;
+	uint32_t most_depth;
 	size_t finding; /* its index in the snapshot */
 };
 
@@ -26,6 +30,7 @@ enum rscope_grouping {
 	RSCOPE_BY_HOSTS_EITHER_WAY,
 	RSCOPE_BY_REQUESTER,
 	RSCOPE_BY_RESPONDER,
+	RSCOPE_BY_OUTAGE, /* or by responder, for a flow that is in none */
 	RSCOPE_ALL_IN_ONE,
 };
 
@@ -56,6 +61,9 @@ struct rscope_flow_rule {
 /* Each ends with a rule that has no id. */
 extern const struct rscope_flow_rule rscope_failure_rules[];
 extern const struct rscope_flow_rule rscope_path_rules[];
+
+bool rscope_is_unanswered(const struct rscope_flow *flow, const struct rscope_context *context);
+bool rscope_gave_up_on_rnr(const struct rscope_flow *flow, const struct rscope_context *context);
 
 /* Whether one of the failure rules explains the flow's resends. */
 bool rscope_is_cut_off(const struct rscope_flow *flow, const struct rscope_context *context);

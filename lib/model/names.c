@@ -46,7 +46,7 @@ const char *rscope_pairing_name(enum rscope_pairing pairing)
 	static const char *const names[RSCOPE_PAIRINGS] = {
 		[RSCOPE_PAIRED_BY_CM] = "cm",		[RSCOPE_PAIRED_BY_PORT] = "port",
 		[RSCOPE_PAIRED_BY_PSN] = "psn",		[RSCOPE_PAIRED_AMONG_RIVALS] = "psn",
-		[RSCOPE_PAIRED_BY_REVERSE] = "reverse",
+		[RSCOPE_PAIRED_BY_REVERSE] = "reverse", [RSCOPE_PAIRED_BY_LABEL] = "label",
 	};
 
 	return names[pairing];

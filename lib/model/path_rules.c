@@ -59,12 +59,20 @@ static void explain_loss(struct rscope_finding *finding, const struct rscope_cas
 		naks = rscope_cite_count(finding, cases, RSCOPE_NAKS_SEQUENCE);
 		reads = rscope_cite_count(finding, cases, RSCOPE_READ_LOSSES);
 	}
+	finding->lost = !reads ? RSCOPE_LOST_REQUESTS
+			: naks ? RSCOPE_LOST_BOTH
+			       : RSCOPE_LOST_RESPONSES;
 	if (naks)
-		rscope_say(finding, "The responder missed packets, and sent %s.%s",
-			   PLURAL(naks, "sequence NAK"), reads ? " " : "");
+		rscope_say(
+			finding,
+			"Requests from %s to %s were lost: the responder missed packets, and sent %s.%s",
+			finding->src.s, finding->dst.s, PLURAL(naks, "sequence NAK"),
+			reads ? " " : "");
 	if (reads)
-		rscope_say(finding, "READ responses went missing %s, and were asked for again.",
-			   PLURAL(reads, "time"));
+		rscope_say(
+			finding,
+			"READ responses from %s to %s went missing %s, and were asked for again.",
+			finding->dst.s, finding->src.s, PLURAL(reads, "time"));
 	say_resent(finding, cases);
 	if (counts[RSCOPE_REORDERED])
 		rscope_say(finding,
@@ -85,16 +93,44 @@ static uint64_t timeout_onset(const struct rscope_flow *flow, const struct rscop
 	return flow->tally.began_ns[RSCOPE_SIGN_TIMEOUT];
 }
 
+static void say_what_timed_out(struct rscope_finding *finding, const struct rscope_cases *cases,
+			       uint64_t answered, uint64_t unanswered)
+{
+	bool reads = rscope_main_operation(&cases->sum) == RSCOPE_OP_READ_RESPONSE &&
+		     !cases->first->iwarp;
+	const char *answer = reads ? "READ response" : "ACK";
+
+	finding->lost = unanswered ? RSCOPE_LOST_EITHER : RSCOPE_LOST_RESPONSES;
+	if (answered && unanswered)
+		rscope_say(finding, " In %" PRIu64 " of those, the", answered);
+	else if (answered)
+		rscope_say(finding, " Each time, the");
+	if (answered)
+		rscope_say(finding, " answer had passed here: %ss from %s to %s are lost, or late.",
+			   answer, finding->dst.s, finding->src.s);
+	if (unanswered)
+		rscope_say(finding, " %s a request to %s or its %s to %s was lost, or late.",
+			   answered ? "Otherwise, either" : "Either", finding->dst.s, answer,
+			   finding->src.s);
+}
+
 static void explain_timeouts(struct rscope_finding *finding, const struct rscope_cases *cases)
 {
 	const __u64 *counts = cases->sum.counts;
 	uint64_t timeouts = rscope_cite_count(finding, cases, RSCOPE_TIMEOUTS);
 	uint64_t answered = rscope_cite_count(finding, cases, RSCOPE_TIMEOUTS_ANSWERED);
 
-	rscope_say(
-		finding,
-		"The requester went back and resent %s with nothing asking it to: a request or its answer was lost, or late.",
-		PLURAL(timeouts, "time"));
+	rscope_say(finding, "The requester went back and resent %s with nothing asking it to.",
+		   PLURAL(timeouts, "time"));
+	if (cases->first->stuck.slowest_ns && !answered) {
+		rscope_say(
+			finding,
+			" Answers came twice, so it resends before they can be back: one took over %s.",
+			rscope_duration_text(cases->first->stuck.slowest_ns).s);
+		say_resent(finding, cases);
+		return;
+	}
+	say_what_timed_out(finding, cases, answered, timeouts - answered);
 	say_resent(finding, cases);
 	if (!cases->first->iwarp && !counts[RSCOPE_RESPONSES])
 		rscope_say(finding,
@@ -115,17 +151,28 @@ static uint64_t reordering_onset(const struct rscope_flow *flow,
 
 static void explain_reordering(struct rscope_finding *finding, const struct rscope_cases *cases)
 {
+	uint8_t transport = cases->first->origin.transport;
+
 	rscope_say(finding, "%s turned up after later ones, before anyone had asked for a resend.",
 		   PLURAL(rscope_cite_count(finding, cases, RSCOPE_REORDERED), "packet"));
-	if (cases->first->origin.protocol != RSCOPE_DATAGRAM_IWARP &&
-	    !rscope_cite_count(finding, cases, RSCOPE_RETRANSMITTED))
-		rscope_say(finding,
-			   " Nothing was resent, so the receiver copes, or the mirror did it.");
+	if (cases->most_depth) {
+		rscope_cite(finding, "depth", cases->most_depth);
+		rscope_say(finding, " The depth was up to %s.", PLURAL(cases->most_depth, "PSN"));
+	}
+	/* Without resends, nothing shows what it cost. */
+	if ((!rscope_is_reliable(transport) && transport != RSCOPE_TCP) ||
+	    rscope_cite_count(finding, cases, RSCOPE_RETRANSMITTED) ||
+	    cases->sum.counts[RSCOPE_NAKS_SEQUENCE])
+		return;
+	finding->severity = RSCOPE_INFO;
+	finding->advice =
+		"Nothing, if packets are sprayed over paths on purpose. Otherwise the mirror may have done it.";
+	rscope_say(finding, " It drew no NAK and no resend, so it cost nothing.");
 }
 
 static uint64_t rnr_onset(const struct rscope_flow *flow, const struct rscope_context *context)
 {
-	return flow->tally.began_ns[RSCOPE_SIGN_RNR];
+	return rscope_gave_up_on_rnr(flow, context) ? 0 : flow->tally.began_ns[RSCOPE_SIGN_RNR];
 }
 
 static void explain_rnr(struct rscope_finding *finding, const struct rscope_cases *cases)
@@ -159,17 +206,36 @@ static void explain_congestion(struct rscope_finding *finding, const struct rsco
 		rscope_say(finding, " The queue that marks them is before this point.");
 }
 
-static uint64_t dscp_onset(const struct rscope_flow *flow, const struct rscope_context *context)
+/* Each end sets its own class, and two that were both chosen are no mistake. DSCP 0 was not. */
+static bool has_mixed_classes(const struct rscope_flow *flow)
 {
-	uint64_t dscps =
-		flow->tally.dscps[RSCOPE_REQUEST_SIDE] | flow->tally.dscps[RSCOPE_RESPONSE_SIDE];
+	uint64_t requests = flow->tally.dscps[RSCOPE_REQUEST_SIDE];
+	uint64_t responses = flow->tally.dscps[RSCOPE_RESPONSE_SIDE];
 
 	/* Each datagram has its own address, and so does each connection that reuses a QP number.
 	 */
 	if (flow->origin.transport == RSCOPE_UD || flow->origin.transport == RSCOPE_VENDOR ||
 	    rscope_flow_count(flow, RSCOPE_RESTARTS))
-		return 0;
-	return dscps & (dscps - 1) ? flow->tally.first_ns : 0;
+		return false;
+	return requests & (requests - 1) || responses & (responses - 1) ||
+	       (requests && responses && (requests ^ responses) & 1);
+}
+
+/* Sites map DSCPs as they please, so this goes only by a tag that agrees, or by none being set. */
+static bool loses_outside_pfc(const struct rscope_flow *flow, const struct rscope_context *context)
+{
+	uint8_t priority = flow->origin.priority;
+	uint64_t dscps = flow->tally.dscps[RSCOPE_REQUEST_SIDE];
+
+	return context->paused_priorities && !(context->paused_priorities >> priority & 1) &&
+	       !flow->iwarp && flow->tally.began_ns[RSCOPE_SIGN_LOSS] && dscps &&
+	       !(dscps & ~(priority ? 0xffULL << 8 * priority : 1));
+}
+
+static uint64_t dscp_onset(const struct rscope_flow *flow, const struct rscope_context *context)
+{
+	return has_mixed_classes(flow) || loses_outside_pfc(flow, context) ? flow->tally.first_ns
+									   : 0;
 }
 
 static void explain_dscp(struct rscope_finding *finding, const struct rscope_cases *cases)
@@ -182,8 +248,16 @@ static void explain_dscp(struct rscope_finding *finding, const struct rscope_cas
 					      : "unseen",
 		   dscps[RSCOPE_RESPONSE_SIDE] ? rscope_dscp_text(dscps[RSCOPE_RESPONSE_SIDE]).s
 					       : "were not seen");
-	rscope_say(finding,
-		   " Part of the connection may be on a priority that PFC does not protect.");
+	if (loses_outside_pfc(cases->first, cases->context))
+		rscope_say(
+			finding,
+			" They are lost on priority %u, and PFC frames here only stop priority %s.",
+			cases->first->origin.priority,
+			rscope_dscp_text(cases->context->paused_priorities).s);
+	else
+		rscope_say(
+			finding,
+			" Part of the connection may be on a priority that PFC does not protect.");
 }
 
 static uint64_t capture_loss_onset(const struct rscope_flow *flow,
@@ -299,7 +373,7 @@ const struct rscope_flow_rule rscope_path_rules[] = {
 	  explain_congestion, rscope_congestion_advice },
 	{ "dscp-mismatch", RSCOPE_WARNING, RSCOPE_BY_HOSTS_EITHER_WAY, RSCOPE_WHOLE_LIFE,
 	  dscp_onset, explain_dscp,
-	  "Set the same traffic class at both ends (the application's setting, or cma_roce_tos), and check that no switch rewrites DSCP." },
+	  "Set the traffic class that PFC protects, at both ends (the application's setting, or cma_roce_tos), and check that no switch rewrites DSCP." },
 	{ "capture-loss", RSCOPE_WARNING, RSCOPE_ALL_IN_ONE, RSCOPE_BY_SPELL, capture_loss_onset,
 	  explain_capture_loss,
 	  "Counts are too low by that much. Capture less of each frame (tcpdump -s 256) with a larger buffer (-B), mirror fewer ports, or watch every link of a bond or ECMP group." },

@@ -6,6 +6,9 @@
 
 #include "model/findings.h"
 
+/* A flow that was answered before must go unanswered this often, since loss alone does less. */
+#define RSCOPE_SILENT_ROUNDS 3
+
 int rscope_apply_flow_rules(struct rscope_snapshot *snapshot, struct rscope_spells *spells);
 int rscope_apply_setup_rules(struct rscope_snapshot *snapshot);
 int rscope_find_shared_ports(struct rscope_snapshot *snapshot);

@@ -90,6 +90,7 @@ void rscope_snapshot_free(struct rscope_snapshot *snapshot)
 	free(snapshot->peers.items);
 	free(snapshot->groups.items);
 	free(snapshot->pauses.items);
+	free(snapshot->dead_ends.items);
 	free(snapshot->failed_setups.items);
 	free(snapshot->findings.items);
 	free(snapshot->interfaces.items);

@@ -55,11 +55,20 @@ struct rscope_pause {
 	struct rscope_pause_class counts;
 };
 
-/* A connection set-up that was rejected or never finished. The source asked for it. */
+/* A CM or MPA exchange that was rejected, never finished or had to be repeated. The source began
+ * it. */
 struct rscope_failed_setup {
 	struct rscope_addr src;
 	struct rscope_addr dst;
 	struct rscope_handshake handshake;
+};
+
+/* RoCEv1 that was handed to a router, and that nothing came back for. */
+struct rscope_dead_end {
+	struct rscope_addr src;
+	struct rscope_addr dst;
+	struct rscope_addr router; /* all zeroes if only its MAC address gives it away */
+	struct rscope_next_hop hop;
 };
 
 enum rscope_severity {
@@ -74,6 +83,16 @@ enum rscope_place {
 	RSCOPE_REQUESTERS_SIDE,
 	RSCOPE_RESPONDERS_SIDE,
 	RSCOPE_BOTH_SIDES,
+};
+
+/* Which way the packets that were lost were going. */
+enum rscope_lost {
+	RSCOPE_LOST_UNSAID,
+	RSCOPE_LOST_REQUESTS,
+	RSCOPE_LOST_RESPONSES,
+	RSCOPE_LOST_BOTH,
+	RSCOPE_LOST_EITHER, /* the packets do not tell */
+	RSCOPE_LOST_WAYS,
 };
 
 #define RSCOPE_FINDING_FLOWS 8
@@ -101,6 +120,7 @@ struct rscope_finding {
 	const char *advice;
 	enum rscope_severity severity;
 	enum rscope_place place;
+	enum rscope_lost lost;
 	uint64_t began_ns;
 	uint64_t active_ns;	 /* its latest sign; 0 if only its figures' rising tells */
 	uint64_t ended_ns;	 /* 0 while it lasts; only the agent ends findings */
@@ -154,6 +174,7 @@ struct rscope_snapshot {
 	RSCOPE_LIST(struct rscope_group) groups;
 	RSCOPE_LIST(struct rscope_pause) pauses;
 	RSCOPE_LIST(struct rscope_failed_setup) failed_setups;
+	RSCOPE_LIST(struct rscope_dead_end) dead_ends;
 	RSCOPE_LIST(struct rscope_finding) findings; /* worst first */
 	RSCOPE_LIST(struct rscope_interface) interfaces;
 	uint64_t warnings_dropped;		     /* the oldest, to make room */

@@ -6,7 +6,7 @@
 #include "model/rules.h"
 #include "util/hash.h"
 
-#define CROWDED_PORT_QPS 8
+#define CROWDED_PORT_QPS 4
 
 /* Among many thousands of QPs, some share a port by chance. It takes one in this many. */
 #define CROWDED_PART 4
@@ -28,11 +28,14 @@ struct path {
 	struct port_users suspects[CROWDED_PART];
 };
 
-/* Mirrors rewrite the port to 4791, and RoCEv1 has none. */
+/* Mirrors rewrite the port to 4791, and RoCEv1 has none. Soft-RoCE's goes with the QP's number. */
 static bool has_telling_port(const struct rscope_flow *flow)
 {
+	uint16_t port = flow->origin.src_port;
+
 	return rscope_is_connected(flow->origin.transport) && !flow->responses_only &&
-	       flow->origin.src_port && flow->origin.src_port != RSCOPE_PORT_ROCE;
+	       !flow->ports_vary && port && port != RSCOPE_PORT_ROCE &&
+	       port != rscope_soft_port(flow->src_qpn);
 }
 
 static struct port_users *suspect_of(struct path *path, uint16_t port)

@@ -93,7 +93,7 @@ static int refuse_format(const struct rscope_capture_file *file, struct rscope_e
 {
 	return rscope_fail(
 		error, EBADMSG,
-		"%s is not a pcap or pcapng capture, plain or compressed by gzip, zstd, lz4 or xz; write one with 'tcpdump -w FILE'",
+		"%s is not a pcap or pcapng capture, plain or compressed by gzip, zstd, lz4 or xz; write one with 'tcpdump -w FILE', or give a recording as a file",
 		file->name);
 }
 

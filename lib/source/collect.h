@@ -32,6 +32,7 @@ int rscope_collect_peers(struct rscope_collector *collector);
 
 int rscope_collect_groups(struct rscope_collector *collector);
 int rscope_collect_setups(struct rscope_collector *collector);
+int rscope_collect_dead_ends(struct rscope_collector *collector);
 
 bool rscope_is_idle(const struct rscope_collector *collector, uint64_t last_ns, uint64_t factor);
 int rscope_mark_idle(struct rscope_collector *collector, const struct rscope_key *key);

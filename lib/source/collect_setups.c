@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-/* Keeps the connection set-ups that failed. */
+/* Keeps the CM and MPA exchanges that failed, or had to be repeated. */
 #include <errno.h>
 #include <string.h>
 
@@ -8,24 +8,35 @@
 /* A peer that is there answers, or is asked again, well within this. */
 #define UNANSWERED_NS (5 * RSCOPE_SECOND)
 
-static bool has_failed(const struct rscope_collector *collector, const struct rscope_key *key,
-		       const struct rscope_handshake *handshake)
+/* A DREQ that is lost once or twice harms nobody, and may yet be answered. */
+#define UNANSWERED_DREQS 3
+
+static bool is_troubled(const struct rscope_collector *collector, const struct rscope_key *key,
+			const struct rscope_handshake *handshake)
 {
 	const struct rscope_flow *stream =
 		handshake->protocol == RSCOPE_IWARP ? rscope_live_flow(collector, key) : NULL;
+	uint64_t now_ns = collector->snapshot->now_ns;
 
+	/* FPDUs show that a reply came, though the capture has none. */
+	if (stream && rscope_flow_count(stream, RSCOPE_FPDUS))
+		return false;
 	switch (handshake->state) {
 	case RSCOPE_ESTABLISHED:
-		return false;
+		/* After an MRA the repeat was for a slow application. TCP's own resends are
+		 * counted. */
+		return (handshake->requests > 1 || handshake->replies > 1) &&
+		       !handshake->patient_until_ns && handshake->protocol != RSCOPE_IWARP;
 	case RSCOPE_REQUESTED:
-		/* FPDUs show that a reply came, though the capture has none. */
-		if (stream && rscope_flow_count(stream, RSCOPE_FPDUS))
-			return false;
-		return handshake->requests > 1 ||
-		       rscope_elapsed(handshake->last_ns, collector->snapshot->now_ns) >
-			       UNANSWERED_NS;
 	case RSCOPE_REPLIED:
-		return handshake->replies > 1;
+		if (handshake->patient_until_ns)
+			return now_ns > handshake->patient_until_ns;
+		if (handshake->purpose == RSCOPE_DISCONNECTING)
+			return handshake->requests >= UNANSWERED_DREQS;
+		if (handshake->state == RSCOPE_REPLIED)
+			return handshake->replies > 1;
+		return handshake->requests > 1 ||
+		       rscope_elapsed(handshake->last_ns, now_ns) > UNANSWERED_NS;
 	default:
 		return true;
 	}
@@ -36,10 +47,11 @@ static int note_handshake(const struct rscope_key *key, const void *value, void 
 	struct rscope_collector *collector = context;
 	const struct rscope_handshake *handshake = value;
 	struct rscope_handshake *kept = rscope_hash_find(&collector->setups, key);
+	uint64_t waiting_ns = handshake->state <= RSCOPE_REPLIED ? handshake->patient_until_ns : 0;
 
 	if (!handshake->last_ns)
 		return 0;
-	if (has_failed(collector, key, handshake) &&
+	if (is_troubled(collector, key, handshake) &&
 	    rscope_filter_passes_setup(&collector->options.filter, key, handshake)) {
 		kept = rscope_hash_find_or_add(&collector->setups, key);
 		if (!kept)
@@ -48,7 +60,7 @@ static int note_handshake(const struct rscope_key *key, const void *value, void 
 	} else if (kept) {
 		rscope_hash_remove(&collector->setups, kept);
 	}
-	if (rscope_is_idle(collector, handshake->last_ns, 1))
+	if (rscope_is_idle(collector, rscope_max(handshake->last_ns, waiting_ns), 1))
 		return rscope_mark_idle(collector, key);
 	return 0;
 }

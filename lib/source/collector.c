@@ -130,8 +130,9 @@ static int collect_totals(struct rscope_collector *collector)
 int rscope_collect(struct rscope_collector *collector)
 {
 	static int (*const parts[])(struct rscope_collector * collector) = {
-		rscope_collect_flows,  rscope_show_flows,     rscope_collect_peers, collect_totals,
-		rscope_collect_groups, rscope_collect_setups, collect_pauses,
+		rscope_collect_flows, rscope_show_flows,	rscope_collect_peers,
+		collect_totals,	      rscope_collect_groups,	rscope_collect_setups,
+		collect_pauses,	      rscope_collect_dead_ends,
 	};
 
 	/* They point at flows that may be about to go. */

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "source/describe.h"
 
-#include "track/sequence.h"
+#include "track/restart.h"
 
 /* A sender that is cut off can still add to its window, but not by more than this. */
 #define STALLED_WINDOW 256
@@ -42,6 +42,7 @@ static struct rscope_stuck stuck_at(const struct rscope_stall *stall, uint64_t n
 		return (struct rscope_stuck){ 0 };
 	return (struct rscope_stuck){
 		.since_ns = stall->since_ns,
+		.sent_ns = stall->sent_ns ?: stall->since_ns,
 		.rounds = stall->rounds,
 		.silent_rounds = stall->silent_rounds,
 		.from_start = stall->position == first,
@@ -54,6 +55,7 @@ static void describe_stall(struct rscope_flow *flow, const struct rscope_sequenc
 	struct rscope_stuck *stuck = &flow->stuck;
 
 	*stuck = stuck_at(&sequence->stall, sequence->next, sequence->first);
+	stuck->slowest_ns = sequence->slowest_ns;
 	if (stuck->rounds < 2 || !rscope_flow_count(flow, RSCOPE_RESPONSES) ||
 	    rscope_flow_count(flow, RSCOPE_NAKS_RNR))
 		return;
@@ -94,6 +96,15 @@ int rscope_describe_qp(struct rscope_flow *flow, const struct rscope_key *key,
 	flow->mtu = qp->sequence.mtu;
 	flow->largest_bytes = qp->sequence.largest_request;
 	flow->tally = qp->tally;
+	/* Counts never fall, so those that the next response may take back have to wait for it. */
+	if (qp->sequence.jumped && !ended)
+		rscope_take_back_jump(&flow->tally, &qp->sequence.jump);
+	flow->reorder_depth = rscope_max(flow->reorder_depth, qp->sequence.depth);
+	flow->ports_vary = qp->sequence.ports_vary;
+	flow->refused = (struct rscope_refused){ 0 };
+	if (qp->sequence.rnr_pending && qp->sequence.acked <= qp->sequence.asked_from)
+		flow->refused =
+			(struct rscope_refused){ qp->sequence.rnr_naks, qp->agreed.rnr_tries };
 	describe_stall(flow, &qp->sequence);
 	return follow_rtts(&flow->rtt, rtts, &flow->recent);
 }

@@ -203,6 +203,7 @@ static int import_finding(struct rscope_import *import, struct rscope_snapshot *
 	rscope_get_named(finding->severity, object, "severity", rscope_severity_name,
 			 RSCOPE_ERROR + 1);
 	rscope_get_named(finding->place, object, "side", rscope_place_name, RSCOPE_BOTH_SIDES + 1);
+	rscope_get_named(finding->lost, object, "lost", rscope_lost_name, RSCOPE_LOST_WAYS);
 	rscope_get_text(finding->src.s, object, "src");
 	rscope_get_text(finding->dst.s, object, "dst");
 	rscope_get_text(finding->port.s, object, "port");

@@ -34,10 +34,9 @@ __u32 rscope_table_capacity(enum rscope_table table, __u32 max_flows)
 	case RSCOPE_TABLE_QPS:
 	case RSCOPE_TABLE_OUTLIERS:
 	case RSCOPE_TABLE_STRAYS:
-	case RSCOPE_TABLE_HANDSHAKES:
 		return max_flows;
-	case RSCOPE_TABLE_REPLIES:
-		/* CM fills in both directions, whether or not both send requests. */
+	case RSCOPE_TABLE_REPLIES:    /* CM fills in both directions, whether or not both send */
+	case RSCOPE_TABLE_HANDSHAKES: /* one to connect, and one to disconnect */
 		return max_flows * 2;
 	case RSCOPE_TABLE_STREAMS:
 	case RSCOPE_TABLE_DATAGRAMS:

@@ -22,8 +22,9 @@ RSCOPE_INLINE void rscope_handshake_step(struct rscope_handshake *handshake, __u
 
 /* Records that requests with @key come from @src_qpn, and so do responses with that key. */
 RSCOPE_STAGE int rscope_connect(const struct rscope_key *direction, __u32 src_qpn, __u16 mtu,
-				__u64 now)
+				__u8 rnr_tries, __u64 now)
 {
+	const struct rscope_terms agreed = { mtu, rnr_tries };
 	struct rscope_replies *replies;
 	struct rscope_key key;
 	struct rscope_qp *qp;
@@ -36,7 +37,7 @@ RSCOPE_STAGE int rscope_connect(const struct rscope_key *direction, __u32 src_qp
 		rscope_lock(&qp->lock);
 		rscope_pair(qp, src_qpn, RSCOPE_PAIRED_BY_CM, now);
 		qp->reconnected = true;
-		qp->negotiated_mtu = mtu;
+		qp->agreed = agreed;
 		rscope_unlock(&qp->lock);
 	}
 	replies = rscope_find_or_add(RSCOPE_TABLE_REPLIES, &key);
@@ -46,7 +47,7 @@ RSCOPE_STAGE int rscope_connect(const struct rscope_key *direction, __u32 src_qp
 	replies->responder_qpn = src_qpn;
 	replies->pairing = RSCOPE_PAIRED_BY_CM;
 	replies->changed_ns = now;
-	replies->negotiated_mtu = mtu;
+	replies->agreed = agreed;
 	rscope_unlock(&replies->lock);
 	rscope_drop_shortcut(&key);
 	return 0;
@@ -57,7 +58,7 @@ RSCOPE_INLINE struct rscope_key rscope_key_with_id(const struct rscope_key *key,
 	return (struct rscope_key){ .src = key->src, .dst = key->dst, .id = id };
 }
 
-RSCOPE_STAGE int rscope_cm_request(const struct rscope_packet *packet)
+RSCOPE_STAGE int rscope_cm_request(const struct rscope_packet *packet, __u32 purpose)
 {
 	struct rscope_handshake *handshake;
 	struct rscope_key key;
@@ -65,6 +66,7 @@ RSCOPE_STAGE int rscope_cm_request(const struct rscope_packet *packet)
 	if (!packet)
 		return 0;
 	key = rscope_key_with_id(&packet->key, packet->cm.local_id);
+	key.scope = purpose;
 	handshake = rscope_find_or_add(RSCOPE_TABLE_HANDSHAKES, &key);
 	if (!handshake)
 		return rscope_count_unrecorded();
@@ -73,9 +75,12 @@ RSCOPE_STAGE int rscope_cm_request(const struct rscope_packet *packet)
 		handshake->state = RSCOPE_REQUESTED;
 		handshake->requests = 0;
 		handshake->replies = 0;
+		handshake->patient_until_ns = 0;
 	}
+	handshake->purpose = purpose;
 	handshake->qpn = packet->cm.qpn;
-	handshake->mtu = packet->cm.mtu;
+	handshake->for_peer.mtu = packet->cm.mtu;
+	handshake->for_peer.rnr_tries = packet->cm.rnr_tries;
 	handshake->port = packet->cm.port;
 	rscope_handshake_step(handshake, &handshake->requests, packet);
 	rscope_unlock(&handshake->lock);
@@ -105,9 +110,11 @@ RSCOPE_STAGE int rscope_cm_reply(const struct rscope_packet *packet)
 	if (!connects || !handshake->qpn || !packet->cm.qpn)
 		return 0;
 	key.id = packet->cm.qpn;
-	rscope_connect(&key, handshake->qpn, handshake->mtu, packet->arrival.now);
+	rscope_connect(&key, handshake->qpn, handshake->for_peer.mtu, packet->cm.rnr_tries,
+		       packet->arrival.now);
 	key = rscope_key_with_id(&packet->key, handshake->qpn);
-	return rscope_connect(&key, packet->cm.qpn, handshake->mtu, packet->arrival.now);
+	return rscope_connect(&key, packet->cm.qpn, handshake->for_peer.mtu,
+			      handshake->for_peer.rnr_tries, packet->arrival.now);
 }
 
 /* An RTU, or a REJ from either side. */
@@ -139,11 +146,75 @@ RSCOPE_STAGE int rscope_cm_conclusion(const struct rscope_packet *packet)
 	return 0;
 }
 
+/* An MRA, from either side: the other's message has come, and the answer will take a while. */
+RSCOPE_STAGE int rscope_cm_receipt(const struct rscope_packet *packet)
+{
+	struct rscope_handshake *handshake;
+	struct rscope_key key;
+
+	if (!packet)
+		return 0;
+	key = rscope_key_reversed(&packet->key, packet->cm.remote_id);
+	handshake = rscope_find(RSCOPE_TABLE_HANDSHAKES, &key);
+	key = rscope_key_with_id(&packet->key, packet->cm.local_id);
+	handshake = handshake ?: rscope_find(RSCOPE_TABLE_HANDSHAKES, &key);
+	if (!handshake)
+		return 0;
+	rscope_lock(&handshake->lock);
+	handshake->patient_until_ns =
+		packet->arrival.now + RSCOPE_ACK_TIMEOUT_NS(packet->cm.wait_exponent & 31);
+	rscope_handshake_step(handshake, NULL, packet);
+	rscope_unlock(&handshake->lock);
+	return 0;
+}
+
+/* A DREP or a SIDR_REP, which nothing confirms. */
+RSCOPE_STAGE int rscope_cm_answer(const struct rscope_packet *packet, __u32 purpose, __u32 id)
+{
+	struct rscope_handshake *handshake;
+	struct rscope_key key;
+	bool refused;
+
+	if (!packet)
+		return 0;
+	refused = packet->cm.reason && packet->cm.reason != RSCOPE_SIDR_REDIRECT;
+	key = rscope_key_reversed(&packet->key, id);
+	key.scope = purpose;
+	handshake = rscope_find(RSCOPE_TABLE_HANDSHAKES, &key);
+	if (!handshake && !refused)
+		return 0;
+	handshake = handshake ?: rscope_find_or_add(RSCOPE_TABLE_HANDSHAKES, &key);
+	if (!handshake)
+		return rscope_count_unrecorded();
+	rscope_lock(&handshake->lock);
+	handshake->purpose = purpose;
+	handshake->state = refused ? RSCOPE_REJECTED : RSCOPE_ESTABLISHED;
+	handshake->reason = packet->cm.reason;
+	rscope_handshake_step(handshake, NULL, packet);
+	rscope_unlock(&handshake->lock);
+	return 0;
+}
+
 RSCOPE_INLINE void rscope_track_cm(const struct rscope_packet *packet)
 {
 	switch (packet->cm.attribute) {
 	case RSCOPE_CM_REQ:
-		rscope_cm_request(packet);
+		rscope_cm_request(packet, RSCOPE_CONNECTING);
+		break;
+	case RSCOPE_CM_DREQ:
+		rscope_cm_request(packet, RSCOPE_DISCONNECTING);
+		break;
+	case RSCOPE_CM_SIDR_REQ:
+		rscope_cm_request(packet, RSCOPE_RESOLVING);
+		break;
+	case RSCOPE_CM_DREP:
+		rscope_cm_answer(packet, RSCOPE_DISCONNECTING, packet->cm.remote_id);
+		break;
+	case RSCOPE_CM_SIDR_REP:
+		rscope_cm_answer(packet, RSCOPE_RESOLVING, packet->cm.local_id);
+		break;
+	case RSCOPE_CM_MRA:
+		rscope_cm_receipt(packet);
 		break;
 	case RSCOPE_CM_REP:
 		rscope_cm_reply(packet);
@@ -176,6 +247,27 @@ RSCOPE_STAGE int rscope_track_mpa_frame(const struct rscope_packet *packet)
 		handshake->state = packet->tcp.mpa_flags & RSCOPE_MPA_REJECT ? RSCOPE_REJECTED
 									     : RSCOPE_ESTABLISHED;
 		rscope_handshake_step(handshake, &handshake->replies, packet);
+	}
+	rscope_unlock(&handshake->lock);
+	return 0;
+}
+
+/* For a FIN or an RST. */
+RSCOPE_STAGE int rscope_track_hang_up(const struct rscope_packet *packet)
+{
+	struct rscope_handshake *handshake;
+	struct rscope_key key;
+
+	if (!packet)
+		return 0;
+	key = rscope_key_tcp_peer(&packet->key);
+	handshake = rscope_find(RSCOPE_TABLE_HANDSHAKES, &key);
+	if (!handshake)
+		return 0;
+	rscope_lock(&handshake->lock);
+	if (handshake->state == RSCOPE_REQUESTED) {
+		handshake->state = RSCOPE_HUNG_UP;
+		rscope_handshake_step(handshake, NULL, packet);
 	}
 	rscope_unlock(&handshake->lock);
 	return 0;

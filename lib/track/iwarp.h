@@ -397,6 +397,8 @@ RSCOPE_INLINE void rscope_track_segment(const struct rscope_frame *frame,
 		return;
 	if (packet->tcp.mpa_role)
 		rscope_track_mpa_frame(packet);
+	else if (packet->tcp.flags & RSCOPE_TCP_CONTROL)
+		rscope_track_hang_up(packet);
 	rscope_apply_to_peer(packet);
 	if (!packet->payload_bytes)
 		return;

@@ -17,6 +17,9 @@
  */
 #define RSCOPE_MAX_PORT_SHARERS 4
 
+/* Enough to outvote chance, and few enough to forget the responses at a capture's start. */
+#define RSCOPE_MAX_LABEL_VOTES 8
+
 /* How long another responder can dispute a pairing that rests on one PSN. */
 #define RSCOPE_PROBATION_NS RSCOPE_SECOND
 
@@ -27,6 +30,7 @@ struct rscope_search {
 	__u32 hosts;
 	__u32 requester_qpn;
 	__u32 psn;
+	__u32 labelled_qpn; /* the only one whose requests have the response's port */
 	__u16 response_port;
 	__u16 room_port;
 	bool sequence_nak;
@@ -38,7 +42,7 @@ struct rscope_search {
 		__u32 nearby;	/* QPs between these hosts in this block, paired or not */
 		__u32 possible; /* unpaired, and may have sent the PSN */
 		__u32 possible_qpn;
-		__u32 derived; /* their number and the requester's give the port */
+		__u32 derived; /* their number and the requester's give the ports */
 		__u32 derived_qpn;
 		__u32 disputed_qpn;
 		bool seen_sent; /* one of them was seen to send it */
@@ -62,9 +66,28 @@ RSCOPE_INLINE bool rscope_rests_on_psn(__u8 pairing)
 	return pairing == RSCOPE_PAIRED_BY_PSN || pairing == RSCOPE_PAIRED_AMONG_RIVALS;
 }
 
+RSCOPE_INLINE bool rscope_is_inferred(__u8 pairing)
+{
+	return rscope_rests_on_psn(pairing) || pairing == RSCOPE_PAIRED_BY_LABEL;
+}
+
+RSCOPE_INLINE bool rscope_had_rivals(__u8 pairing)
+{
+	return pairing == RSCOPE_PAIRED_AMONG_RIVALS || pairing == RSCOPE_PAIRED_BY_LABEL;
+}
+
+RSCOPE_INLINE bool rscope_ports_fit(const struct rscope_search *search, __u16 request_port)
+{
+	if (request_port == rscope_soft_port(search->requester_qpn) &&
+	    search->response_port == rscope_soft_port(search->key.id))
+		return true;
+	return request_port == search->response_port &&
+	       request_port == rscope_derived_port(search->key.id, search->requester_qpn);
+}
+
 /*
- * On a port that many QPs share, some pair fits the formula by chance. So it takes a PSN that the
- * QP was seen to send, to overrule a pairing by PSN. That can be wrong when a capture starts
+ * On a port that many QPs share, some pair fits a formula by chance. So it takes a PSN that the QP
+ * was seen to send, to overrule an inferred pairing. That can be wrong when a capture starts
  * midway.
  */
 RSCOPE_INLINE void rscope_weigh_port(struct rscope_search *search, const struct rscope_qp *qp,
@@ -72,9 +95,8 @@ RSCOPE_INLINE void rscope_weigh_port(struct rscope_search *search, const struct 
 {
 	bool seen = position >= qp->sequence.first && position < qp->sequence.next;
 
-	if (qp->origin.src_port != search->response_port ||
-	    rscope_derived_port(search->key.id, search->requester_qpn) != search->response_port ||
-	    (qp->pairing && !(seen && rscope_rests_on_psn(qp->pairing))))
+	if (!rscope_ports_fit(search, qp->origin.src_port) ||
+	    (qp->pairing && !(seen && rscope_is_inferred(qp->pairing))))
 		return;
 	search->found.derived++;
 	search->found.derived_qpn = search->key.id;
@@ -189,6 +211,34 @@ RSCOPE_INLINE void rscope_revoke(const struct rscope_search *search)
 	rscope_unlock(&qp->lock);
 }
 
+/* Whether a formula names one of the QPs whose requests have @port. Fills in search->found. */
+RSCOPE_INLINE bool rscope_search_port(struct rscope_search *search, __u16 port)
+{
+	return rscope_search_room(search, port) && search->found.derived == 1 &&
+	       search->found.nearby <= RSCOPE_MAX_PORT_SHARERS &&
+	       (search->found.derived_was_seen || !search->found.seen_sent ||
+		search->found.nearby == 1);
+}
+
+/*
+ * A flow label gives both directions one source port. Where each end picks its own, some match by
+ * chance, so this tells whether most responses between these hosts do.
+ */
+RSCOPE_STAGE int rscope_vote_on_labels(__u32 hosts, __u32 matches)
+{
+	struct rscope_waiting_room *room = rscope_room_for(hosts, 0, RSCOPE_ANY_PORT);
+	__s32 votes;
+
+	if (!room)
+		return false;
+	rscope_lock(&room->lock);
+	votes = room->label_votes + (matches ? 1 : -1);
+	if (votes >= -RSCOPE_MAX_LABEL_VOTES && votes <= RSCOPE_MAX_LABEL_VOTES)
+		room->label_votes = votes;
+	rscope_unlock(&room->lock);
+	return votes > 0;
+}
+
 /*
  * Looks for the QP that a response answers. *@candidates narrows the choice from one response to
  * the next; 0 allows any.
@@ -197,6 +247,7 @@ RSCOPE_INLINE struct rscope_match
 rscope_search(struct rscope_search *search, const struct rscope_packet *packet, __u64 *candidates)
 {
 	const struct rscope_match none = { 0 };
+	bool shows_all;
 
 	search->key = rscope_key_reversed(&packet->key, 0);
 	search->now = packet->arrival.now;
@@ -208,13 +259,21 @@ rscope_search(struct rscope_search *search, const struct rscope_packet *packet, 
 	search->sequence_nak = packet->roce.syndrome == RSCOPE_NAK_SEQUENCE;
 	search->read_response = packet->roce.operation == RSCOPE_OP_READ_RESPONSE;
 
-	if (packet->src_port != RSCOPE_ANY_PORT && rscope_search_room(search, packet->src_port) &&
-	    search->found.derived == 1 && search->found.nearby <= RSCOPE_MAX_PORT_SHARERS &&
-	    (search->found.derived_was_seen || !search->found.seen_sent ||
-	     search->found.nearby == 1))
-		return (struct rscope_match){ search->found.derived_qpn, RSCOPE_PAIRED_BY_PORT };
-
-	if (!rscope_search_room(search, RSCOPE_ANY_PORT))
+	search->labelled_qpn = 0;
+	if (packet->src_port != RSCOPE_ANY_PORT) {
+		if (rscope_search_port(search, rscope_soft_port(search->requester_qpn)) ||
+		    rscope_search_port(search, packet->src_port))
+			return (struct rscope_match){ search->found.derived_qpn,
+						      RSCOPE_PAIRED_BY_PORT };
+		if (search->found.nearby == 1 && search->found.possible_was_seen)
+			search->labelled_qpn = search->found.possible_qpn;
+		if (!rscope_vote_on_labels(search->hosts, search->found.nearby))
+			search->labelled_qpn = 0;
+	}
+	shows_all = rscope_search_room(search, RSCOPE_ANY_PORT);
+	if (search->labelled_qpn && (!shows_all || search->found.nearby > 1))
+		return (struct rscope_match){ search->labelled_qpn, RSCOPE_PAIRED_BY_LABEL };
+	if (!shows_all)
 		return none;
 	if (search->found.disputed_qpn)
 		rscope_revoke(search);

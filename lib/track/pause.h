@@ -4,23 +4,32 @@
 
 #include "track/seam.h"
 
-/* The longest pause lasts 34 ms at 1 Gb/s, so a link that stays stopped repeats it within this. */
-#define RSCOPE_BURST_GAP_NS (50 * RSCOPE_MS)
+/* A quantum is 512 bit times. The link's speed is not known, so this is the slowest: 1 Gb/s. */
+#define RSCOPE_QUANTUM_NS 512
 #define RSCOPE_STORM_NS (100 * RSCOPE_MS)
 #define RSCOPE_STORM_STOPS 100
 
-/* No quanta is the signal to resume. */
+/* A frame replaces the pause that is running, and no quanta is the signal to resume. */
 RSCOPE_INLINE void rscope_count_pause(struct rscope_pause_class *class, __u16 quanta, __u64 now)
 {
+	/* The latest pause was counted to its end, which this may cut short. */
+	class->burst_paused_ns -=
+		rscope_min(class->burst_paused_ns, rscope_elapsed(now, class->resume_ns));
 	class->frames++;
-	if (!quanta)
+	if (!quanta) {
+		class->resume_ns = rscope_min(class->resume_ns, now);
 		return;
-	if (!class->stops++ || rscope_elapsed(class->stop_ns, now) > RSCOPE_BURST_GAP_NS) {
+	}
+	if (!class->stops++ || rscope_elapsed(class->resume_ns, now) > RSCOPE_STORM_NS / 2 ||
+	    class->burst_paused_ns * 2 < rscope_elapsed(class->burst_ns, now)) {
 		class->burst_ns = now;
 		class->burst_stops = 0;
+		class->burst_paused_ns = 0;
 	}
 	class->quanta += quanta;
 	class->stop_ns = now;
+	class->resume_ns = now + (__u64)quanta * RSCOPE_QUANTUM_NS;
+	class->burst_paused_ns += class->resume_ns - now;
 	if (++class->burst_stops >= RSCOPE_STORM_STOPS &&
 	    rscope_elapsed(class->burst_ns, now) >= RSCOPE_STORM_NS) {
 		class->storm_ns = class->burst_ns;

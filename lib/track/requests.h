@@ -2,45 +2,10 @@
 /* What a request packet does to its QP's sequence. The caller holds the QP's lock. */
 #pragma once
 
-#include "track/sequence.h"
-
-/* A sender that is this quiet has no backlog that a capture could have missed. */
-#define RSCOPE_PAUSED_NS (10 * RSCOPE_MS)
+#include "track/restart.h"
 
 /* While this few timers run, even packets that ask for no ACK are timed: some NICs name them. */
 #define RSCOPE_SPARE_TIMERS (RSCOPE_TIMERS / 4)
-
-/* Whether the QP number now belongs to another connection. */
-RSCOPE_INLINE bool rscope_is_new_connection(const struct rscope_qp *qp,
-					    const struct rscope_packet *packet)
-{
-	const struct rscope_sequence *sequence = &qp->sequence;
-	__u64 position = rscope_position(sequence, packet->roce.psn);
-	__u64 quiet_ns = rscope_elapsed(sequence->request_ns, packet->arrival.now);
-	bool new_port = packet->src_port != qp->origin.src_port && quiet_ns > RSCOPE_PAUSED_NS;
-
-	if (qp->reconnected || packet->transport != qp->origin.transport)
-		return true;
-	if (position == sequence->next)
-		return false;
-	if (position > sequence->next)
-		return !sequence->open_read &&
-		       (new_port || (position - sequence->next > RSCOPE_FAR_PSNS &&
-				     quiet_ns > RSCOPE_PAUSED_NS));
-	/* Anything unacknowledged can be resent, but an unpaired QP shows no ACKs. */
-	if (position >= sequence->acked && rscope_is_reliable(packet->transport) && qp->pairing)
-		return false;
-	if (sequence->next - position > RSCOPE_FAR_PSNS)
-		return true;
-	if (!rscope_is_reliable(packet->transport))
-		return new_port || quiet_ns > RSCOPE_SECOND;
-	if (position >= sequence->acked)
-		return false;
-	/* Applications that start every QP at PSN 0 come back to the very first one. */
-	return new_port || quiet_ns > RSCOPE_RESEND_HORIZON_NS ||
-	       (position == sequence->first && quiet_ns > RSCOPE_SECOND &&
-		sequence->next - position > RSCOPE_MISSING_WINDOW);
-}
 
 /* The PSNs that the request takes, or 0 if that is not known. */
 RSCOPE_INLINE __u32 rscope_request_span(const struct rscope_sequence *sequence,
@@ -83,15 +48,15 @@ RSCOPE_INLINE void rscope_new_request(struct rscope_qp *qp, const struct rscope_
 	__u64 expected = sequence->next, now = packet->arrival.now;
 	bool gap = position > expected && !sequence->open_read;
 
-	rscope_confirm_late(sequence, &qp->tally);
-	rscope_ledger_age(&sequence->skipped_requests, &qp->tally, now);
+	rscope_confirm_late(qp);
+	rscope_settle_aged(qp, &sequence->skipped_requests, now);
 	rscope_advance(sequence, expected, position + (span ? span : 1));
 	/* A NAK's round of resending has run on into new requests, and its end never came. */
 	if (sequence->asks && sequence->previous_request >= sequence->asked_from)
-		rscope_mark_missing(sequence, sequence->previous_request + 1, expected, true);
+		rscope_mark_not_resent(sequence, sequence->previous_request + 1, expected);
 	if (gap) {
 		rscope_note(&qp->tally, RSCOPE_PSN_GAPS, RSCOPE_SIGN_GAP, now);
-		rscope_mark_missing(sequence, expected, position, true);
+		rscope_mark_skipped(sequence, expected, position);
 		sequence->plain_end = position;
 		/* Nothing that UC sends afterwards tells the network's losses from the capture's.
 		 */
@@ -128,6 +93,7 @@ RSCOPE_INLINE void rscope_begin_resend(struct rscope_qp *qp, const struct rscope
 	}
 	if (!not_ready) {
 		rscope_stall_note(&sequence->stall, position, sequence->next, now);
+		sequence->stall.sent_ns = sequence->stall.sent_ns ?: sequence->request_ns;
 		sequence->stall.full_size = !packet->roce.last;
 		if (packet->roce.operation == RSCOPE_OP_READ_REQUEST)
 			sequence->stall.read_bytes =
@@ -155,23 +121,25 @@ RSCOPE_INLINE void rscope_fill_hole(struct rscope_qp *qp, const struct rscope_pa
 {
 	struct rscope_sequence *sequence = &qp->sequence;
 	struct rscope_ledger *skipped = &sequence->skipped_requests;
+	__u32 depth = sequence->next - 1 - position;
 	bool asked = position < sequence->asked_end ||
 		     (sequence->asks && position >= sequence->asked_from);
 
 	if (rscope_ledger_covers(skipped, position))
-		skipped->count -= rscope_min(skipped->count, span);
+		rscope_ledger_fill(skipped, position, span);
 	if (asked) {
 		qp->tally.counts[RSCOPE_RETRANSMITTED]++;
-	} else if (packet->arrival.now < sequence->request_ns || position < sequence->acked) {
+	} else if (packet->arrival.now < sequence->request_ns ||
+		   (position < sequence->acked && sequence->acked > sequence->first)) {
 		/* It passed earlier than the packets before it in the file, or was answered. */
 		qp->tally.counts[RSCOPE_CAPTURE_REORDERED]++;
 	} else if (rscope_was_overtaken(sequence, packet)) {
-		rscope_note(&qp->tally, RSCOPE_REORDERED, RSCOPE_SIGN_REORDERING,
-			    packet->arrival.now);
+		rscope_note_reordered(qp, 1, depth, packet->arrival.now);
 	} else {
 		if (position != sequence->previous_request + 1)
-			rscope_confirm_late(sequence, &qp->tally);
+			rscope_confirm_late(qp);
 		sequence->late++;
+		sequence->late_depth = rscope_max(sequence->late_depth, depth);
 	}
 }
 
@@ -189,6 +157,18 @@ RSCOPE_INLINE __u64 rscope_round_unseen_from(const struct rscope_qp *qp, __u64 p
 	return rscope_min(from, position);
 }
 
+/*
+ * A capture that begins among sprayed packets sees earlier PSNs than its first for a moment. A
+ * packet that comes again at once is no such straggler, and nor is one that has been answered.
+ */
+RSCOPE_INLINE bool rscope_is_straggler(const struct rscope_sequence *sequence,
+				       const struct rscope_packet *packet, __u64 position)
+{
+	return position < sequence->first && sequence->acked == sequence->first &&
+	       position != sequence->previous_request && position > sequence->previous_response &&
+	       rscope_elapsed(sequence->opened_ns, packet->arrival.now) < RSCOPE_PAUSED_NS;
+}
+
 RSCOPE_INLINE void rscope_old_request(struct rscope_qp *qp, const struct rscope_packet *packet,
 				      __u64 position, __u32 span)
 {
@@ -197,11 +177,13 @@ RSCOPE_INLINE void rscope_old_request(struct rscope_qp *qp, const struct rscope_
 
 	if (position <= sequence->previous_request)
 		sequence->resending = false;
-	if (!sequence->resending && rscope_is_missing(sequence, position)) {
+	sequence->rnr_pending = false;
+	if (!sequence->resending && (rscope_is_missing(sequence, position) ||
+				     rscope_is_straggler(sequence, packet, position))) {
 		rscope_fill_hole(qp, packet, position, span);
 		if (position < sequence->asked_end || sequence->asks)
-			rscope_mark_missing(sequence, rscope_round_unseen_from(qp, position),
-					    position, true);
+			rscope_mark_not_resent(sequence, rscope_round_unseen_from(qp, position),
+					       position);
 	} else if (position < sequence->first && packet->arrival.now < sequence->request_ns) {
 		qp->tally.counts[RSCOPE_CAPTURE_REORDERED]++;
 	} else if (!rscope_is_reliable(packet->transport)) {
@@ -211,17 +193,17 @@ RSCOPE_INLINE void rscope_old_request(struct rscope_qp *qp, const struct rscope_
 		/* Fills that run straight on into a repeat were the start of this resend. */
 		if (position == sequence->previous_request + 1) {
 			qp->tally.counts[RSCOPE_RETRANSMITTED] += sequence->late;
-			sequence->late = 0;
+			sequence->late = sequence->late_depth = 0;
 		}
-		rscope_confirm_late(sequence, &qp->tally);
+		rscope_confirm_late(qp);
 		qp->tally.counts[RSCOPE_RETRANSMITTED]++;
 		if (!sequence->resending) {
-			rscope_mark_missing(sequence, rscope_round_unseen_from(qp, position),
-					    sequence->next, true);
+			rscope_mark_not_resent(sequence, rscope_round_unseen_from(qp, position),
+					       sequence->next);
 			rscope_begin_resend(qp, packet, position);
 		}
 	}
-	rscope_mark_missing(sequence, position, end, false);
+	rscope_mark_seen(sequence, position, end);
 }
 
 RSCOPE_INLINE void rscope_sequence_request(struct rscope_qp *qp, const struct rscope_packet *packet)
@@ -231,6 +213,7 @@ RSCOPE_INLINE void rscope_sequence_request(struct rscope_qp *qp, const struct rs
 	bool overtaken = position < sequence->next && rscope_was_overtaken(sequence, packet);
 	__u32 span;
 
+	rscope_watch_for_jump(qp, packet, position);
 	rscope_learn_mtu(sequence, packet);
 	span = rscope_request_span(sequence, packet);
 	/* A packet from an earlier round of sending starts nothing. */

@@ -7,7 +7,8 @@
 #include "track/responses.h"
 #include "track/shortcuts.h"
 
-/* QPs in lockstep never pair. After this many tries, only one response in sixteen searches. */
+/* QPs in lockstep on one port never pair. After this many tries, only one response in sixteen
+ * searches. */
 #define RSCOPE_EAGER_SEARCHES 256
 #define RSCOPE_LAZY_SEARCH_STRIDE 16
 
@@ -42,14 +43,20 @@ RSCOPE_INLINE void rscope_open_qp(struct rscope_qp *qp, const struct rscope_pack
 	}
 	if (!qp->reconnected) {
 		rscope_unpair(qp);
-		qp->negotiated_mtu = 0;
+		qp->agreed = (struct rscope_terms){ 0 };
 	}
 	qp->reconnected = false;
-	qp->copies[RSCOPE_REQUEST_SIDE].started = false;
-	qp->copies[RSCOPE_RESPONSE_SIDE].started = false;
-	rscope_timers_cancel(&qp->timers);
+	rscope_forget_sightings(qp);
 	rscope_note_origin(&qp->origin, packet);
-	rscope_sequence_open(&qp->sequence, packet->roce.psn, qp->negotiated_mtu);
+	rscope_sequence_open(&qp->sequence, packet->roce.psn, qp->agreed.mtu, packet->arrival.now);
+}
+
+RSCOPE_INLINE void rscope_note_port(struct rscope_qp *qp, const struct rscope_packet *packet)
+{
+	if (qp->origin.src_port == packet->src_port)
+		return;
+	qp->origin.src_port = packet->src_port;
+	qp->sequence.ports_vary = true;
 }
 
 /*
@@ -74,9 +81,9 @@ RSCOPE_STAGE int rscope_inherit_pairing(const struct rscope_packet *packet)
 	rscope_lock(&qp->lock);
 	if (!qp->pairing && !qp->tally.counts[RSCOPE_RESTARTS]) {
 		rscope_pair(qp, replies->responder_qpn, RSCOPE_PAIRED_BY_CM, packet->arrival.now);
-		qp->negotiated_mtu = replies->negotiated_mtu;
+		qp->agreed = replies->agreed;
 		if (!qp->sequence.mtu)
-			qp->sequence.mtu = replies->negotiated_mtu;
+			qp->sequence.mtu = replies->agreed.mtu;
 		rscope_close_read(&qp->sequence);
 	}
 	rscope_unlock(&qp->lock);
@@ -119,7 +126,7 @@ RSCOPE_STAGE int rscope_apply_request(const struct rscope_packet *packet,
 		rscope_sequence_request(qp, packet);
 	if (!qp->pairing && rscope_is_reliable(packet->transport))
 		*relisting = rscope_follow(&qp->listing, packet->roce.psn, packet->arrival.now);
-	qp->origin.src_port = packet->src_port;
+	rscope_note_port(qp, packet);
 	rscope_unlock(&qp->lock);
 	return outcome;
 }
@@ -155,7 +162,7 @@ RSCOPE_INLINE bool rscope_accepts(struct rscope_qp *qp, const struct rscope_pack
 
 	if (!sequence->next || qp->reconnected || !rscope_is_reliable(qp->origin.transport))
 		return false;
-	if (terms == RSCOPE_PAIRED_BY_PORT && rscope_rests_on_psn(qp->pairing) &&
+	if (terms == RSCOPE_PAIRED_BY_PORT && rscope_is_inferred(qp->pairing) &&
 	    qp->src_qpn != packet->key.id)
 		rscope_unpair(qp);
 	if (!qp->pairing && terms < RSCOPE_PAIRINGS && near) {
@@ -170,7 +177,7 @@ RSCOPE_INLINE bool rscope_accepts(struct rscope_qp *qp, const struct rscope_pack
 	if (outstanding)
 		return true;
 	/* It answers what this QP never sent, and there were others that might have. */
-	if (qp->pairing == RSCOPE_PAIRED_AMONG_RIVALS && position > sequence->next - 1 &&
+	if (rscope_had_rivals(qp->pairing) && position > sequence->next - 1 &&
 	    !sequence->open_read) {
 		rscope_unpair(qp);
 		return false;
@@ -297,7 +304,7 @@ RSCOPE_INLINE struct rscope_match rscope_match_by_reverse(const struct rscope_ke
 {
 	const struct rscope_qp *reverse = rscope_find(RSCOPE_TABLE_QPS, key);
 
-	if (!reverse || !reverse->pairing || reverse->pairing == RSCOPE_PAIRED_AMONG_RIVALS)
+	if (!reverse || !reverse->pairing || rscope_had_rivals(reverse->pairing))
 		return (struct rscope_match){ 0 };
 	return (struct rscope_match){ reverse->src_qpn, RSCOPE_PAIRED_BY_REVERSE };
 }

@@ -2,7 +2,7 @@
 /* Bookkeeping that requests and responses share: positions, missing PSNs, and READ spans. */
 #pragma once
 
-#include "track/state.h"
+#include "track/ledger.h"
 
 /* Longer than the ACK timeouts in common use (4.3 s at 20), so a resend would have come by now. */
 #define RSCOPE_RESEND_HORIZON_NS (5 * RSCOPE_SECOND)
@@ -10,7 +10,11 @@
 /* More NAKs than this before any resend are not each going to get one. */
 #define RSCOPE_MAX_ASKS 4
 
-RSCOPE_INLINE void rscope_sequence_open(struct rscope_sequence *sequence, __u32 psn, __u16 mtu)
+/* A sender that is this quiet has nothing on its way, and no backlog that a capture could miss. */
+#define RSCOPE_PAUSED_NS (10 * RSCOPE_MS)
+
+RSCOPE_INLINE void rscope_sequence_open(struct rscope_sequence *sequence, __u32 psn, __u16 mtu,
+					__u64 now)
 {
 	/* Start high, so that no position is 0 and none goes negative. */
 	__u64 position = 1ULL << 32 | psn;
@@ -20,6 +24,7 @@ RSCOPE_INLINE void rscope_sequence_open(struct rscope_sequence *sequence, __u32 
 	sequence->next = position;
 	sequence->acked = position;
 	sequence->mtu = mtu;
+	sequence->opened_ns = now;
 }
 
 RSCOPE_INLINE __u64 rscope_position(const struct rscope_sequence *sequence, __u32 psn)
@@ -27,79 +32,101 @@ RSCOPE_INLINE __u64 rscope_position(const struct rscope_sequence *sequence, __u3
 	return sequence->next + rscope_psn_distance(psn, sequence->next);
 }
 
-/* Sets or clears the missing bits from @start up to @end, as far as the window holds them. */
-RSCOPE_INLINE void rscope_mark_missing(struct rscope_sequence *sequence, __u64 start, __u64 end,
-				       bool missing)
+/* Sets or clears the bits from @start up to @end, as far as the window holds them. */
+RSCOPE_INLINE void rscope_mark(struct rscope_sequence *sequence, __u64 start, __u64 end,
+			       bool missing, bool in_every_round)
 {
 	start = rscope_max(start, sequence->next - RSCOPE_MISSING_WINDOW);
-	for (__u32 i = 0; i <= RSCOPE_ARRAY_SIZE(sequence->missing) && start < end; i++) {
-		__u64 *word = &sequence->missing[start / 64 % RSCOPE_ARRAY_SIZE(sequence->missing)];
+	for (__u32 i = 0; i <= RSCOPE_MISSING_WORDS && start < end; i++) {
+		__u64 word = start / 64 % RSCOPE_MISSING_WORDS;
 		__u64 bits = rscope_min(end - start, 64 - start % 64);
 		__u64 mask = ~0ULL >> (64 - bits) << start % 64;
 
-		*word = missing ? *word | mask : *word & ~mask;
+		sequence->missing[word] = (sequence->missing[word] & ~mask) | (missing ? mask : 0);
+		if (in_every_round)
+			sequence->unseen[word] =
+				(sequence->unseen[word] & ~mask) | (missing ? mask : 0);
 		start += bits;
 	}
 }
 
-RSCOPE_INLINE bool rscope_ledger_covers(const struct rscope_ledger *ledger, __u64 position)
+#define rscope_mark_seen(sequence, start, end) rscope_mark(sequence, start, end, false, true)
+#define rscope_mark_skipped(sequence, start, end) rscope_mark(sequence, start, end, true, true)
+#define rscope_mark_not_resent(sequence, start, end) rscope_mark(sequence, start, end, true, false)
+
+RSCOPE_INLINE bool rscope_in_window(const struct rscope_sequence *sequence, __u64 position)
 {
-	return ledger->count && position >= ledger->start && position < ledger->end;
+	return sequence->next - position <= RSCOPE_MISSING_WINDOW;
+}
+
+RSCOPE_INLINE bool rscope_bit_at(const __u64 *ring, __u64 position)
+{
+	return ring[position / 64 % RSCOPE_MISSING_WORDS] >> position % 64 & 1;
 }
 
 /* Whether a request below sequence->next has not been seen in the current round of sending. */
 RSCOPE_INLINE bool rscope_is_missing(const struct rscope_sequence *sequence, __u64 position)
 {
-	__u64 word = sequence->missing[position / 64 % RSCOPE_ARRAY_SIZE(sequence->missing)];
-
-	if (sequence->next - position > RSCOPE_MISSING_WINDOW)
+	if (!rscope_in_window(sequence, position))
 		return rscope_ledger_covers(&sequence->skipped_requests, position);
-	return word >> position % 64 & 1;
-}
-
-RSCOPE_INLINE void rscope_ledger_add(struct rscope_ledger *ledger, __u64 start, __u64 end,
-				     __u64 now)
-{
-	if (!ledger->count) {
-		ledger->start = start;
-		ledger->opened_ns = now;
-	}
-	ledger->count += end - start;
-	ledger->end = end;
-}
-
-/* The ends carried on as if nothing was missing: the capture lost these, and not the network. */
-RSCOPE_INLINE void rscope_ledger_settle(struct rscope_ledger *ledger, struct rscope_tally *tally)
-{
-	tally->counts[RSCOPE_CAPTURE_MISSED] += ledger->count;
-	ledger->count = 0;
-}
-
-RSCOPE_INLINE void rscope_ledger_age(struct rscope_ledger *ledger, struct rscope_tally *tally,
-				     __u64 now)
-{
-	if (ledger->count && rscope_elapsed(ledger->opened_ns, now) > RSCOPE_RESEND_HORIZON_NS)
-		rscope_ledger_settle(ledger, tally);
+	return rscope_bit_at(sequence->missing, position);
 }
 
 /*
- * Sending starts again from @position. Holes that it covers may be the network's. Earlier ones stay
- * open, since the true start of the resend may have been lost as well.
+ * The ends carried on as if nothing was missing: the capture lost these, and not the network. But
+ * where packets overtake each other, the first holes may be ones that passed before it began.
  */
-RSCOPE_INLINE void rscope_ledger_rewind(struct rscope_ledger *ledger, __u64 position)
+RSCOPE_INLINE void rscope_settle_older(struct rscope_qp *qp, struct rscope_ledger *ledger,
+				       __u64 now)
 {
-	if (position < ledger->end)
-		ledger->count = 0;
+	struct rscope_sequence *sequence = &qp->sequence;
+	bool early =
+		ledger->start < sequence->first + RSCOPE_MISSING_WINDOW + 2ULL * sequence->depth;
+	__u64 missed = rscope_ledger_take_older(ledger, now);
+
+	if (early && sequence->depth)
+		return;
+	qp->tally.counts[RSCOPE_CAPTURE_MISSED] += missed;
+	if (early)
+		sequence->early_missed += rscope_min(missed, RSCOPE_MISSING_WINDOW);
+}
+
+/* Settles the holes below @end. */
+RSCOPE_INLINE void rscope_settle(struct rscope_qp *qp, struct rscope_ledger *ledger, __u64 end,
+				 __u64 now)
+{
+	for (int part = 0; part < 2 && ledger->count && end >= ledger->older_end; part++)
+		rscope_settle_older(qp, ledger, now);
+}
+
+RSCOPE_INLINE void rscope_settle_aged(struct rscope_qp *qp, struct rscope_ledger *ledger, __u64 now)
+{
+	if (ledger->count && rscope_elapsed(ledger->opened_ns, now) > RSCOPE_RESEND_HORIZON_NS)
+		rscope_settle_older(qp, ledger, now);
+}
+
+/* @packets were overtaken, by @depth PSNs at most. */
+RSCOPE_INLINE void rscope_note_reordered(struct rscope_qp *qp, __u32 packets, __u32 depth,
+					 __u64 now)
+{
+	struct rscope_sequence *sequence = &qp->sequence;
+
+	rscope_note(&qp->tally, RSCOPE_REORDERED, RSCOPE_SIGN_REORDERING, now);
+	qp->tally.counts[RSCOPE_REORDERED] += packets - 1;
+	sequence->depth = rscope_max(sequence->depth, depth);
+	qp->tally.counts[RSCOPE_CAPTURE_MISSED] -= sequence->early_missed;
+	sequence->early_missed = 0;
 }
 
 /* Holes were filled and no resend followed on: the packets had been overtaken. */
-RSCOPE_INLINE void rscope_confirm_late(struct rscope_sequence *sequence, struct rscope_tally *tally)
+RSCOPE_INLINE void rscope_confirm_late(struct rscope_qp *qp)
 {
+	struct rscope_sequence *sequence = &qp->sequence;
+
 	if (!sequence->late)
 		return;
-	rscope_note(tally, RSCOPE_REORDERED, RSCOPE_SIGN_REORDERING, sequence->request_ns);
-	tally->counts[RSCOPE_REORDERED] += sequence->late - 1;
-	sequence->late = 0;
+	rscope_note_reordered(qp, sequence->late, sequence->late_depth, sequence->request_ns);
+	sequence->late = sequence->late_depth = 0;
 }
 
 /* The PSNs that a READ of @bytes takes, or 0 if that depends on an MTU that is not known yet. */
@@ -114,7 +141,7 @@ RSCOPE_INLINE __u32 rscope_read_span(const struct rscope_sequence *sequence, __u
 RSCOPE_INLINE void rscope_advance(struct rscope_sequence *sequence, __u64 start, __u64 end)
 {
 	sequence->next = end;
-	rscope_mark_missing(sequence, start, end, false);
+	rscope_mark_seen(sequence, start, end);
 }
 
 /* Every packet of a message but the last carries exactly one MTU. */
@@ -145,17 +172,17 @@ RSCOPE_INLINE void rscope_close_read(struct rscope_sequence *sequence)
 
 /*
  * For a flow that has ended: accounts for what was still waiting on a later packet. Holes in a flow
- * that never resent anything were passed over.
+ * that never resent anything were passed over, unless its packets are known to come late.
  */
 RSCOPE_INLINE void rscope_sequence_close(struct rscope_qp *qp)
 {
 	struct rscope_sequence *sequence = &qp->sequence;
 
-	rscope_confirm_late(sequence, &qp->tally);
-	if (qp->tally.counts[RSCOPE_RETRANSMITTED] || sequence->asks)
+	rscope_confirm_late(qp);
+	if (qp->tally.counts[RSCOPE_RETRANSMITTED] || sequence->asks || sequence->depth)
 		return;
-	rscope_ledger_settle(&sequence->skipped_requests, &qp->tally);
-	rscope_ledger_settle(&sequence->skipped_responses, &qp->tally);
+	qp->tally.counts[RSCOPE_CAPTURE_MISSED] +=
+		sequence->skipped_requests.count + sequence->skipped_responses.count;
 	if (sequence->acked > sequence->next && !sequence->open_read)
 		qp->tally.counts[RSCOPE_CAPTURE_MISSED] += sequence->acked - sequence->next;
 }

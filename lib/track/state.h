@@ -33,15 +33,21 @@ enum rscope_pairing {
 	RSCOPE_PAIRED_BY_PSN,
 	RSCOPE_PAIRED_AMONG_RIVALS, /* by PSN, with other QPs at about the same one */
 	RSCOPE_PAIRED_BY_REVERSE,   /* the same two QPs are paired for requests the other way */
+	RSCOPE_PAIRED_BY_LABEL,	    /* no other QP has the source port that both directions use */
 	RSCOPE_PAIRINGS,
 };
 
-/* PSNs that were skipped, and that nothing has accounted for yet. */
+/*
+ * PSNs that were skipped, and that nothing has accounted for yet. Sprayed packets open holes
+ * without end, so the older part is closed to new ones, and is settled on its own.
+ */
 struct rscope_ledger {
 	__u64 count;
 	__u64 start;
 	__u64 end;
-	__u64 opened_ns;
+	__u64 older_count;
+	__u64 older_end;
+	__u64 opened_ns; /* of the older part */
 };
 
 /* Resends that keep starting from the same place. */
@@ -51,11 +57,26 @@ struct rscope_stall {
 	__u64 position;
 	__u64 sent_end; /* how far sending had come at the latest of them */
 	__u64 since_ns;
-	__u32 read_bytes; /* if it is a READ; all ones if the capture cut that off */
+	__u64 sent_ns;		 /* the last sending before them; 0 if not known */
+	__u64 answered_after_ns; /* from the first of them */
+	__u32 read_bytes;	 /* if it is a READ; all ones if the capture cut that off */
 	bool full_size;
 };
 
+/* The counters that a request out of sequence can raise. */
+#define RSCOPE_JUMP_COUNTERS 7
+
+/* A leap in the PSNs that may be a new connection, until a response's MSN tells. */
+struct rscope_jump {
+	__u64 position;
+	__u64 ns;
+	__u32 counts[RSCOPE_JUMP_COUNTERS]; /* their low bits, before it */
+	__u32 messages;			    /* sent since */
+	bool reading;			    /* the latest of them is a READ */
+};
+
 #define RSCOPE_MISSING_WINDOW 256
+#define RSCOPE_MISSING_WORDS (RSCOPE_MISSING_WINDOW / 64)
 
 /* One connection's sequence. Positions are PSNs widened to 64 bits, so that they never wrap. */
 struct rscope_sequence {
@@ -69,6 +90,7 @@ struct rscope_sequence {
 	__u64 open_read;       /* the latest request, if it is a READ whose span is unknown */
 	__u32 open_read_bytes; /* 0 if the capture cut it off */
 	__u32 late;	       /* fills of holes that may yet prove to be the start of a resend */
+	__u32 msn;	       /* of the latest response, as the packet has it */
 	__u16 mtu;
 	__u16 newest_id;
 	__u16 largest_request;
@@ -78,7 +100,11 @@ struct rscope_sequence {
 	bool resending;
 	bool in_read_response; /* the highest response was not the last of its READ */
 	bool in_repeated_read; /* nor was the latest, which was below that */
-	__u64 missing[RSCOPE_MISSING_WINDOW / 64]; /* a ring of bits: not seen in this round */
+	bool jumped;
+	bool ports_vary; /* within this connection, so a new source port means nothing */
+	bool selective;	 /* the responder keeps what comes after a hole */
+	__u64 missing[RSCOPE_MISSING_WORDS]; /* a ring of bits: not seen in this round */
+	__u64 unseen[RSCOPE_MISSING_WORDS];  /* nor in any other */
 	struct rscope_ledger skipped_requests;
 	struct rscope_ledger skipped_responses;
 	struct rscope_stall stall;
@@ -88,6 +114,14 @@ struct rscope_sequence {
 	__u64 read_hole_end;
 	__u64 doubtful_end; /* below this, responses may be those of a rival that is still unseen */
 	__u64 largest_at;   /* the first request of the largest size */
+	__u64 opened_ns;
+	__u64 slowest_ns;   /* an answer that resends outran took this long */
+	__u32 depth;	    /* the most PSNs that have overtaken a packet */
+	__u32 late_depth;   /* the same, of those that are only late so far */
+	__u32 early_missed; /* laid to the capture, though spraying would explain them */
+	__u32 rnr_naks;	    /* in a row, for asked_from */
+	bool rnr_pending;   /* no resend has followed the latest of those */
+	struct rscope_jump jump;
 };
 
 /* Where an unpaired QP can be found by its PSNs. */
@@ -108,6 +142,12 @@ struct rscope_origin {
 	__u8 priority; /* in its VLAN tag; 0 without one */
 };
 
+/* What the CM agreed for a requester. */
+struct rscope_terms {
+	__u16 mtu;
+	__u8 rnr_tries; /* the RNR NAKs in a row that end the QP; 0 if endless or not known */
+};
+
 /* A requester's QP: its requests, and the responses to them once it is paired. */
 struct rscope_qp {
 	struct bpf_spin_lock lock;
@@ -115,7 +155,7 @@ struct rscope_qp {
 	struct rscope_origin origin;
 	__u8 pairing;
 	bool reconnected; /* CM has set up a new connection on this QP number */
-	__u16 negotiated_mtu;
+	struct rscope_terms agreed;
 	struct rscope_sequence sequence;
 	__u64 paired_ns;
 	__u64 paired_at;
@@ -140,7 +180,7 @@ struct rscope_replies {
 	__u64 changed_ns;
 	__u64 candidates; /* a bit for each hashed QP number that earlier responses have allowed */
 	__u32 failed_searches;
-	__u16 negotiated_mtu;
+	struct rscope_terms agreed;
 	__u16 src_port;
 	__u8 pairing;
 };
@@ -255,6 +295,14 @@ enum rscope_handshake_state {
 	RSCOPE_ESTABLISHED,
 	RSCOPE_REJECTED,
 	RSCOPE_WITHDRAWN, /* rejected by the side that asked */
+	RSCOPE_HUNG_UP,	  /* the peer closed the TCP connection in place of a reply */
+};
+
+/* For the CM, this is its key's scope too. */
+enum rscope_purpose {
+	RSCOPE_CONNECTING,
+	RSCOPE_DISCONNECTING,
+	RSCOPE_RESOLVING, /* SIDR, which finds a datagram service's QP */
 };
 
 /* A CM or MPA exchange. */
@@ -264,13 +312,15 @@ struct rscope_handshake {
 	__u32 peer_qpn;
 	__u32 requests;
 	__u32 replies;
-	__u16 mtu;
+	struct rscope_terms for_peer;
 	__u16 port;
 	__u16 reason;
 	__u8 state;
 	__u8 protocol;
+	__u8 purpose;
 	__u64 first_ns;
 	__u64 last_ns;
+	__u64 patient_until_ns; /* as an MRA asked; 0 if there was none */
 };
 
 /* The interface that stands for a whole group: each of its packets, once. */
@@ -294,15 +344,17 @@ struct rscope_membership_state {
 	bool joined;
 };
 
-/* Pause frames for one priority. A burst is frames that stop traffic, close on each other. */
+/* Pause frames for one priority. A burst is a run of them that keeps traffic mostly stopped. */
 struct rscope_pause_class {
 	__u64 frames;
 	__u64 stops;
 	__u64 quanta;
 	__u64 burst_ns;
 	__u64 burst_stops;
+	__u64 burst_paused_ns;
 	__u64 stop_ns;
-	__u64 storm_ns; /* the latest burst that was long enough to be a storm */
+	__u64 resume_ns; /* when the latest stop ended, or runs out */
+	__u64 storm_ns;	 /* the latest burst that was long enough to be a storm */
 	__u64 storm_end_ns;
 	__u64 storm_stops;
 };
@@ -333,6 +385,8 @@ struct rscope_seat {
 struct rscope_waiting_room {
 	struct bpf_spin_lock lock;
 	__u32 crowded_until; /* somebody was turned away, so the seats do not show every rival */
+	__s32 label_votes;   /* for responses having their requests' source port, less those against
+			      */
 	struct rscope_seat seats[RSCOPE_WAITING_SEATS];
 };
 

@@ -43,8 +43,9 @@ RSCOPE_INLINE bool rscope_is_untroubled(const struct rscope_qp *qp)
 {
 	const struct rscope_sequence *sequence = &qp->sequence;
 
-	return qp->pairing && !(qp->reconnected | qp->origin.transport | sequence->late |
-				sequence->asks | sequence->skipped_requests.count);
+	return qp->pairing &&
+	       !(qp->reconnected | qp->origin.transport | sequence->late | sequence->asks |
+		 sequence->jumped | sequence->skipped_requests.count);
 }
 
 RSCOPE_INLINE bool rscope_is_fresh(const struct rscope_copies *copies, __u32 psn)
@@ -99,8 +100,8 @@ RSCOPE_INLINE bool rscope_steady_request(const struct rscope_steady_frame *stead
 	rscope_count_steadily(qp, packet, RSCOPE_REQUEST_SIDE);
 	rscope_count_operation(&qp->tally, packet->roce.operation, packet->payload_bytes);
 	rscope_learn_mtu(sequence, packet);
-	sequence->missing[position / 64 % RSCOPE_ARRAY_SIZE(sequence->missing)] &=
-		~(1ULL << position % 64);
+	sequence->missing[position / 64 % RSCOPE_MISSING_WORDS] &= ~(1ULL << position % 64);
+	sequence->unseen[position / 64 % RSCOPE_MISSING_WORDS] &= ~(1ULL << position % 64);
 	sequence->next = sequence->plain_end = position + 1;
 	sequence->previous_request = position;
 	sequence->resending = false;
@@ -110,7 +111,7 @@ RSCOPE_INLINE bool rscope_steady_request(const struct rscope_steady_frame *stead
 	sequence->request_ns = rscope_max(sequence->request_ns, packet->arrival.now);
 	rscope_note_size(sequence, packet, position);
 	rscope_time_request(qp, packet, position);
-	qp->origin.src_port = packet->src_port;
+	rscope_note_port(qp, packet);
 	rscope_unlock(&qp->lock);
 	return true;
 }
@@ -166,14 +167,14 @@ RSCOPE_INLINE bool rscope_steady_ack(const struct rscope_steady_frame *steady,
 	if (!rscope_parse_steady(steady, &arrival, packet) || packet->payload_bytes ||
 	    position < sequence->acked || position >= sequence->next ||
 	    qp->src_qpn != packet->key.id || !rscope_is_untroubled(qp) ||
-	    sequence->skipped_responses.count ||
+	    sequence->skipped_responses.count || sequence->stall.silent_rounds ||
 	    !rscope_is_fresh(&qp->copies[RSCOPE_RESPONSE_SIDE], psn)) {
 		rscope_unlock(&qp->lock);
 		return false;
 	}
 	rscope_count_steadily(qp, packet, RSCOPE_RESPONSE_SIDE);
 	qp->tally.operations[RSCOPE_OP_ACK].packets++;
-	sequence->stall.silent_rounds = 0;
+	sequence->msn = packet->roce.msn;
 	passed_read = rscope_timers_pass(&qp->timers, psn);
 	rtt_ns = rscope_timers_stop(&qp->timers, psn, packet->arrival.now);
 	if (passed_read | sequence->in_read_response | sequence->in_repeated_read)

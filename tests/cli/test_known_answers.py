@@ -14,7 +14,10 @@ from product import (
 
 FAULTS = CAPTURES / "faults"
 TRUTH = json.loads((FAULTS / "truth.json").read_text())
-KEYS = {"totals", "findings", "no_findings", "pairs", "true_pairs", "rtt_p50_ns", "rtt_max_ns"}
+KEYS = {
+    "totals", "findings", "no_findings", "most_findings", "words", "pairs", "true_pairs",
+    "rtt_p50_ns", "rtt_max_ns",
+}
 
 
 def assert_within(value, wanted, what):
@@ -33,6 +36,10 @@ def assert_as_expected(report, expected):
     found, banned = finding_ids(report), expected.get("no_findings", [])
     assert set(expected.get("findings", [])) <= found
     assert not (found if banned == "any" else found & set(banned))
+    serious = [finding for finding in report["findings"] if finding["severity"] != "info"]
+    assert len(serious) <= expected.get("most_findings", len(serious))
+    for word in expected.get("words", []):
+        assert any(word in finding["evidence"] for finding in serious), word
     pairs = sorted([flow["src_qpn"] or 0, flow["dst_qpn"]] for flow in report["flows"])
     if "pairs" in expected:
         assert pairs == expected["pairs"]
@@ -73,11 +80,12 @@ def test_counts_equal_the_kernels(condition, side):
 
 
 def with_constant_port(packet):
+    """As some mirrors do, it copies the destination port."""
     (ethertype,) = struct.unpack_from("!H", packet.data, 12)
     udp = frames.ETHERNET_BYTES + {frames.IPV4: 20, frames.IPV6: 40}.get(ethertype, 0)
     if packet.data[udp + 2:udp + 4] != struct.pack("!H", frames.ROCE_PORT):
         return packet
-    return packet.carrying(packet.data[:udp] + struct.pack("!H", 50000) + packet.data[udp + 2:])
+    return packet.carrying(packet.data[:udp] + packet.data[udp + 2:udp + 4] + packet.data[udp + 2:])
 
 
 @pytest.mark.parametrize(
@@ -85,5 +93,32 @@ def with_constant_port(packet):
 )
 def test_pairing_needs_no_source_ports(path, expected):
     report = read("-", input=pcaps.pcap(map(with_constant_port, pcaps.load(path))))
-    assert all(flow["src_port"] == 50000 for flow in report["flows"])
+    assert all(flow["src_port"] == frames.ROCE_PORT for flow in report["flows"])
     assert_as_expected(report, expected)
+
+
+@pytest.mark.parametrize("name, lost, headline, words", [
+    ("loss-write.requester", "requests", "192.0.2.2 -> 192.0.2.1", "Requests from 192.0.2.2"),
+    ("loss-read-response.requester", "responses", "192.0.2.1 -> 192.0.2.2", "READ responses from"),
+    ("loss-read-response.responder", "responses", "192.0.2.1 -> 192.0.2.2", "READ responses from"),
+    ("loss-ack.responder", "responses", "192.0.2.1 -> 192.0.2.2", "ACKs from 192.0.2.1"),
+    ("loss-ack.requester", "either", "192.0.2.2 <-> 192.0.2.1", "or its ACK to 192.0.2.2"),
+])
+def test_the_headline_points_the_way_of_the_lost_packets(name, lost, headline, words):
+    path = FAULTS / f"{name}.pcap.gz"
+    finding = read(path)["findings"][0]
+    assert (finding["src"], finding["dst"], finding["lost"]) == ("192.0.2.2", "192.0.2.1", lost)
+    assert words in finding["evidence"]
+    assert f"{finding['id']}, {headline}, from" in run("read", path).stdout
+
+
+def test_many_findings_begin_with_a_count_by_kind():
+    names = ("cm-resent", "one-port", "rnr-zero", "rnr-used-up", "sidr-rejected")
+    packets = [each for name in names for each in pcaps.load(CAPTURES / f"situations/{name}.pcap.gz")]
+    text = run("read", "-", input=pcaps.pcap(sorted(packets))).stdout
+    heading, kinds = text.split("\n\n")[1].split("\n", 1)
+    assert heading == "5 findings:"
+    assert set(" ".join(kinds.split()).split(", ")) == {
+        "2 rnr-retries-exceeded (error)", "1 connection-rejected (error)",
+        "1 timeout-retransmit (warning)", "1 shared-source-port (warning)",
+    }

@@ -50,7 +50,7 @@ static void push_extensions(struct frame *frame, const struct roce *roce)
 	if (operation == 0x13 || operation == 0x14)
 		push(frame, NULL, 28); /* AtomicETH */
 	if (with_aeth & OPCODES(operation))
-		*push(frame, NULL, 4) = roce->syndrome;
+		put_be(push(frame, NULL, 4), (uint32_t)roce->syndrome << 24 | roce->msn, 4);
 	if (with_reth & OPCODES(operation))
 		put_be(push(frame, NULL, 16) + 12, roce->read_bytes, 4);
 	if (operation == 0x1c)
@@ -158,6 +158,7 @@ void build_tcp(struct frame *frame, const struct tcp *tcp)
 void build_cm(struct frame *frame, const struct cm *cm)
 {
 	uint8_t mad[256] = { 1, 7, 2, 3 }, *message = mad + 24;
+	uint8_t rnr_retries = (cm->rnr_tries - 1) & 7;
 
 	put_be(mad + 16, cm->attribute, 2);
 	put_be(message, cm->local_id, 4);
@@ -165,9 +166,12 @@ void build_cm(struct frame *frame, const struct cm *cm)
 	if (cm->attribute == CM_REQ) {
 		put_be(message + 12, 0x01060000 | cm->port, 4);
 		put_be(message + 32, cm->qpn, 3);
-		message[50] = cm->mtu_code << 4 | 7;
+		message[50] = cm->mtu_code << 4 | rnr_retries;
 	} else if (cm->attribute == CM_REP) {
-		put_be(message + 12, cm->qpn, 3);
+		put_be(message + (cm->xrc ? 16 : 12), cm->qpn, 3);
+		message[27] = rnr_retries << 5;
+	} else if (cm->attribute == CM_MRA) {
+		message[9] = cm->wait_exponent << 3;
 	} else if (cm->attribute == CM_REJ) {
 		put_be(message + 10, cm->reason, 2);
 	}

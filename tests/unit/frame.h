@@ -62,6 +62,7 @@ struct roce {
 	uint32_t payload_bytes;
 	const uint8_t *payload; /* NULL for zeroes */
 	uint32_t read_bytes;
+	uint32_t msn;
 	uint32_t src_qpn; /* of a datagram */
 	uint16_t port;
 	uint8_t opcode;
@@ -110,9 +111,12 @@ void build_tcp(struct frame *frame, const struct tcp *tcp);
 
 enum cm_attribute {
 	CM_REQ = 0x10,
+	CM_MRA = 0x11,
 	CM_REJ = 0x12,
 	CM_REP = 0x13,
 	CM_RTU = 0x14,
+	CM_DREQ = 0x15,
+	CM_DREP = 0x16,
 };
 
 struct cm {
@@ -123,7 +127,10 @@ struct cm {
 	uint32_t qpn;
 	uint16_t port;
 	uint16_t reason;
-	uint8_t mtu_code; /* 1 for 256 bytes, up to 5 for 4096 */
+	uint8_t mtu_code;  /* 1 for 256 bytes, up to 5 for 4096 */
+	uint8_t rnr_tries; /* the retry count plus one; 0 for endless */
+	uint8_t wait_exponent;
+	bool xrc;
 };
 
 void build_cm(struct frame *frame, const struct cm *cm);

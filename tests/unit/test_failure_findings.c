@@ -198,14 +198,181 @@ static void an_unanswered_cm_request_from_a_link_local_gid_names_the_gid(void **
 	assert_findings("connection-failed link-local-gid");
 }
 
-static void a_cm_request_that_is_answered_late_is_healthy(void **state)
+static void a_cm_request_that_is_answered_late_is_only_a_resend(void **state)
 {
 	ask(out, 2);
 	collect();
 	connect_by_cm(qp, 1);
 	pass_time(60 * SECOND);
 	assert_int_equal(finish()->flows.count, 0);
+	assert_findings("timeout-retransmit");
+}
+
+/* 4.096 us times 2 to the 25 is 137 s, which is longer than an idle entry is kept. */
+static void an_mra_buys_its_time_and_no_more(void **state)
+{
+	ask(out, 2);
+	feed_cm(&(struct cm){ back, CM_MRA, 9, 1, .wait_exponent = 25 });
+	pass_time(136 * SECOND);
+	exchanges(qp, 0, 0);
+	collect();
 	assert_findings("");
+	pass_time(2 * SECOND);
+	exchanges(qp, 1, 1);
+	finish();
+	assert_findings("connection-failed");
+	assert_evidence("connection-failed", "MRA");
+}
+
+static void a_slow_accept_after_an_mra_is_healthy(void **state)
+{
+	ask(out, 2);
+	feed_cm(&(struct cm){ back, CM_MRA, 9, 1, .wait_exponent = 24 });
+	pass_time(20 * SECOND);
+	connect_by_cm(qp, 1);
+	finish();
+	assert_findings("");
+}
+
+static void disconnect(int times)
+{
+	while (times--) {
+		feed_cm(&(struct cm){ out, CM_DREQ, 1, .remote_id = 2 });
+		pass_time(4 * SECOND);
+	}
+}
+
+static void a_disconnection_that_is_answered_is_healthy(void **state)
+{
+	connect_by_cm(qp, 1);
+	disconnect(1);
+	feed_cm(&(struct cm){ back, CM_DREP, 2, .remote_id = 1 });
+	finish();
+	assert_findings("");
+}
+
+static void dreqs_to_a_peer_that_is_known_dead_add_no_finding(void **state)
+{
+	exchanges(qp, 0, 9);
+	send_rounds(qp, 10, 8);
+	disconnect(16);
+	finish();
+	assert_findings("no-response");
+	assert_int_equal(finding("no-response")->flow_count, 1);
+}
+
+static void an_xrc_reply_has_its_qp_in_another_field(void **state)
+{
+	feed_cm(&(struct cm){ out, CM_REQ, 1, .qpn = qp->requester_qpn });
+	feed_cm(&(struct cm){ back, CM_REP, 2, 1, .qpn = qp->responder_qpn, .xrc = true });
+	request(qp, XRC | SEND_ONLY, 0, 64);
+	finish();
+	assert_int_equal(flow_to(qp->responder_qpn)->pairing, RSCOPE_PAIRED_BY_CM);
+}
+
+static void refuse(const struct connection *over, int times)
+{
+	while (times--) {
+		request(over, SEND_ONLY, 0, 64);
+		answer(over, NAK_RNR, 0);
+		pass_time(MS);
+	}
+}
+
+static void each_end_gives_the_rnr_count_of_the_other(void **state)
+{
+	const struct connection reverse = { HOST_B, HOST_A, qp->responder_qpn, qp->requester_qpn,
+					    1 };
+
+	feed_cm(&(struct cm){ out, CM_REQ, 1, .qpn = qp->requester_qpn, .rnr_tries = 2 });
+	feed_cm(&(struct cm){ back, CM_REP, 2, 1, .qpn = qp->responder_qpn, .rnr_tries = 5 });
+	refuse(qp, 2);
+	collect();
+	assert_findings("receiver-not-ready");
+	refuse(&reverse, 2);
+	finish();
+	assert_findings("receiver-not-ready rnr-retries-exceeded");
+	assert_string_equal(finding("rnr-retries-exceeded")->src.s, HOST_B);
+}
+
+static void without_the_cm_a_sender_that_never_tries_again_has_given_up(void **state)
+{
+	const struct connection other = { HOST_A, HOST_C, 18, 35, 50001 };
+
+	refuse(qp, 4);
+	collect();
+	assert_findings("receiver-not-ready");
+	pass_time(3 * SECOND);
+	exchanges(&other, 0, 0);
+	finish();
+	assert_findings("rnr-retries-exceeded");
+}
+
+static void a_live_flow_gets_time_for_its_first_answer(void **state)
+{
+	for (int round = 0; round < 5; round++) {
+		writes(qp, 0, 0);
+		pass_time(2 * MS << round);
+	}
+	collect();
+	assert_findings("timeout-retransmit");
+}
+
+/* Earlier answers took 40 ms, so silence for less says nothing. */
+static void a_long_path_still_shows_a_peer_that_dies(void **state)
+{
+	writes(qp, 0, 0);
+	writes(qp, 0, 0);
+	pass_time(40 * MS);
+	answer(qp, ACK, 0);
+	answer(qp, ACK, 0);
+	for (int round = 0; round < 8; round++) {
+		writes(qp, 1, 1);
+		collect();
+		assert_findings(round < 6 ? "timeout-retransmit" : "no-response");
+		pass_time(MS << round);
+	}
+}
+
+static void send_v1(const char *src, const char *dst, const char *mac)
+{
+	struct roce roce = request_of(qp, WRITE_ONLY, 0, 64);
+
+	rig.frame.length = 0;
+	push_bth(&rig.frame, &roce);
+	push_ip(&rig.frame, &(struct ip){ .src = src, .dst = dst }, 0x1b);
+	push_ethernet(&rig.frame, 0x8915);
+	memcpy(frame_bytes(&rig.frame), mac, 6);
+	feed();
+	pass_time(500 * MS);
+}
+
+static void reply_to_arp(const char *address, const char *mac)
+{
+	uint8_t *arp;
+
+	rig.frame.length = 0;
+	arp = push(&rig.frame, NULL, 46);
+	memcpy(arp, (uint8_t[]){ 0, 1, 8, 0, 6, 4, 0, 2 }, 8);
+	memcpy(arp + 8, mac, 6);
+	put_address(arp + 14, address);
+	push_ethernet(&rig.frame, 0x0806);
+	feed();
+}
+
+static void arp_tells_a_gateway_from_a_host_with_two_addresses(void **state)
+{
+	reply_to_arp("192.0.2.2", "\2host2");
+	reply_to_arp("192.0.2.254", "\2route");
+	for (int round = 0; round < 3; round++)
+		send_v1("::ffff:192.0.2.1", "::ffff:192.0.2.200", "\2host2");
+	collect();
+	assert_findings("no-response");
+	for (int round = 0; round < 3; round++)
+		send_v1("::ffff:192.0.2.1", "::ffff:198.51.100.7", "\2route");
+	finish();
+	assert_findings("no-response no-response unroutable-rocev1");
+	assert_evidence("unroutable-rocev1", "for 198.51.100.7 went to the router 192.0.2.254");
 }
 
 int main(void)
@@ -229,7 +396,17 @@ int main(void)
 		RIG_TEST(a_cm_reject_gives_its_reason),
 		RIG_TEST(an_unanswered_cm_request_is_a_failed_connection),
 		RIG_TEST(an_unanswered_cm_request_from_a_link_local_gid_names_the_gid),
-		RIG_TEST(a_cm_request_that_is_answered_late_is_healthy),
+		RIG_TEST(a_cm_request_that_is_answered_late_is_only_a_resend),
+		RIG_TEST(an_mra_buys_its_time_and_no_more),
+		RIG_TEST(a_slow_accept_after_an_mra_is_healthy),
+		RIG_TEST(a_disconnection_that_is_answered_is_healthy),
+		RIG_TEST(dreqs_to_a_peer_that_is_known_dead_add_no_finding),
+		RIG_TEST(an_xrc_reply_has_its_qp_in_another_field),
+		RIG_TEST(each_end_gives_the_rnr_count_of_the_other),
+		RIG_TEST(without_the_cm_a_sender_that_never_tries_again_has_given_up),
+		RIG_TEST(a_live_flow_gets_time_for_its_first_answer),
+		RIG_TEST(a_long_path_still_shows_a_peer_that_dies),
+		RIG_TEST(arp_tells_a_gateway_from_a_host_with_two_addresses),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -308,12 +308,22 @@ static void assert_no_wrong_pairs(void)
 	assert_total(FRAMES, frames);
 }
 
+/* Four QPs on one port are a finding of their own. */
+static void assert_healthy(void)
+{
+	int sharers = 0;
+
+	for (const struct rc_qp *qp = model.qps; qp < model.qps + model.qp_count; qp++)
+		sharers += qp->requests_tapped && !can_be_put_right(qp);
+	assert_findings(sharers >= 4 ? "shared-source-port" : "");
+}
+
 static void several_qps_are_never_wrongly_paired(uint64_t *random)
 {
 	clean_link(random);
 	run_several_qps(random);
 	assert_no_wrong_pairs();
-	assert_findings("");
+	assert_healthy();
 }
 
 static void qps_joined_midway_are_never_wrongly_paired(uint64_t *random)
@@ -324,7 +334,7 @@ static void qps_joined_midway_are_never_wrongly_paired(uint64_t *random)
 	assert_no_wrong_pairs();
 	assert_no_errors();
 	if (!has_unseen_twin())
-		assert_findings("");
+		assert_healthy();
 }
 
 static void qps_on_a_lossy_link_are_never_wrongly_paired(uint64_t *random)
