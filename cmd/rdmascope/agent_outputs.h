@@ -27,5 +27,6 @@ bool outputs_are_unread(const struct outputs *outputs);
 bool outputs_finish(struct outputs *outputs, int stop_fd);
 
 /* Callbacks whose context is the outputs. */
-void outputs_log_finding(const struct rscope_finding *finding, const char *news, uint64_t ns, void *outputs);
+void outputs_log_finding(const struct rscope_finding *finding, const char *news, uint64_t ns,
+			 void *outputs);
 int outputs_write_for_client(FILE *out, const void *outputs);

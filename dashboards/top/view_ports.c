@@ -135,7 +135,8 @@ static void judge(const struct rscope_snapshot *snapshot, const struct rscope_po
 	row->troubles = faults.gained > 0 ? (uint64_t)fmin(faults.gained, INT64_MAX) : 0;
 	if (top_port_sum(port, TOP_PORT_FAILURES).gained > 0 || worst == RSCOPE_ERROR)
 		row->style = TOP_ERROR;
-	else if (worst == RSCOPE_WARNING || row->rising || row->troubles || top_is_congested(marks.gained, packets.gained))
+	else if (worst == RSCOPE_WARNING || row->rising || row->troubles ||
+		 top_is_congested(marks.gained, packets.gained))
 		row->style = TOP_WARNING;
 	else
 		row->style = strcmp(port->state, "ACTIVE") == 0 ? TOP_PLAIN : TOP_DIM;

@@ -44,7 +44,7 @@ static int add_file(struct rscope_counter_files *files, const char *driver,
 		if (looks_the_same(file->name, name))
 			return 0;
 		if (kind.common != RSCOPE_NO_COMMON_NAME && file->kind.common == kind.common &&
- file->folder != folder) {
+		    file->folder != folder) {
 			kind.meaning = RSCOPE_PORT_HARMLESS;
 			kind.common = RSCOPE_NO_COMMON_NAME;
 			kind.shape.scale = 1;

@@ -21,8 +21,8 @@ struct alias {
 /* The PCI function is bound to the Ethernet driver, of which the RDMA one is an auxiliary. */
 static const struct alias by_bus_driver[] = {
 	{ "mlx5_core*", "mlx5" }, { "mlx4_core", "mlx4" }, { "bnxt_en", "bnxt_re" },
-	{ "ice", "irdma" }, { "i40e", "irdma" }, { "idpf", "irdma" }, { "hns3", "hns" },
-	{ NULL, NULL },
+	{ "ice", "irdma" },	  { "i40e", "irdma" },	   { "idpf", "irdma" },
+	{ "hns3", "hns" },	  { NULL, NULL },
 };
 
 static const struct alias by_description[] = {
@@ -33,8 +33,10 @@ static const struct alias by_description[] = {
 
 /* The last resort, since udev and users rename devices. */
 static const struct alias by_device_name[] = {
-	{ "mlx5_*", "mlx5" }, { "bnxt_re*", "bnxt_re" }, { "irdma*", "irdma" }, { "efa*", "efa" }, { "mlx4_*", "mlx4" }, { "ionic_*", "ionic" }, { "erdma_*", "erdma" }, { "hns_*", "hns" }, { "mana_*", "mana" },
-	{ "rxe*", "rxe" },    { "siw*", "siw" },	 { "*", "other" },	{ NULL, NULL },
+	{ "mlx5_*", "mlx5" }, { "bnxt_re*", "bnxt_re" }, { "irdma*", "irdma" },	 { "efa*", "efa" },
+	{ "mlx4_*", "mlx4" }, { "ionic_*", "ionic" },	 { "erdma_*", "erdma" }, { "hns_*", "hns" },
+	{ "mana_*", "mana" }, { "rxe*", "rxe" },	 { "siw*", "siw" },	 { "*", "other" },
+	{ NULL, NULL },
 };
 
 static const char *look_up(const struct alias *aliases, const char *name)

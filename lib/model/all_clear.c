@@ -66,11 +66,15 @@ static void say_what_was_judged(struct rscope_all_clear *clear,
 
 	say(clear, "No findings in ");
 	if (packets)
-		say(clear, "%s%s", PLURAL(packets, "packet"), ports && qps ? ", " : ports ? " and " : "");
+		say(clear, "%s%s", PLURAL(packets, "packet"),
+		    ports && qps ? ", "
+		    : ports	 ? " and "
+				 : "");
 	if (ports)
 		say(clear, "what %s counted in this time", PLURAL(ports, "port"));
 	if (qps)
-		say(clear, "%sthe states of %s", packets || ports ? " and " : "", PLURAL(qps, "QP"));
+		say(clear, "%sthe states of %s", packets || ports ? " and " : "",
+		    PLURAL(qps, "QP"));
 	say(clear, ".");
 }
 

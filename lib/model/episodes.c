@@ -123,7 +123,7 @@ static int conclude(struct rscope_episodes *episodes, struct episode *episode,
 		episode->kept.finding.ended_ns =
 			rscope_max(episode->active_ns, episode->kept.finding.began_ns);
 		episodes->announce(&episode->kept.finding, "ended", episode->kept.finding.ended_ns,
- episodes->context);
+				   episodes->context);
 	}
 	if (episode->open || rscope_elapsed(episode->closed_ns, now_ns) <= episodes->timeout_ns) {
 		shown = rscope_list_add(&snapshot->findings);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /*
- * Gives findings a start and an end. One lasts until its latest sign is a timeout old. Where its rule
- * does not time the signs, that is the latest rise of the figures that it rests on.
+ * Gives findings a start and an end. One lasts until its latest sign is a timeout old. Where its
+ * rule does not time the signs, that is the latest rise of the figures that it rests on.
  */
 #pragma once
 
@@ -12,7 +12,8 @@ struct rscope_episodes {
 	struct rscope_hash all;
 	uint64_t timeout_ns; /* with no rise, after which a finding has ended */
 	uint64_t previous_ns;
-	/* @news is "began", "worsened", "was traced to its owner" or "ended", and happened at @ns. */
+	/* @news is "began", "worsened", "was traced to its owner" or "ended", and happened at @ns.
+	 */
 	void (*announce)(const struct rscope_finding *finding, const char *news, uint64_t ns,
 			 void *context);
 	void *context;

@@ -99,9 +99,9 @@ static int follow(const struct rscope_port_rule *rule, const struct rscope_judge
 static int report(struct rscope_snapshot *snapshot, const struct rscope_port_rule *rule,
 		  struct rscope_judged_port judged, const struct spell *spell)
 {
-	struct rscope_finding *finding =
-		rscope_add_finding(snapshot, rule->id, rule->severity,
-				   rule->advice[judged.port->fabric] ?: rule->advice[RSCOPE_ON_ROCE]);
+	struct rscope_finding *finding = rscope_add_finding(
+		snapshot, rule->id, rule->severity,
+		rule->advice[judged.port->fabric] ?: rule->advice[RSCOPE_ON_ROCE]);
 
 	if (!finding)
 		return -ENOMEM;
@@ -136,7 +136,8 @@ static int judge_port(struct rscope_snapshot *snapshot, struct rscope_spells *sp
 	spell = known->spells.by_rule;
 	err = rscope_take_port_gains(spells, &known->history, snapshot, port, &gains);
 	for (size_t i = 0; i < RSCOPE_ARRAY_SIZE(sets); i++) {
-		for (const struct rscope_port_rule *rule = sets[i]; rule->id && !err; rule++, spell++) {
+		for (const struct rscope_port_rule *rule = sets[i]; rule->id && !err;
+		     rule++, spell++) {
 			err = follow(rule, &latest, spells, spell);
 			if (!err && *spell)
 				err = report(snapshot, rule, latest, *spell);

@@ -11,7 +11,8 @@ struct rscope_port_spells {
 	struct rscope_port_history history;
 };
 
-/* A port, and what it gained: in the latest interval for holds(), and in the spell for explain(). */
+/* A port, and what it gained: in the latest interval for holds(), and in the spell for explain().
+ */
 struct rscope_judged_port {
 	const struct rscope_snapshot *snapshot;
 	const struct rscope_port *port;

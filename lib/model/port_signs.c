@@ -43,7 +43,8 @@ static const char *const names[RSCOPE_PORT_SIGNS] = {
 		"num_cqovf|res_cq_load_err|res_srq_load_err|res_[rt]x_pci_err|no_completion_cmds",
 	[RSCOPE_PORT_ANY_FATAL_ERRORS] = "total_fatal_error|general_hw_error|unrecoverable_err",
 
-	[RSCOPE_PORT_SEND_ERRORS] = "req_cqe_error|req_rx_cqe_err|rdma_read_wr_err|rdma_write_wr_err",
+	[RSCOPE_PORT_SEND_ERRORS] =
+		"req_cqe_error|req_rx_cqe_err|rdma_read_wr_err|rdma_write_wr_err",
 	[RSCOPE_PORT_SEND_FLUSHES] = "req_cqe_flush_error|req_rx_cqe_flush",
 	[RSCOPE_PORT_RECEIVE_ERRORS] = "resp_cqe_error|resp_rx_cqe_err",
 	[RSCOPE_PORT_RECEIVE_FLUSHES] = "resp_cqe_flush_error|resp_rx_cqe_flush",
@@ -73,29 +74,29 @@ static const char *const names[RSCOPE_PORT_SIGNS] = {
 
 	[RSCOPE_PORT_HARMLESS] =
 		/* InfiniBand's standard set, also where another folder has the same count. */
-		"port_xmit_*|port_rcv_*|port_*cast_*|*cast_xmit_packets|*cast_rcv_packets|"
-		"link_downed|VL15_dropped|"
-		/* mlx5 and mlx4 */
-		"rx_*_requests|rx_dct_connect|roce_adp_retrans_to|roce_slow_restart*|"
-		"rp_cnp_ignored|[rs]q_num_wrfe|"
-		/* bnxt_re */
-		"recoverable_errors|resize_cq_cnt|[rt]x_*_req|[rt]x_read_resp|[rt]x_roce_only_*|"
-		"rx_roce_good_*|pacing_*|"
-		/* irdma */
-		"ip[46]*Mcast*|ip[46]*Rqd|tcpInSegs|tcpOutSegs|iw*Rdma*|cnpIgnored|[RT]xUDP|"
-		/* efa */
-		"submitted_cmds|completed_cmds|cmds_err|keep_alive_rcvd|send_bytes|recv_bytes|"
-		"*_wrs|rdma_*_bytes|retrans_bytes|retrans_timeout_events|"
-		/* ionic */
-		"tx_rdma_retx_*|req_rx_dup_response|resp_tx_pkt_seq_err|resp_tx_rnr_retry_err|"
-		"[rt]x_rdma_ccl_cts_*|"
-		/* erdma and hns */
-		"*tx_reqs_cnt|[rt]x_[ru][cd]_pkt|[rt]x_xrc_pkt|ecn_doorbell|rx_buffer|trp_rx_sof|"
-		"cq_cqe|cq_poe|cq_notify|"
-		/* mana */
-		"num_qps_*|qp_*_events|rate_inc_events|received_cnp_count|dup_rx_requests|"
-		/* rxe */
-		"ack_deferred|rdma_sends|rdma_recvs",
+	"port_xmit_*|port_rcv_*|port_*cast_*|*cast_xmit_packets|*cast_rcv_packets|"
+	"link_downed|VL15_dropped|"
+	/* mlx5 and mlx4 */
+	"rx_*_requests|rx_dct_connect|roce_adp_retrans_to|roce_slow_restart*|"
+	"rp_cnp_ignored|[rs]q_num_wrfe|"
+	/* bnxt_re */
+	"recoverable_errors|resize_cq_cnt|[rt]x_*_req|[rt]x_read_resp|[rt]x_roce_only_*|"
+	"rx_roce_good_*|pacing_*|"
+	/* irdma */
+	"ip[46]*Mcast*|ip[46]*Rqd|tcpInSegs|tcpOutSegs|iw*Rdma*|cnpIgnored|[RT]xUDP|"
+	/* efa */
+	"submitted_cmds|completed_cmds|cmds_err|keep_alive_rcvd|send_bytes|recv_bytes|"
+	"*_wrs|rdma_*_bytes|retrans_bytes|retrans_timeout_events|"
+	/* ionic */
+	"tx_rdma_retx_*|req_rx_dup_response|resp_tx_pkt_seq_err|resp_tx_rnr_retry_err|"
+	"[rt]x_rdma_ccl_cts_*|"
+	/* erdma and hns */
+	"*tx_reqs_cnt|[rt]x_[ru][cd]_pkt|[rt]x_xrc_pkt|ecn_doorbell|rx_buffer|trp_rx_sof|"
+	"cq_cqe|cq_poe|cq_notify|"
+	/* mana */
+	"num_qps_*|qp_*_events|rate_inc_events|received_cnp_count|dup_rx_requests|"
+	/* rxe */
+	"ack_deferred|rdma_sends|rdma_recvs",
 };
 
 bool rscope_name_matches(const char *name, const char *patterns)
@@ -122,7 +123,8 @@ enum rscope_port_sign rscope_counter_meaning(const char *name)
 
 bool rscope_driver_is_known(const char *driver)
 {
-	return rscope_name_matches(driver, "mlx5|mlx4|bnxt_re|irdma|efa|ionic|erdma|hns|mana|rxe|siw");
+	return rscope_name_matches(driver,
+				   "mlx5|mlx4|bnxt_re|irdma|efa|ionic|erdma|hns|mana|rxe|siw");
 }
 
 bool rscope_port_counts(const struct rscope_port *port, int sign)

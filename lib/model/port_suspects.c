@@ -50,7 +50,8 @@ const struct rscope_local_qp *rscope_find_sniffer(const struct rscope_host *host
 						  const struct rscope_port *port, uint64_t since_ns)
 {
 	for (size_t i = 0; i < host->qps.count; i++)
-		if (is_type(&host->qps.items[i], "RAW") && was_there(&host->qps.items[i], port, since_ns))
+		if (is_type(&host->qps.items[i], "RAW") &&
+		    was_there(&host->qps.items[i], port, since_ns))
 			return &host->qps.items[i];
 	return NULL;
 }
@@ -72,8 +73,10 @@ uint64_t rscope_count_gid_changes(const struct rscope_host *host, const struct r
 		const struct rscope_event *event = &host->events.items[i];
 
 		if (event->ns <= since_ns ||
-		    (strcmp(event->kind, "gid-removed") != 0 && strcmp(event->kind, "gid-changed") != 0) ||
-		    strcmp(event->port.s, rscope_port_text(port).s) != 0 || !had_qps(host, port, event->ns))
+		    (strcmp(event->kind, "gid-removed") != 0 &&
+		     strcmp(event->kind, "gid-changed") != 0) ||
+		    strcmp(event->port.s, rscope_port_text(port).s) != 0 ||
+		    !had_qps(host, port, event->ns))
 			continue;
 		changes++;
 		if (latest)
@@ -139,7 +142,8 @@ void rscope_name_failed_qps(struct rscope_finding *finding, const struct rscope_
 		rscope_say(finding, " %s went into error then:", PLURAL(finding->qps.count, "QP"));
 		rscope_list_qps_of(finding);
 	} else if (finding->suspects.count) {
-		rscope_say(finding, " Nothing shows which QP it was; %zu went or closed around then.",
+		rscope_say(finding,
+			   " Nothing shows which QP it was; %zu went or closed around then.",
 			   finding->suspects.count);
 	}
 }

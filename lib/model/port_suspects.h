@@ -15,7 +15,8 @@ bool rscope_port_is_all_reliable(const struct rscope_host *host, const struct rs
 
 /* A raw QP that has been open since @since_ns, or NULL. */
 const struct rscope_local_qp *rscope_find_sniffer(const struct rscope_host *host,
-						  const struct rscope_port *port, uint64_t since_ns);
+						  const struct rscope_port *port,
+						  uint64_t since_ns);
 
 /* GIDs that went or changed under QPs, after @since_ns. @latest, if given, gets the last's text. */
 uint64_t rscope_count_gid_changes(const struct rscope_host *host, const struct rscope_port *port,

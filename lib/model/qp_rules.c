@@ -85,7 +85,8 @@ int rscope_apply_qp_rules(struct rscope_snapshot *snapshot)
 		struct rscope_finding *finding = &snapshot->findings.items[i];
 
 		rscope_cite(finding, "qps", finding->qps.count);
-		rscope_say(finding, "%s stayed in the error state:", PLURAL(finding->qps.count, "QP"));
+		rscope_say(finding,
+			   "%s stayed in the error state:", PLURAL(finding->qps.count, "QP"));
 		rscope_list_qps_of(finding);
 	}
 	return err;

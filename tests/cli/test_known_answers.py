@@ -114,7 +114,8 @@ def test_the_headline_points_the_way_of_the_lost_packets(name, lost, headline, w
 
 def test_many_findings_begin_with_a_count_by_kind():
     names = ("cm-resent", "one-port", "rnr-zero", "rnr-used-up", "sidr-rejected")
-    packets = [each for name in names for each in pcaps.load(CAPTURES / f"situations/{name}.pcap.gz")]
+    paths = [CAPTURES / "situations" / f"{name}.pcap.gz" for name in names]
+    packets = [packet for path in paths for packet in pcaps.load(path)]
     text = run("read", "-", input=pcaps.pcap(sorted(packets))).stdout
     heading, kinds = text.split("\n\n")[1].split("\n", 1)
     assert heading == "5 findings:"
