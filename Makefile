@@ -35,8 +35,9 @@ FABRIC_PACKAGES := $(shell cat tests/fabric/packages.txt)
 
 objects = $(patsubst %.c,$(BUILD)/%.o,$(wildcard $1))
 LIBRARY_OBJECTS := $(filter-out $(BUILD)/lib/verbs/% $(BUILD)/lib/dgram/%,\
-	$(call objects,lib/*/*.c))
-COMMAND_OBJECTS := $(call objects,cmd/rdmascope/*.c dashboards/top/*.c)
+	$(call objects,lib/*/*.c lib/*/*/*.c))
+COMMAND_OBJECTS := $(call objects,cmd/rdmascope/*.c cmd/rdmascope/*/*.c dashboards/top/*.c \
+	dashboards/top/*/*.c)
 SKELETON := $(patsubst %.bpf.c,$(BUILD)/%.skel.h,$(wildcard bpf/*.bpf.c))
 
 ifndef V
@@ -64,7 +65,7 @@ $(BUILD)/%.o: %.c
 	mkdir -p $(@D)
 	$(COMPILE) -c -o $@ $<
 
-$(BUILD)/lib/source/kernel.o: $(BUILD)/bpf/observe.skel.h
+$(BUILD)/lib/source/live/kernel.o: $(BUILD)/bpf/observe.skel.h
 $(BUILD)/lib/control/programs.o: $(BUILD)/bpf/control.skel.h
 
 # The verifier needs the BTF that -g brings, but not the DWARF.

@@ -3,9 +3,9 @@
  */
 #pragma once
 
+#include "datapath/wire/icrc.h"
+#include "datapath/wire/parse.h"
 #include "maps.h"
-#include "wire/icrc.h"
-#include "wire/parse.h"
 
 /* The agent renews it. Filters outlive kill -9, and must not go on controlling by themselves. */
 __u64 lease_ns;

@@ -3,7 +3,7 @@
  */
 #pragma once
 
-#include "indirect/resolve.h"
+#include "datapath/indirect/resolve.h"
 #include "rewrite.h"
 
 struct rscope_indirect_state indirect_state;

@@ -6,7 +6,7 @@
 
 #include <bpf/bpf_helpers.h>
 
-#include "wire/packet.h"
+#include "datapath/wire/packet.h"
 
 /* A plain hash, because LRU maps refuse spin locks. */
 #define TABLE(name, value_type, entries)         \

@@ -7,7 +7,7 @@
 
 #include <linux/pkt_cls.h>
 
-#include "multicast/state.h"
+#include "datapath/multicast/state.h"
 #include "rewrite.h"
 
 __u32 replicated_groups;

@@ -13,7 +13,7 @@ struct rscope_frame {
 	__u64 direction;
 };
 
-#include "track/engine.h"
+#include "datapath/track/engine.h"
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 

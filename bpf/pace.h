@@ -3,8 +3,8 @@
 #pragma once
 
 #include "control.h"
-#include "pace/departure.h"
-#include "track/state.h"
+#include "datapath/pace/departure.h"
+#include "datapath/track/state.h"
 
 struct rscope_pacer_state pacer_state;
 struct rscope_meter meters[RSCOPE_MAX_CREDITED];

@@ -2,8 +2,8 @@
 #include <errno.h>
 #include <string.h>
 
-#include "perf.h"
-#include "wire/base.h"
+#include "common/perf.h"
+#include "datapath/wire/base.h"
 
 static const struct benchmark *const benchmarks[] = {
 	&carc_benchmark,

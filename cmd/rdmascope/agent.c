@@ -4,9 +4,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "agent_outputs.h"
-#include "control/server.h"
-#include "model/episodes.h"
+#include "agent/outputs.h"
+#include "control/socket/server.h"
+#include "findings/episodes.h"
 #include "proto/agent.h"
 #include "run.h"
 #include "util/descriptor.h"

@@ -2,9 +2,9 @@
 #include <inttypes.h>
 
 #include "command.h"
-#include "export/json_build.h"
-#include "host/cache.h"
-#include "host/cache_probe.h"
+#include "format/json/build.h"
+#include "host/cache/probe.h"
+#include "host/cache/size.h"
 
 /* As --budget takes it. */
 static struct rscope_text size_text(uint64_t bytes)

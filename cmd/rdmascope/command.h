@@ -2,10 +2,10 @@
 /* What a subcommand is, and the settings that its command line gives it. */
 #pragma once
 
+#include "agent/log.h"
 #include "control/controller.h"
-#include "export/export.h"
-#include "export/files.h"
-#include "log.h"
+#include "format/files.h"
+#include "format/format.h"
 #include "proto/control.h"
 #include "source/source.h"
 

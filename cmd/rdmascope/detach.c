@@ -4,9 +4,9 @@
 #include <string.h>
 
 #include "command.h"
-#include "control/fq.h"
-#include "host/neighbour.h"
-#include "host/tc.h"
+#include "control/rate/fq.h"
+#include "net/neighbour.h"
+#include "net/tc.h"
 
 static int detach_from(const char *name, bool *found, struct rscope_error *error)
 {

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-#include "host/doctor.h"
+#include "doctor/doctor.h"
 
 #include "command.h"
-#include "export/checkup.h"
+#include "format/text/checkup.h"
 
 static bool has_problem(const struct rscope_checkup *checkup)
 {

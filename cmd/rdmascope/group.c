@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "asking.h"
-#include "export/groups.h"
+#include "format/text/groups.h"
 #include "util/clock.h"
 #include "values.h"
 

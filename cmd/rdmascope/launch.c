@@ -3,8 +3,8 @@
 #include <limits.h>
 #include <unistd.h>
 
-#include "closing_line.h"
 #include "command.h"
+#include "launch/closing_line.h"
 #include "verbs/no_agent.h"
 #include "verbs/preload/settings.h"
 

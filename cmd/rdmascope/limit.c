@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "asking.h"
-#include "export/limits.h"
+#include "format/text/limits.h"
 
 static int ask(int fd, enum rscope_request_kind kind, const struct rscope_limit_request *limit,
 	       struct rscope_reply *reply)

@@ -5,7 +5,7 @@
 #include <strings.h>
 
 #include "control_options.h"
-#include "model/findings.h"
+#include "findings/diagnosis.h"
 #include "model/names.h"
 #include "proto/agent.h"
 #include "values.h"

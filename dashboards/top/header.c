@@ -2,8 +2,8 @@
 /* The top of the screen: the source, its totals, what needs attention, and the views' tabs. */
 #include <inttypes.h>
 
-#include "model/all_clear.h"
-#include "model/findings.h"
+#include "findings/all_clear.h"
+#include "findings/diagnosis.h"
 #include "top/cells.h"
 #include "top/state.h"
 

@@ -5,8 +5,8 @@
 
 #include "model/metrics.h"
 #include "top/cells.h"
-#include "top/readings.h"
 #include "top/state.h"
+#include "top/views/readings.h"
 
 /* Left out whole if it does not fit: half of a number would mislead. */
 static void draw_figure(struct top_pen *pen, enum top_style style, const char *value,

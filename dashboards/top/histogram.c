@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* An RTT histogram, as bars over a logarithmic time axis. */
 #include "top/cells.h"
-#include "top/detail.h"
+#include "top/views/detail.h"
 
 /* Four doublings always take in three of the axis's round times. */
 #define FEWEST_BUCKETS (4 * RSCOPE_RTT_STEPS)

@@ -2,7 +2,7 @@
 /* Setting the state up, and bringing each new snapshot into it. */
 #include "top/state.h"
 
-#include "top/readings.h"
+#include "top/views/readings.h"
 
 void top_state_init(struct top_state *state)
 {

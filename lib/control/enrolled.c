@@ -6,10 +6,10 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-#include "control/access.h"
-#include "host/gids.h"
-#include "host/process.h"
-#include "host/rdma_netlink.h"
+#include "control/socket/access.h"
+#include "host/owners/process.h"
+#include "host/owners/rdma_netlink.h"
+#include "host/ports/gids.h"
 #include "host/sysfs.h"
 
 static int find_owner(const struct rscope_enrolment *claim, struct rscope_listed_qp *listed,

@@ -8,9 +8,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "control/fq.h"
-#include "host/netdev.h"
-#include "host/route.h"
+#include "control/rate/fq.h"
+#include "net/netdev.h"
+#include "net/route.h"
 #include "util/clock.h"
 
 #define ROUTE_LIFE_NS (2 * RSCOPE_SECOND)

@@ -2,10 +2,10 @@
 /* The interfaces that have the control programs, and whether pacing would do anything on them. */
 #pragma once
 
-#include "control/pacer.h"
-#include "host/qdisc.h"
-#include "host/tc.h"
+#include "control/rate/pacer.h"
 #include "model/snapshot.h"
+#include "net/qdisc.h"
+#include "net/tc.h"
 
 struct rscope_controlled_link {
 	char name[RSCOPE_NETDEV_NAME];

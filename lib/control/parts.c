@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-#include "host/cache.h"
+#include "host/cache/size.h"
 
 /* A longer silence would be safe, but would leave a QP deaf to a higher rate for that long. */
 #define LONGEST_PATIENCE_NS RSCOPE_SECOND

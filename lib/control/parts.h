@@ -2,15 +2,15 @@
 /* What the controller is made of, and what the control socket's requests do to it. */
 #pragma once
 
-#include "control/clients.h"
 #include "control/controller.h"
-#include "control/groups.h"
-#include "control/inflows.h"
-#include "control/limits.h"
-#include "control/misses.h"
-#include "control/offers.h"
-#include "control/outflows.h"
-#include "control/table_quota.h"
+#include "control/indirect/offers.h"
+#include "control/indirect/table_quota.h"
+#include "control/multicast/groups.h"
+#include "control/rate/inflows.h"
+#include "control/rate/limits.h"
+#include "control/rate/misses.h"
+#include "control/rate/outflows.h"
+#include "control/socket/clients.h"
 
 struct rscope_control_parts {
 	struct rscope_links links;

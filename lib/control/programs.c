@@ -3,10 +3,10 @@
 
 #include <stdlib.h>
 
+#include "datapath/wire/icrc.h"
 #include "host/bpf_load.h"
 #include "proto/accounts.h"
 #include "util/clock.h"
-#include "wire/icrc.h"
 
 #include "control.skel.h"
 

@@ -4,9 +4,9 @@
 
 #include <stdint.h>
 
-#include "indirect/resolve.h"
-#include "multicast/state.h"
-#include "pace/state.h"
+#include "datapath/indirect/resolve.h"
+#include "datapath/multicast/state.h"
+#include "datapath/pace/state.h"
 #include "util/error.h"
 
 /* Descriptors of programs and maps, and the memory that is shared with them. */

@@ -2,8 +2,8 @@
 /* Which segments of one message have arrived. */
 #pragma once
 
+#include "datapath/wire/dgram.h"
 #include "dgram/peers.h"
-#include "wire/dgram.h"
 
 #define DGRAM_MAX_SEGMENTS (RSCOPE_DGRAM_MESSAGE_BYTES / RSCOPE_DGRAM_MIN_STRIDE)
 #define DGRAM_MAX_RANGES (DGRAM_MAX_SEGMENTS / 2)

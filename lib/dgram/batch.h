@@ -4,8 +4,8 @@
 
 #include <sys/socket.h>
 
+#include "datapath/wire/dgram.h"
 #include "dgram/peers.h"
-#include "wire/dgram.h"
 
 #define DGRAM_BATCH_PACKETS 32
 #define DGRAM_BATCH_DATAGRAMS 128

@@ -5,8 +5,8 @@
 #include <rdmascope-dgram.h>
 #include <sys/queue.h>
 
+#include "datapath/wire/msn_window.h"
 #include "util/hash.h"
-#include "wire/msn_window.h"
 
 struct rscope_dgram_ah {
 	union rscope_dgram_address address;

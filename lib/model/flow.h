@@ -2,9 +2,9 @@
 /* One requester's QP with the responses to it, or one direction of an iWARP connection. */
 #pragma once
 
+#include "datapath/track/state.h"
 #include "model/histogram.h"
 #include "model/owner.h"
-#include "track/state.h"
 #include "util/text.h"
 
 #define RSCOPE_NO_QPN UINT32_MAX

@@ -4,7 +4,7 @@
 
 #include <stdint.h>
 
-#include "track/rtt.h"
+#include "datapath/track/rtt.h"
 
 struct rscope_histogram {
 	uint64_t samples;

@@ -2,10 +2,10 @@
 /* What a host's own RDMA devices say, whether or not their packets can be seen. */
 #pragma once
 
+#include "datapath/wire/packet.h"
 #include "model/owner.h"
 #include "util/list.h"
 #include "util/text.h"
-#include "wire/packet.h"
 
 #define RSCOPE_DEVICE_NAME 64
 #define RSCOPE_NETDEV_NAME 16

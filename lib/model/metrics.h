@@ -2,9 +2,9 @@
 /* Every counter's name and meaning, declared once. The exports and the reference come from here. */
 #pragma once
 
+#include "datapath/track/tally.h"
 #include "model/control.h"
 #include "model/host.h"
-#include "track/tally.h"
 
 struct rscope_metric {
 	const char *name;  /* the JSON key, and the middle of the Prometheus name */

@@ -4,7 +4,7 @@
 
 #include <stdint.h>
 
-#include "wire/cursor.h"
+#include "datapath/wire/cursor.h"
 
 #define RSCOPE_SURVEYED_KINDS 32
 

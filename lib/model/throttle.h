@@ -2,9 +2,9 @@
 /* The rows of every list under control seen alike, with kinds and figures declared once. */
 #pragma once
 
+#include "datapath/wire/packet.h"
 #include "model/control.h"
 #include "util/text.h"
-#include "wire/packet.h"
 
 enum rscope_throttle_kind {
 	RSCOPE_THROTTLE_LIMIT,

@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "model/findings.h"
+#include "findings/diagnosis.h"
 
 struct rtt_sum {
 	struct rscope_histogram previous;

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "wire/base.h"
+#include "datapath/wire/base.h"
 
 /* So a lost grant, or a dead agent, holds traffic back for no longer than this. */
 #define RSCOPE_GRANT_LIFE_NS (2 * RSCOPE_SECOND)

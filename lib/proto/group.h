@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "wire/net.h"
+#include "datapath/wire/net.h"
 
 #define RSCOPE_MAX_MEMBERS 32
 #define RSCOPE_MAX_GROUPS 512	 /* that an agent owns, and that it replicates */

@@ -2,7 +2,7 @@
 /* An operator's limit, and what pacing has done under it. Bytes are RDMA payload, or TCP's. */
 #pragma once
 
-#include "wire/net.h"
+#include "datapath/wire/net.h"
 
 /* In bytes a second: 8 Tbit/s. */
 #define RSCOPE_MAX_RATE 1000000000000ULL

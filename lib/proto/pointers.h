@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "wire/base.h"
+#include "datapath/wire/base.h"
 
 #define RSCOPE_MAX_SLOTS 65536
 #define RSCOPE_MAX_OFFERS 1024 /* of one table */

@@ -10,7 +10,7 @@
 #include <zstd.h>
 #include <zstd_errors.h>
 
-#include "wire/base.h"
+#include "datapath/wire/base.h"
 
 #define GZIP_ONLY (16 + MAX_WBITS)
 #define END_OF_FRAME 1

@@ -7,7 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "source/capture_file.h"
+#include "source/capture/file.h"
 
 #define NAMES_IN_FULL 4
 

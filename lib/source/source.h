@@ -3,8 +3,8 @@
  * snapshots. */
 #pragma once
 
-#include "source/collector.h"
-#include "source/hooks.h"
+#include "source/collect/collector.h"
+#include "source/live/hooks.h"
 
 /* A time on the wall clock, or one counted from the first packet or the program's start. */
 struct rscope_moment {

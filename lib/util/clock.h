@@ -5,7 +5,7 @@
 #include <stdint.h>
 #include <time.h>
 
-#include "wire/base.h"
+#include "datapath/wire/base.h"
 
 static inline uint64_t rscope_clock(clockid_t clock)
 {

@@ -2,7 +2,7 @@
 /* A hash table from a struct rscope_key to a fixed-size value that never moves. */
 #pragma once
 
-#include "wire/packet.h"
+#include "datapath/wire/packet.h"
 
 struct rscope_hash_node;
 

@@ -4,7 +4,7 @@
 
 #include <stdint.h>
 
-#include "wire/net.h"
+#include "datapath/wire/net.h"
 
 struct rscope_text {
 	char s[64];

@@ -7,7 +7,7 @@
 
 #include <stddef.h>
 
-#include "wire/base.h"
+#include "datapath/wire/base.h"
 
 struct rscope_blob_kind {
 	__u32 magic;

@@ -7,7 +7,7 @@
 #include <rdma/rdma_netlink.h>
 #include <unistd.h>
 
-#include "wire/net.h"
+#include "datapath/wire/net.h"
 
 /* The kernel makes a dump's packets no larger than its reader asks for, or than this. */
 #define PACKET_BYTES 8192

@@ -2,7 +2,7 @@
 /* Which of the process's threads have been waiting to send, and when. No call takes a lock. */
 #pragma once
 
-#include "wire/base.h"
+#include "datapath/wire/base.h"
 
 /* No thread has this number. */
 #define RSCOPE_UNKNOWN_THREAD 0

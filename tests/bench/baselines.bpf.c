@@ -5,8 +5,8 @@
 
 #include <bpf/bpf_helpers.h>
 
-#include "wire/net.h"
-#include "wire/roce.h"
+#include "datapath/wire/net.h"
+#include "datapath/wire/roce.h"
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 

@@ -11,8 +11,8 @@
 #include <sys/mman.h>
 
 #include "../unit/frame.h"
-#include "control/offers.h"
-#include "source/kernel.h"
+#include "control/indirect/offers.h"
+#include "source/live/kernel.h"
 #include "util/clock.h"
 
 #define ROUNDS 20000

@@ -12,7 +12,7 @@
 #include <string.h>
 
 #include "../load/load.h"
-#include "source/kernel.h"
+#include "source/live/kernel.h"
 
 #include "baselines.skel.h"
 

@@ -19,9 +19,9 @@
 #include <semaphore.h>
 #include <string.h>
 
-#include "export/export.h"
-#include "source/collector.h"
-#include "source/kernel.h"
+#include "format/format.h"
+#include "source/collect/collector.h"
+#include "source/live/kernel.h"
 #include "util/clock.h"
 
 #define CLIENT 0xc0000201

@@ -7,11 +7,11 @@
  */
 #include <string.h>
 
-#include "export/export.h"
-#include "source/capture.h"
-#include "source/collector.h"
-#include "source/kernel.h"
-#include "source/surveyor.h"
+#include "format/format.h"
+#include "source/capture/merge.h"
+#include "source/capture/surveyor.h"
+#include "source/collect/collector.h"
+#include "source/live/kernel.h"
 
 #define MAX_FLOWS 4096
 

@@ -8,8 +8,8 @@
  */
 #include <string.h>
 
-#include "export/export.h"
-#include "source/import.h"
+#include "format/format.h"
+#include "format/json/read.h"
 
 static int write_as_asked(const struct rscope_snapshot *snapshot, int argc, char **argv)
 {

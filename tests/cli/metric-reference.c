@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* Prints the table of counters that docs/reference.md must contain. */
-#include "export/export.h"
+#include "format/format.h"
 
 int main(void)
 {

@@ -4,8 +4,8 @@
 
 #include <string.h>
 
+#include "datapath/wire/dgram.h"
 #include "dgram/crc.h"
-#include "wire/dgram.h"
 
 static inline void seal(uint8_t *datagram, size_t length)
 {

@@ -9,8 +9,8 @@
 #include <string.h>
 #include <sys/socket.h>
 
-#include "wire/net.h"
-#include "wire/roce.h"
+#include "datapath/wire/net.h"
+#include "datapath/wire/roce.h"
 
 #define SERVER 0x0afffffe
 #define CLIENTS 0x0a000001

@@ -149,7 +149,7 @@ def test_a_query_is_accepted_and_names_only_our_metrics(fleet, query):
 
 @pytest.mark.parametrize("name", sorted(DECLARED_ONLY))
 def test_the_exporter_declares_what_this_fleet_cannot_show(name):
-    assert any(f'"{name}"' in file.read_text() for file in CHECKOUT.glob("lib/export/*.c"))
+    assert any(f'"{name}"' in file.read_text() for file in CHECKOUT.glob("lib/format/prometheus/*.c"))
 
 
 @pytest.mark.parametrize("title", [

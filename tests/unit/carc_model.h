@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "control/carc.h"
+#include "control/rate/carc.h"
 #include "proto/grant.h"
 
 #define WORLD_SENDERS 8

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /*
  * Builds frames from the inside out. The layouts are written out from the standards, and share
- * nothing with lib/wire, so that a mistake there cannot cancel itself.
+ * nothing with lib/datapath/wire, so that a mistake there cannot cancel itself.
  */
 #pragma once
 

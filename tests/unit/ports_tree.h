@@ -9,7 +9,7 @@
 
 #include <cmocka.h>
 
-#include "host/ports.h"
+#include "host/ports/ports.h"
 
 struct ports_tree {
 	char root[64];

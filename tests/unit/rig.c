@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "source/native.h"
+#include "source/capture/native.h"
 #include "twin.h"
 
 #define DEFAULT_MAX_FLOWS 1024

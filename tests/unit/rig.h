@@ -11,7 +11,7 @@
 #include <cmocka.h>
 
 #include "frame.h"
-#include "source/collector.h"
+#include "source/collect/collector.h"
 
 #define US 1000ULL
 #define MS (1000 * US)

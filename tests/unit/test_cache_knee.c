@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* The choice of a budget, on fixed curves. */
-#include "host/cache_probe.h"
+#include "host/cache/probe.h"
 #include "rig.h"
 
 #define M (1 << 20)

@@ -8,7 +8,7 @@
 #include <cmocka.h>
 #include <string.h>
 
-#include "host/doctor_checks.h"
+#include "doctor/checks.h"
 
 /* By DSCP's top three bits, which is how NICs that trust DSCP start out. */
 static struct rscope_dcb mapped(uint8_t pfc_enabled)

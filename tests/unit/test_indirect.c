@@ -3,10 +3,10 @@
 #include <endian.h>
 #include <zlib.h>
 
-#include "indirect/resolve.h"
+#include "datapath/indirect/resolve.h"
+#include "datapath/wire/icrc.h"
 #include "random.h"
 #include "rig.h"
-#include "wire/icrc.h"
 
 #define MTU 1024
 

@@ -17,8 +17,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "host/llc.h"
-#include "host/perf_event.h"
+#include "host/cache/llc.h"
+#include "host/cache/perf_event.h"
 
 #define PAGES 2000
 #define STRAY_FAULTS 500 /* stacks, libraries and the sanitizers' shadow */

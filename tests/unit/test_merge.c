@@ -3,7 +3,7 @@
  * A go-back-N sender, one or two replicators, and responders that behave as Soft-RoCE's do, on a
  * network that loses, repeats and delays.
  */
-#include "multicast/merge.h"
+#include "datapath/multicast/merge.h"
 #include "random.h"
 #include "rig.h"
 

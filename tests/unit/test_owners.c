@@ -11,7 +11,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "host/qp_table.h"
+#include "host/owners/qp_table.h"
 
 enum {
 	HERE = 1,

@@ -11,7 +11,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#include "host/process.h"
+#include "host/owners/process.h"
 
 #define POD "0f6e2b1c-53aa-4b7e-9c1d-8e2f5a7b9c10"
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* Departure times and meters, as the tc programs work them out. */
-#include "pace/departure.h"
+#include "datapath/pace/departure.h"
 #include "random.h"
 #include "rig.h"
 

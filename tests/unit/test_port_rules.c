@@ -9,7 +9,7 @@
 
 #include <cmocka.h>
 
-#include "model/port_rules.h"
+#include "findings/port/rules.h"
 
 #define SECONDS(count) ((count)*RSCOPE_SECOND)
 #define COUNTER(name) (&port->counters[RSCOPE_PORT_##name])

@@ -5,7 +5,7 @@
 #include <linux/dcbnl.h>
 #include <string.h>
 
-#include "host/ports_seam.h"
+#include "host/ports/seam.h"
 #include "ports_tree.h"
 
 #define SLOT(priority, way, unit) \

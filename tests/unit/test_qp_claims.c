@@ -12,8 +12,8 @@
 #include <rdma/rdma_netlink.h>
 #include <unistd.h>
 
-#include "control/groups.h"
-#include "host/nl_query.h"
+#include "control/multicast/groups.h"
+#include "net/nl_query.h"
 
 /* Each device has QPs from 100 on, all on its last port. Only the second's are in a group. */
 #define DEVICES 2

@@ -9,10 +9,10 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "control/clients.h"
-#include "control/inflows.h"
-#include "control/limits.h"
-#include "control/outflows.h"
+#include "control/rate/inflows.h"
+#include "control/rate/limits.h"
+#include "control/rate/outflows.h"
+#include "control/socket/clients.h"
 #include "rig.h"
 #include "util/clock.h"
 

@@ -3,7 +3,7 @@
 #include <endian.h>
 #include <errno.h>
 
-#include "control/tree.h"
+#include "control/multicast/tree.h"
 #include "rig.h"
 
 #define TIMEOUT_NS RSCOPE_ACK_TIMEOUT_NS(16)

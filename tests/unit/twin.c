@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "source/native.h"
+#include "source/capture/native.h"
 
 static struct rscope_native *engine;
 static struct rscope_collector collector;

@@ -2,7 +2,7 @@
 /* A second engine that takes no quick way, to hold the first one to. */
 #pragma once
 
-#include "source/collector.h"
+#include "source/collect/collector.h"
 
 void twin_start(struct rscope_engine_options engine,
 		const struct rscope_collector_options *collector);

@@ -13,7 +13,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "wire/base.h"
+#include "datapath/wire/base.h"
 
 #define SLOTS 1100
 #define DEPTH 16

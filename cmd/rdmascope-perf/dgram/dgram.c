@@ -13,8 +13,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "../results.h"
-#include "../samples.h"
+#include "../common/results.h"
+#include "../common/samples.h"
 #include "util/text.h"
 
 #define MOST_PEERS 10000

@@ -5,7 +5,7 @@
 #include <netinet/in.h>
 #include <sys/types.h>
 
-#include "../perf.h"
+#include "../common/perf.h"
 
 #define LARGEST_PING 16384
 

@@ -9,8 +9,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "datapath/wire/base.h"
 #include "dgram.h"
-#include "wire/base.h"
 
 /* Of each kind. So many, that what else the host allocates meanwhile hardly counts. */
 #define SAMPLE_SOCKETS 8192

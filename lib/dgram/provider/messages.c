@@ -2,8 +2,8 @@
 /* Sends, receives and their completions. */
 #include <errno.h>
 
+#include "datapath/wire/base.h"
 #include "dgram/provider/provider.h"
-#include "wire/base.h"
 
 /* ofi_rxd never says FI_MORE, but a packet of its largest size is nearly always followed by more.
  */

@@ -4,7 +4,7 @@
 
 #include <rdmascope.h>
 
-#include "wire/base.h"
+#include "datapath/wire/base.h"
 
 #define RSCOPE_MAX_WINDOWS 16
 

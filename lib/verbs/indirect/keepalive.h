@@ -8,7 +8,7 @@
 #include <rdmascope.h>
 #include <sys/queue.h>
 
-#include "wire/base.h"
+#include "datapath/wire/base.h"
 
 /* What a server lets a probe do. */
 struct rscope_probe_target {

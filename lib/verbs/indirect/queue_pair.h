@@ -4,7 +4,7 @@
 
 #include <rdmascope.h>
 
-#include "wire/base.h"
+#include "datapath/wire/base.h"
 
 /* A QP, as it was when the library was given it. */
 struct rscope_qp {

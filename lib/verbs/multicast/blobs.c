@@ -4,9 +4,9 @@
 #include <endian.h>
 #include <string.h>
 
+#include "datapath/wire/roce.h"
 #include "verbs/blob.h"
 #include "verbs/last_error.h"
-#include "wire/roce.h"
 
 /* Both start with this, which is about the member. */
 struct head {

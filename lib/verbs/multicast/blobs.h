@@ -4,7 +4,7 @@
 
 #include <rdmascope.h>
 
-#include "wire/net.h"
+#include "datapath/wire/net.h"
 
 /* A QP, as its peer must know it. */
 struct rscope_endpoint {

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* A member's end. It is an ordinary responder, so the library keeps nothing for it. */
+#include "datapath/wire/roce.h"
 #include "verbs/identify.h"
 #include "verbs/last_error.h"
 #include "verbs/multicast/connect.h"
-#include "wire/roce.h"
 
 static int survey(struct ibv_qp *qp, const struct rscope_member_attr *attr,
 		  enum ibv_qp_state needed, struct rscope_port *port)

@@ -5,8 +5,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "datapath/wire/roce.h"
 #include "verbs/last_error.h"
-#include "wire/roce.h"
 
 #define DEFAULT_ACK_TIMEOUT 16
 #define MAX_ACK_TIMEOUT 31

@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "wire/base.h"
+#include "datapath/wire/base.h"
 
 #define CHAINS 8192
 

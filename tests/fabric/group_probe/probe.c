@@ -5,7 +5,7 @@
  */
 #include <inttypes.h>
 
-#include "../../../cmd/rdmascope-perf/multicast_team.h"
+#include "../../../cmd/rdmascope-perf/multicast/team.h"
 
 #define START_MS 60000
 #define SHORT_START_MS 1000

@@ -7,8 +7,8 @@
 
 #include <rdmascope.h>
 
-#include "../../../cmd/rdmascope-perf/perf.h"
-#include "../../../cmd/rdmascope-perf/rc.h"
+#include "../../../cmd/rdmascope-perf/common/perf.h"
+#include "../../../cmd/rdmascope-perf/common/rc.h"
 
 #define MOST_LINKS 8
 #define MOST_NUMBERS 20

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "../../unit/twin.h"
 #include "fuzz.h"
-#include "source/collector.h"
-#include "source/native.h"
+#include "source/capture/native.h"
+#include "source/collect/collector.h"
 
 #define FLOWS 8
 

@@ -5,7 +5,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "export/export.h"
+#include "format/format.h"
 #include "fuzz.h"
 #include "source/source.h"
 

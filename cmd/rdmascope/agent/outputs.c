@@ -1,0 +1,210 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "outputs.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <string.h>
+
+#include "findings/diagnosis.h"
+
+/* More would cost the agent too much at each update, and nobody scrolls that far. */
+#define CLIENT_FLOWS 5000
+
+/* How long an event is repeated in the JSON Lines, beyond the update that first has it. */
+#define RECENT_EVENT_NS (600 * RSCOPE_SECOND)
+
+/* How long the files have to finish, after a signal. */
+#define PATIENCE_MS 2000
+#define NAP_MS 2
+
+static int write_prometheus(FILE *out, const void *context)
+{
+	const struct outputs *outputs = context;
+
+	return rscope_write_prometheus(out, outputs->snapshot, &outputs->settings->prometheus);
+}
+
+static int write_json_line(FILE *out, const void *context)
+{
+	const struct outputs *outputs = context;
+	struct rscope_snapshot line = *outputs->snapshot;
+	struct rscope_host *host = &line.host;
+
+	while (host->events.count &&
+	       rscope_elapsed(host->events.items->ns, line.now_ns) > RECENT_EVENT_NS) {
+		host->events.items++;
+		host->events.count--;
+	}
+	return rscope_write_json(out, &line, true);
+}
+
+static int write_csv(FILE *out, const void *context)
+{
+	return rscope_write_csv(out, ((const struct outputs *)context)->snapshot);
+}
+
+static int most_telling_first(const void *left, const void *right)
+{
+	const struct rscope_flow *a = *(const struct rscope_flow *const *)left;
+	const struct rscope_flow *b = *(const struct rscope_flow *const *)right;
+
+	return rscope_compare(!rscope_flow_count(a, RSCOPE_RETRANSMITTED), !rscope_flow_count(b, RSCOPE_RETRANSMITTED)) ?:
+	       rscope_compare(b->recent.packets_per_second, a->recent.packets_per_second) ?:
+	       rscope_compare(a->serial, b->serial);
+}
+
+int outputs_write_for_client(FILE *out, const void *context)
+{
+	struct rscope_snapshot report = *((const struct outputs *)context)->snapshot;
+	size_t bytes = report.flows.count * sizeof(struct rscope_flow *);
+	const struct rscope_flow **flows;
+	int err;
+
+	if (report.flows.count <= CLIENT_FLOWS)
+		return rscope_write_json(out, &report, true);
+	flows = malloc(bytes);
+	if (!flows)
+		return -ENOMEM;
+	report.flows.items = memcpy(flows, report.flows.items, bytes);
+	rscope_list_sort(&report.flows, most_telling_first);
+	report.omitted_flows = report.flows.count - CLIENT_FLOWS;
+	report.flows.count = CLIENT_FLOWS;
+	err = rscope_write_json(out, &report, true);
+	free(flows);
+	return err;
+}
+
+void outputs_log_finding(const struct rscope_finding *finding, const char *news, uint64_t ns,
+			 void *context)
+{
+	const struct rscope_snapshot *snapshot = ((const struct outputs *)context)->snapshot;
+	const struct rscope_owner *owner = rscope_finding_owner(finding);
+	struct rscope_subject subject = rscope_finding_subject(finding);
+
+	tell("%s: %s %s at %s%s%s%s%s: %s", rscope_severity_name(finding->severity), finding->id,
+	     news, rscope_time_text(rscope_wall_time(snapshot, ns)).s, *subject.s ? ", " : "",
+	     subject.s, owner ? ", " : "", owner ? rscope_owner_text(owner).s : "",
+	     finding->evidence);
+}
+
+static void log_events(struct outputs *outputs)
+{
+	const struct rscope_host *host = &outputs->snapshot->host;
+
+	for (size_t i = 0; i < host->events.count; i++)
+		if (host->events.items[i].serial > outputs->events_logged)
+			tell("%s: %s", host->events.items[i].port.s, host->events.items[i].text);
+	outputs->events_logged = host->event_serial;
+}
+
+static int write_csv_header(FILE *out, const void *unused)
+{
+	return rscope_write_csv_header(out);
+}
+
+static const struct file_kind kinds[FILE_KINDS] = {
+	{ "prometheus", write_prometheus, NULL, false },
+	{ "jsonl", write_json_line, NULL, true },
+	{ "csv", write_csv, write_csv_header, true },
+};
+
+static const char *path_of(const struct settings *settings, size_t kind)
+{
+	const char *const paths[FILE_KINDS] = { settings->prometheus_path, settings->jsonl_path,
+						settings->csv_path };
+
+	return paths[kind];
+}
+
+static int check_file(const struct settings *settings, size_t kind, struct rscope_error *error)
+{
+	const char *path = path_of(settings, kind);
+
+	for (size_t i = 0; i < FILE_KINDS; i++) {
+		const char *other = path_of(settings, i);
+
+		if (i != kind && other && agent_file_touches(&kinds[kind], path, other))
+			return rscope_fail(
+				error, EINVAL,
+				"--%s and --%s would both write %s; give them a file each",
+				kinds[kind].option, kinds[i].option, other);
+	}
+	for (size_t i = 0; i < settings->files.count; i++) {
+		const char *capture = settings->files.items[i];
+
+		if (strcmp(capture, "-") != 0 && agent_file_touches(&kinds[kind], path, capture))
+			return rscope_fail(
+				error, EINVAL,
+				"--%s would write to the capture %s; give it another file",
+				kinds[kind].option, capture);
+	}
+	return 0;
+}
+
+int outputs_check(const struct settings *settings, struct rscope_error *error)
+{
+	int err = 0;
+
+	for (size_t i = 0; !err && i < FILE_KINDS; i++)
+		err = path_of(settings, i) ? check_file(settings, i, error) : 0;
+	return err;
+}
+
+int outputs_update(struct outputs *outputs, struct rscope_error *error)
+{
+	log_events(outputs);
+	for (size_t i = 0; i < FILE_KINDS; i++) {
+		const char *path = path_of(outputs->settings, i);
+		struct agent_file **file = &outputs->files[i];
+
+		/* A reload can change the path. */
+		if (*file && (!path || strcmp(path, agent_file_path(*file)) != 0)) {
+			agent_file_close(*file);
+			*file = NULL;
+		}
+		if (!path)
+			continue;
+		*file = *file ?: agent_file_open(&kinds[i], path);
+		if (!*file)
+			return rscope_fail(error, errno,
+					   "cannot start a thread for %s: %m; check 'ulimit -a'",
+					   path);
+		agent_file_update(*file, &outputs->settings->journal, outputs);
+	}
+	return 0;
+}
+
+bool outputs_are_unread(const struct outputs *outputs)
+{
+	int open = 0, unread = 0;
+
+	for (size_t i = 0; i < FILE_KINDS; i++) {
+		open += outputs->files[i] != NULL;
+		unread += outputs->files[i] && agent_file_is_unread(outputs->files[i]);
+	}
+	return unread && unread == open;
+}
+
+static bool is_any_moving(const struct outputs *outputs)
+{
+	for (size_t i = 0; i < FILE_KINDS; i++)
+		if (outputs->files[i] && agent_file_is_moving(outputs->files[i]))
+			return true;
+	return false;
+}
+
+bool outputs_finish(struct outputs *outputs, int stop_fd)
+{
+	bool complete = true;
+
+	while (is_any_moving(outputs) && !poll(&(struct pollfd){ stop_fd, POLLIN, 0 }, 1, NAP_MS))
+		;
+	for (int waited = 0; waited < PATIENCE_MS && is_any_moving(outputs); waited += NAP_MS)
+		poll(NULL, 0, NAP_MS);
+	for (size_t i = 0; i < FILE_KINDS; i++) {
+		if (outputs->files[i])
+			complete &= agent_file_is_complete(outputs->files[i]);
+		agent_file_close(outputs->files[i]);
+	}
+	return complete;
+}

@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* Where the agent's snapshots go: its files, its log and its socket. */
+#pragma once
+
+#include "../command.h"
+#include "file.h"
+
+#define FILE_KINDS 3
+
+struct outputs {
+	const struct settings *settings;
+	const struct rscope_snapshot *snapshot;
+	uint64_t events_logged;
+	struct agent_file *files[FILE_KINDS];
+};
+
+/* Refuses settings under which one file would spoil another. */
+int outputs_check(const struct settings *settings, struct rscope_error *error);
+
+/* Hands every file its update, and waits for none. Returns 0 or a negative errno. */
+int outputs_update(struct outputs *outputs, struct rscope_error *error);
+
+/* Whether the only file is standard output, whose reader has gone. */
+bool outputs_are_unread(const struct outputs *outputs);
+
+/* Waits while files move, but hardly once @stop_fd is readable. Returns whether all are whole. */
+bool outputs_finish(struct outputs *outputs, int stop_fd);
+
+/* Callbacks whose context is the outputs. */
+void outputs_log_finding(const struct rscope_finding *finding, const char *news, uint64_t ns,
+			 void *outputs);
+int outputs_write_for_client(FILE *out, const void *outputs);

@@ -1,0 +1,184 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* What a response does to the sequence of the QP that it answers. The caller holds the lock. */
+#pragma once
+
+#include "datapath/track/restart.h"
+
+/* The responder has everything before @end. */
+RSCOPE_INLINE void rscope_acknowledge(struct rscope_qp *qp, __u64 end, __u64 now)
+{
+	struct rscope_sequence *sequence = &qp->sequence;
+
+	if (end <= sequence->acked)
+		return;
+	sequence->acked = end;
+	rscope_settle(qp, &sequence->skipped_requests, end, now);
+	/* A resend that was on its way when the hole was filled has come by now. */
+	if (end > sequence->asked_end + RSCOPE_MISSING_WINDOW)
+		sequence->asks = 0;
+}
+
+/* A sequence or RNR NAK acknowledges what is before @position, and asks for the rest again. */
+RSCOPE_INLINE void rscope_ask_again(struct rscope_qp *qp, __u64 position, bool not_ready, __u64 now)
+{
+	struct rscope_sequence *sequence = &qp->sequence;
+
+	rscope_ledger_rewind(&sequence->skipped_requests, position);
+	rscope_acknowledge(qp, position, now);
+	rscope_timers_cancel(&qp->timers);
+	if (sequence->asks < RSCOPE_MAX_ASKS)
+		sequence->asks++;
+	if (position != sequence->asked_from)
+		sequence->rnr_naks = 0;
+	sequence->rnr_naks += not_ready;
+	sequence->rnr_pending |= not_ready;
+	sequence->asked_by_rnr = not_ready;
+	sequence->asked_from = position;
+	sequence->asked_end = rscope_max(sequence->next, position + 1);
+}
+
+/* The requester went on to new data without resending the packet before, yet that is accepted. */
+RSCOPE_INLINE bool rscope_shows_selective_repeat(const struct rscope_sequence *sequence,
+						 __u64 position)
+{
+	return !sequence->resending && sequence->asked_from && position > sequence->asked_from &&
+	       rscope_bit_at(sequence->missing, position - 1) &&
+	       !rscope_bit_at(sequence->unseen, position - 1);
+}
+
+/*
+ * The packet that a sequence NAK misses either passed here or did not. Under go-back-N only its
+ * latest sending counts, since the responder threw the others away.
+ */
+RSCOPE_INLINE void rscope_place_loss(struct rscope_qp *qp, __u64 position)
+{
+	struct rscope_sequence *sequence = &qp->sequence;
+	bool before;
+
+	if (position < sequence->first || position >= sequence->next)
+		return;
+	if (rscope_in_window(sequence, position - 1) &&
+	    rscope_shows_selective_repeat(sequence, position))
+		sequence->selective = true;
+	if (sequence->selective && rscope_in_window(sequence, position))
+		before = rscope_bit_at(sequence->unseen, position);
+	else
+		before = rscope_is_missing(sequence, position);
+	if (before)
+		qp->tally.counts[RSCOPE_LOSSES_BEFORE]++;
+	/* That far back, a hole that an earlier NAK wiped from the ledger looks like none. */
+	else if (rscope_in_window(sequence, position) || position >= sequence->skipped_requests.end)
+		qp->tally.counts[RSCOPE_LOSSES_AFTER]++;
+}
+
+/*
+ * A response may pass over other requests, but every PSN of a READ has a response of its own.
+ * @passed_read tells that a timed READ was passed over.
+ */
+RSCOPE_INLINE void rscope_check_read_stream(struct rscope_qp *qp,
+					    const struct rscope_packet *packet, __u64 position,
+					    bool passed_read)
+{
+	struct rscope_sequence *sequence = &qp->sequence;
+	struct rscope_ledger *skipped = &sequence->skipped_responses;
+	bool read = packet->roce.operation == RSCOPE_OP_READ_RESPONSE;
+	bool inside_read = sequence->in_read_response || (read && !packet->roce.first);
+	__u64 now = packet->arrival.now;
+
+	rscope_settle_aged(qp, skipped, now);
+	if (!sequence->previous_response || position < sequence->doubtful_end)
+		return;
+	if (position > sequence->acked) {
+		/* The end of a repeated READ is missing, which skips no new PSN. */
+		if (sequence->in_repeated_read)
+			sequence->read_hole_end = position;
+		if (!inside_read && !passed_read &&
+		    !(read && sequence->plain_end <= sequence->acked))
+			return;
+		rscope_note(&qp->tally, RSCOPE_PSN_GAPS, RSCOPE_SIGN_GAP, now);
+		/* What has been asked for again is neither the capture's loss nor, later, late. */
+		if (position > sequence->asked_end)
+			rscope_ledger_add(skipped, rscope_max(sequence->acked, sequence->asked_end),
+					  position, now);
+		sequence->read_hole_end = position;
+	} else if (read && position < sequence->acked && rscope_ledger_covers(skipped, position)) {
+		rscope_ledger_fill(skipped, position, 1);
+		if (now < qp->tally.last_ns)
+			qp->tally.counts[RSCOPE_CAPTURE_REORDERED]++;
+		else
+			rscope_note_reordered(qp, 1, sequence->acked - 1 - position, now);
+	} else if (read && (inside_read || sequence->in_repeated_read) &&
+		   position > sequence->previous_response + 1 && position <= sequence->asked_end) {
+		/* The responses to a repeated READ have a hole too. */
+		sequence->read_hole_end = position;
+	}
+}
+
+RSCOPE_INLINE void rscope_note_read_response(struct rscope_sequence *sequence,
+					     const struct rscope_packet *packet, __u64 position)
+{
+	rscope_learn_mtu(sequence, packet);
+	if (packet->payload_bytes > sequence->largest_response)
+		sequence->largest_response = packet->payload_bytes;
+	rscope_close_read(sequence);
+	/* With no span to go by, the responses show how far the READ reaches. */
+	if (sequence->open_read && position >= sequence->open_read) {
+		if (position >= sequence->next)
+			rscope_advance(sequence, sequence->next, position + 1);
+		if (packet->roce.last)
+			sequence->open_read = 0;
+	}
+}
+
+/* A second answer shows that the first was to the first sending, and that the resends were early.
+ */
+RSCOPE_INLINE void rscope_end_silence(struct rscope_sequence *sequence, __u64 position, __u64 now)
+{
+	struct rscope_stall *stall = &sequence->stall;
+
+	if (stall->silent_rounds && !stall->answered_after_ns)
+		stall->answered_after_ns = rscope_elapsed(stall->since_ns, now);
+	else if (position < sequence->acked && position >= stall->position)
+		sequence->slowest_ns = rscope_max(sequence->slowest_ns, stall->answered_after_ns);
+	stall->silent_rounds = 0;
+}
+
+/* Returns the round trip that it ends, or 0. */
+RSCOPE_INLINE __u64 rscope_sequence_response(struct rscope_qp *qp,
+					     const struct rscope_packet *packet)
+{
+	struct rscope_sequence *sequence = &qp->sequence;
+	bool read = packet->roce.operation == RSCOPE_OP_READ_RESPONSE;
+	__u64 now = packet->arrival.now, position, rtt_ns;
+	__u8 syndrome = packet->roce.syndrome;
+	bool passed_read;
+
+	rscope_judge_jump(qp, packet);
+	sequence->msn = packet->roce.msn ?: sequence->msn;
+	position = rscope_position(sequence, packet->roce.psn);
+	rscope_confirm_late(qp);
+	rscope_end_silence(sequence, position, now);
+	if (syndrome == RSCOPE_NAK_SEQUENCE) {
+		/* It names the packet that never arrived, so it times nothing. */
+		rscope_place_loss(qp, position);
+		rscope_ask_again(qp, position, false, now);
+		return 0;
+	}
+	passed_read = rscope_timers_pass(&qp->timers, packet->roce.psn);
+	rtt_ns = rscope_timers_stop(&qp->timers, packet->roce.psn, now);
+	if (!rscope_is_ack(syndrome)) {
+		if (rscope_is_rnr_nak(syndrome))
+			rscope_ask_again(qp, position, true, now);
+		return rtt_ns;
+	}
+	rscope_check_read_stream(qp, packet, position, passed_read);
+	if (read)
+		rscope_note_read_response(sequence, packet, position);
+	if (position >= sequence->acked)
+		sequence->in_read_response = read && !packet->roce.last;
+	if (read || position >= sequence->acked)
+		sequence->in_repeated_read = position < sequence->acked && !packet->roce.last;
+	sequence->previous_response = position;
+	rscope_acknowledge(qp, position + 1, now);
+	return rtt_ns;
+}

@@ -1,0 +1,406 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* Takes RoCE requests, responses and CNPs to their flows. */
+#pragma once
+
+#include "datapath/track/pairing.h"
+#include "datapath/track/requests.h"
+#include "datapath/track/responses.h"
+#include "datapath/track/shortcuts.h"
+
+/* QPs in lockstep on one port never pair. After this many tries, only one response in sixteen
+ * searches. */
+#define RSCOPE_EAGER_SEARCHES 256
+#define RSCOPE_LAZY_SEARCH_STRIDE 16
+
+/* A frame with no flow to go to still counts in the totals. */
+RSCOPE_STAGE int rscope_count_loose(const struct rscope_packet *packet, __u64 counter)
+{
+	struct rscope_tally *tally = rscope_loose_tally();
+
+	if (!packet || !tally || counter >= RSCOPE_COUNTERS)
+		return 0;
+	if (counter == RSCOPE_UNTRACKED)
+		rscope_note(tally, RSCOPE_UNTRACKED, RSCOPE_SIGN_TABLE_FULL, packet->arrival.now);
+	else
+		tally->counts[counter]++;
+	rscope_count_alone(tally, packet);
+	return 0;
+}
+
+RSCOPE_INLINE void rscope_pair(struct rscope_qp *qp, __u32 src_qpn, __u8 pairing, __u64 now)
+{
+	qp->src_qpn = src_qpn;
+	qp->pairing = pairing;
+	qp->paired_ns = now;
+}
+
+/* Starts a connection on the QP. Its counts carry on from any earlier one. */
+RSCOPE_INLINE void rscope_open_qp(struct rscope_qp *qp, const struct rscope_packet *packet)
+{
+	if (qp->sequence.next) {
+		rscope_sequence_close(qp);
+		qp->tally.counts[RSCOPE_RESTARTS]++;
+	}
+	if (!qp->reconnected) {
+		rscope_unpair(qp);
+		qp->agreed = (struct rscope_terms){ 0 };
+	}
+	qp->reconnected = false;
+	rscope_forget_sightings(qp);
+	rscope_note_origin(&qp->origin, packet);
+	rscope_sequence_open(&qp->sequence, packet->roce.psn, qp->agreed.mtu, packet->arrival.now);
+}
+
+RSCOPE_INLINE void rscope_note_port(struct rscope_qp *qp, const struct rscope_packet *packet)
+{
+	if (qp->origin.src_port == packet->src_port)
+		return;
+	qp->origin.src_port = packet->src_port;
+	qp->sequence.ports_vary = true;
+}
+
+/*
+ * Requests share their key with the responses that the same QP sends. If CM has named that QP
+ * for them, a new flow starts out paired.
+ */
+RSCOPE_STAGE int rscope_inherit_pairing(const struct rscope_packet *packet)
+{
+	const struct rscope_replies *replies;
+	struct rscope_key key;
+	struct rscope_qp *qp;
+
+	if (!packet)
+		return 0;
+	key = packet->key;
+	replies = rscope_find(RSCOPE_TABLE_REPLIES, &key);
+	if (!replies || replies->pairing != RSCOPE_PAIRED_BY_CM)
+		return 0;
+	qp = rscope_find(RSCOPE_TABLE_QPS, &key);
+	if (!qp)
+		return 0;
+	rscope_lock(&qp->lock);
+	if (!qp->pairing && !qp->tally.counts[RSCOPE_RESTARTS]) {
+		rscope_pair(qp, replies->responder_qpn, RSCOPE_PAIRED_BY_CM, packet->arrival.now);
+		qp->agreed = replies->agreed;
+		if (!qp->sequence.mtu)
+			qp->sequence.mtu = replies->agreed.mtu;
+		rscope_close_read(&qp->sequence);
+	}
+	rscope_unlock(&qp->lock);
+	return 0;
+}
+
+enum rscope_request_outcome {
+	RSCOPE_REQUEST_COUNTED,
+	RSCOPE_REQUEST_OPENED,
+	RSCOPE_REQUEST_COPY,
+};
+
+RSCOPE_STAGE int rscope_apply_request(const struct rscope_packet *packet,
+				      struct rscope_relisting *relisting)
+{
+	int outcome = RSCOPE_REQUEST_COUNTED;
+	struct rscope_key key;
+	struct rscope_qp *qp;
+
+	if (!packet || !relisting)
+		return outcome;
+	key = packet->key;
+	qp = rscope_find_or_add(RSCOPE_TABLE_QPS, &key);
+	if (!qp) {
+		rscope_count_loose(packet, RSCOPE_UNTRACKED);
+		return outcome;
+	}
+	rscope_lock(&qp->lock);
+	if (!qp->sequence.next ||
+	    (rscope_is_connected(packet->transport) && rscope_is_new_connection(qp, packet))) {
+		rscope_open_qp(qp, packet);
+		outcome = RSCOPE_REQUEST_OPENED;
+	}
+	if (rscope_screen_roce(&qp->copies[RSCOPE_REQUEST_SIDE], &qp->tally, packet)) {
+		rscope_unlock(&qp->lock);
+		return RSCOPE_REQUEST_COPY;
+	}
+	rscope_count_request(&qp->tally, packet);
+	if (rscope_is_connected(packet->transport))
+		rscope_sequence_request(qp, packet);
+	if (!qp->pairing && rscope_is_reliable(packet->transport))
+		*relisting = rscope_follow(&qp->listing, packet->roce.psn, packet->arrival.now);
+	rscope_note_port(qp, packet);
+	rscope_unlock(&qp->lock);
+	return outcome;
+}
+
+/* Tells whether the packet is a copy that the capture made. */
+RSCOPE_INLINE bool rscope_track_request(const struct rscope_packet *packet)
+{
+	struct rscope_relisting relisting = { 0 };
+	int outcome = rscope_apply_request(packet, &relisting);
+
+	if (outcome == RSCOPE_REQUEST_OPENED && rscope_is_connected(packet->transport))
+		rscope_inherit_pairing(packet);
+	rscope_list(&packet->key, relisting.leave, packet->src_port, packet->arrival.now, 0);
+	rscope_list(&packet->key, relisting.enter, packet->src_port, packet->arrival.now,
+		    RSCOPE_SEAT_TICKS);
+	return outcome == RSCOPE_REQUEST_COPY;
+}
+
+/* On what terms a response is offered to a QP. Otherwise it is an enum rscope_pairing to claim. */
+enum rscope_offer {
+	RSCOPE_IF_EXPECTED = RSCOPE_PAIRINGS,
+	RSCOPE_IF_NEAR,
+};
+
+RSCOPE_INLINE bool rscope_accepts(struct rscope_qp *qp, const struct rscope_packet *packet,
+				  __u32 terms)
+{
+	const struct rscope_sequence *sequence = &qp->sequence;
+	__u64 position = rscope_position(sequence, packet->roce.psn);
+	bool outstanding = position >= sequence->acked && position < sequence->next;
+	bool near = position + RSCOPE_FAR_PSNS >= sequence->acked &&
+		    position <= sequence->next + RSCOPE_FAR_PSNS;
+
+	if (!sequence->next || qp->reconnected || !rscope_is_reliable(qp->origin.transport))
+		return false;
+	if (terms == RSCOPE_PAIRED_BY_PORT && rscope_is_inferred(qp->pairing) &&
+	    qp->src_qpn != packet->key.id)
+		rscope_unpair(qp);
+	if (!qp->pairing && terms < RSCOPE_PAIRINGS && near) {
+		rscope_pair(qp, packet->key.id, terms, packet->arrival.now);
+		qp->paired_at = position;
+		qp->sequence.doubtful_end =
+			terms == RSCOPE_PAIRED_AMONG_RIVALS ? sequence->next : 0;
+		return true;
+	}
+	if (!qp->pairing || qp->src_qpn != packet->key.id)
+		return false;
+	if (outstanding)
+		return true;
+	/* It answers what this QP never sent, and there were others that might have. */
+	if (rscope_had_rivals(qp->pairing) && position > sequence->next - 1 &&
+	    !sequence->open_read) {
+		rscope_unpair(qp);
+		return false;
+	}
+	/* Once the QP is quiet, another connection may have taken over the requester's number. */
+	return near && (terms != RSCOPE_IF_EXPECTED ||
+			rscope_elapsed(sequence->request_ns, packet->arrival.now) < RSCOPE_SECOND);
+}
+
+/* Not a stage, since it would be the fourth in a chain that has no stack to spare. */
+RSCOPE_INLINE int rscope_keep_outlier(const struct rscope_key *key, __u64 rtt_ns)
+{
+	struct rscope_outliers *outliers = rscope_find_or_add(RSCOPE_TABLE_OUTLIERS, key);
+
+	if (!outliers)
+		return rscope_count_unrecorded();
+	rscope_lock(&outliers->lock);
+	rscope_rtts_add(&outliers->rtts, rtt_ns);
+	rscope_unlock(&outliers->lock);
+	return 0;
+}
+
+/* Records the round trip, unless it is 0. An outlier needs a lookup, which the lock forbids. */
+RSCOPE_INLINE void rscope_unlock_with_rtt(struct rscope_qp *qp, const struct rscope_key *key,
+					  __u64 rtt_ns)
+{
+	bool recorded = !rtt_ns || rscope_paged_rtts_add(&qp->rtts, rtt_ns);
+
+	rscope_unlock(&qp->lock);
+	if (!recorded)
+		rscope_keep_outlier(key, rtt_ns);
+}
+
+/* Gives the response to the flow whose requests go to @qpn, if that takes it. */
+RSCOPE_STAGE int rscope_offer_response(const struct rscope_packet *packet, __u32 qpn, __u32 terms)
+{
+	struct rscope_key key;
+	struct rscope_qp *qp;
+	__u64 rtt_ns = 0;
+
+	if (!packet || !qpn)
+		return false;
+	key = rscope_key_reversed(&packet->key, qpn);
+	qp = rscope_find(RSCOPE_TABLE_QPS, &key);
+	if (!qp)
+		return false;
+	rscope_lock(&qp->lock);
+	if (!rscope_accepts(qp, packet, terms)) {
+		rscope_unlock(&qp->lock);
+		return false;
+	}
+	if (!rscope_screen_roce(&qp->copies[RSCOPE_RESPONSE_SIDE], &qp->tally, packet)) {
+		rscope_count_response(&qp->tally, packet);
+		rtt_ns = rscope_sequence_response(qp, packet);
+	}
+	rscope_unlock_with_rtt(qp, &key, rtt_ns);
+	return true;
+}
+
+/* Frees the seats of a QP that has just been paired. */
+RSCOPE_STAGE int rscope_leave_waiting(const struct rscope_packet *packet, __u32 qpn)
+{
+	const struct rscope_qp *qp;
+	struct rscope_key key;
+
+	if (!packet)
+		return 0;
+	key = rscope_key_reversed(&packet->key, qpn);
+	qp = rscope_find(RSCOPE_TABLE_QPS, &key);
+	if (!qp)
+		return 0;
+	rscope_list(&key, qp->listing.block, qp->origin.src_port, packet->arrival.now, 0);
+	rscope_list(&key, qp->listing.previous_block, qp->origin.src_port, packet->arrival.now, 0);
+	return 0;
+}
+
+/* With no requests to go by, only a hole inside one READ's responses shows. */
+RSCOPE_INLINE void rscope_count_unpaired(struct rscope_strays *strays,
+					 const struct rscope_packet *packet, bool has_responder)
+{
+	bool read = packet->roce.operation == RSCOPE_OP_READ_RESPONSE;
+	bool inside_read = strays->in_read_response || (read && !packet->roce.first);
+	bool started = strays->tally.counts[RSCOPE_RESPONSES];
+	__s32 distance = rscope_psn_distance(packet->roce.psn, strays->next_read_psn);
+
+	rscope_note_origin(&strays->origin, packet);
+	if (rscope_screen_roce(&strays->copies, &strays->tally, packet))
+		return;
+	rscope_count_response(&strays->tally, packet);
+	if (started && distance < 0)
+		return;
+	if (started && distance > 0 && inside_read && !has_responder)
+		rscope_note(&strays->tally, RSCOPE_PSN_GAPS, RSCOPE_SIGN_GAP, packet->arrival.now);
+	strays->next_read_psn = packet->roce.psn + 1;
+	strays->in_read_response = read && !packet->roce.last;
+}
+
+/* For a response or a CNP. */
+RSCOPE_STAGE int rscope_count_stray(const struct rscope_packet *packet, __u32 responder_qpn)
+{
+	struct rscope_strays *strays;
+	struct rscope_key key;
+
+	if (!packet)
+		return 0;
+	key = packet->key;
+	strays = rscope_find_or_add(RSCOPE_TABLE_STRAYS, &key);
+	if (!strays)
+		return rscope_count_loose(packet, RSCOPE_UNTRACKED);
+	rscope_lock(&strays->lock);
+	if (packet->kind == RSCOPE_ROCE_RESPONSE) {
+		rscope_count_unpaired(strays, packet, responder_qpn);
+	} else {
+		if (!strays->tally.counts[RSCOPE_FRAMES])
+			rscope_note_origin(&strays->origin, packet);
+		rscope_screen_cnp(&strays->cnps, &strays->tally, packet);
+	}
+	rscope_unlock(&strays->lock);
+	return 0;
+}
+
+/* The QP that sent this response may be paired already, as a requester. */
+RSCOPE_INLINE struct rscope_match rscope_match_by_reverse(const struct rscope_key *key)
+{
+	const struct rscope_qp *reverse = rscope_find(RSCOPE_TABLE_QPS, key);
+
+	if (!reverse || !reverse->pairing || rscope_had_rivals(reverse->pairing))
+		return (struct rscope_match){ 0 };
+	return (struct rscope_match){ reverse->src_qpn, RSCOPE_PAIRED_BY_REVERSE };
+}
+
+/* The slow path, for a response that its last flow does not expect. */
+RSCOPE_STAGE int rscope_place_response(const struct rscope_packet *packet,
+				       struct rscope_search *search)
+{
+	struct rscope_replies *replies;
+	struct rscope_match match;
+	struct rscope_key key;
+	__u64 candidates;
+	bool paired, placed;
+
+	if (!packet || !search)
+		return 0;
+	key = packet->key;
+	replies = rscope_find_or_add(RSCOPE_TABLE_REPLIES, &key);
+	if (!replies)
+		return rscope_count_loose(packet, RSCOPE_UNTRACKED);
+	candidates = replies->candidates;
+	match = rscope_match_by_reverse(&key);
+	paired = !replies->responder_qpn && rscope_offer_response(packet, match.qpn, match.pairing);
+	if (!paired && (replies->failed_searches < RSCOPE_EAGER_SEARCHES ||
+			!(replies->failed_searches % RSCOPE_LAZY_SEARCH_STRIDE))) {
+		match = rscope_search(search, packet, &candidates);
+		paired = rscope_offer_response(packet, match.qpn, match.pairing);
+	}
+	if (paired)
+		rscope_leave_waiting(packet, match.qpn);
+	placed = paired || rscope_offer_response(packet, replies->responder_qpn, RSCOPE_IF_NEAR);
+
+	rscope_lock(&replies->lock);
+	replies->src_port = packet->src_port;
+	if (paired || !placed)
+		replies->changed_ns = packet->arrival.now;
+	if (paired) {
+		replies->responder_qpn = match.qpn;
+		replies->pairing = match.pairing;
+		replies->candidates = 0;
+		replies->failed_searches = 0;
+	} else {
+		replies->candidates = candidates;
+		replies->failed_searches++;
+	}
+	rscope_unlock(&replies->lock);
+	rscope_drop_shortcut(&key);
+	return placed ? 0 : rscope_count_stray(packet, replies->responder_qpn);
+}
+
+RSCOPE_INLINE void rscope_track_response(const struct rscope_packet *packet,
+					 struct rscope_search *search)
+{
+	__u32 hash = rscope_shortcut_hash(&packet->key.src, &packet->key.dst, packet->key.id);
+	__u32 check = hash ^ packet->src_port;
+	struct rscope_shortcut *shortcut = rscope_shortcut_for(hash);
+	const struct rscope_replies *replies;
+
+	if (shortcut && shortcut->check == check &&
+	    rscope_offer_response(packet, shortcut->responder_qpn, RSCOPE_IF_EXPECTED))
+		return;
+	replies = rscope_find(RSCOPE_TABLE_REPLIES, &packet->key);
+	/* A new source port is a sign of a new connection, but CM has no say in the port. */
+	if (!replies ||
+	    (replies->src_port != packet->src_port && replies->pairing != RSCOPE_PAIRED_BY_CM) ||
+	    !rscope_offer_response(packet, replies->responder_qpn, RSCOPE_IF_EXPECTED))
+		rscope_place_response(packet, search);
+	else if (shortcut)
+		*shortcut = (struct rscope_shortcut){ replies->responder_qpn, check };
+}
+
+/*
+ * A CNP goes to the QP that sent the marked packet: a requester, or a responder whose READ
+ * responses were marked. Its PSN means nothing, so it pairs nothing.
+ */
+RSCOPE_STAGE int rscope_track_cnp(const struct rscope_packet *packet)
+{
+	const struct rscope_replies *replies;
+	struct rscope_qp *qp = NULL;
+	struct rscope_key key;
+
+	if (!packet)
+		return 0;
+	key = packet->key;
+	replies = rscope_find(RSCOPE_TABLE_REPLIES, &key);
+	if (replies && replies->responder_qpn) {
+		key = rscope_key_reversed(&packet->key, replies->responder_qpn);
+		qp = rscope_find(RSCOPE_TABLE_QPS, &key);
+		key = packet->key;
+	}
+	if (!qp)
+		qp = rscope_find(RSCOPE_TABLE_QPS, &key);
+	if (!qp)
+		return rscope_count_stray(packet, 0);
+	rscope_lock(&qp->lock);
+	rscope_screen_cnp(&qp->cnps, &qp->tally, packet);
+	rscope_unlock(&qp->lock);
+	return 0;
+}

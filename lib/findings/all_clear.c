@@ -1,0 +1,111 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "findings/all_clear.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "findings/port/suspects.h"
+#include "model/port_signs.h"
+
+static __attribute__((format(printf, 2, 3))) void say(struct rscope_all_clear *clear,
+						      const char *format, ...)
+{
+	size_t length = strlen(clear->text);
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(clear->text + length, sizeof(clear->text) - length, format, arguments);
+	va_end(arguments);
+}
+
+static bool lacks_counters(const struct rscope_port *port)
+{
+	return !rscope_port_has_counters(port) || !rscope_driver_is_known(port->driver);
+}
+
+static bool counts_no_failures(const struct rscope_port *port)
+{
+	return !lacks_counters(port) && !rscope_port_counts(port, RSCOPE_PORT_SEND_ERRORS) &&
+	       !rscope_port_counts(port, RSCOPE_PORT_PEER_ACCESS_ERRORS);
+}
+
+static bool counts_no_loss(const struct rscope_port *port)
+{
+	return !lacks_counters(port) && !rscope_port_counts(port, RSCOPE_PORT_OUT_OF_SEQUENCE) &&
+	       !rscope_port_counts(port, RSCOPE_PORT_RESENDS);
+}
+
+static bool has_stuck_counters(const struct rscope_port *port)
+{
+	return rscope_stuck_counter(port, 0);
+}
+
+static void name_ports(struct rscope_all_clear *clear, const struct rscope_host *host,
+		       bool (*chosen)(const struct rscope_port *port), const char *what)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < host->ports.count; i++) {
+		const struct rscope_port *port = &host->ports.items[i];
+
+		if (rscope_port_is_active(port) && !port->watched && chosen(port) && !count++)
+			say(clear, " %s on %s", what, rscope_port_text(port).s);
+	}
+	if (count > 1)
+		say(clear, " and %s", PLURAL(count - 1, "other port"));
+	if (count)
+		say(clear, ".");
+	clear->has_doubts |= count;
+}
+
+static void say_what_was_judged(struct rscope_all_clear *clear,
+				const struct rscope_snapshot *snapshot, size_t ports, size_t qps)
+{
+	uint64_t packets = snapshot->totals.counts[RSCOPE_FRAMES];
+
+	say(clear, "No findings in ");
+	if (packets)
+		say(clear, "%s%s", PLURAL(packets, "packet"),
+		    ports && qps ? ", "
+		    : ports	 ? " and "
+				 : "");
+	if (ports)
+		say(clear, "what %s counted in this time", PLURAL(ports, "port"));
+	if (qps)
+		say(clear, "%sthe states of %s", packets || ports ? " and " : "",
+		    PLURAL(qps, "QP"));
+	say(clear, ".");
+}
+
+struct rscope_all_clear rscope_all_clear(const struct rscope_snapshot *snapshot)
+{
+	const struct rscope_host *host = &snapshot->host;
+	bool has_packets = snapshot->totals.counts[RSCOPE_FRAMES];
+	struct rscope_all_clear clear = { .is_empty = !has_packets && !host->ports.count };
+	size_t ports = 0, qps = 0, in_error = 0;
+
+	if (clear.is_empty)
+		return clear;
+	for (size_t i = 0; i < host->ports.count; i++)
+		ports += !lacks_counters(&host->ports.items[i]);
+	for (size_t i = 0; i < host->processes.count; i++) {
+		qps += host->processes.items[i].qps;
+		in_error += host->processes.items[i].failed_qps;
+	}
+	if (has_packets || ports)
+		say_what_was_judged(&clear, snapshot, ports, qps);
+	else
+		say(&clear, "No packets and no counters could be judged.");
+	name_ports(&clear, host, lacks_counters, "Nothing can be seen");
+	name_ports(&clear, host, counts_no_failures, "Most failed requests are not counted");
+	name_ports(&clear, host, counts_no_loss, "Loss is not counted");
+	name_ports(&clear, host, has_stuck_counters, "Some counters are stuck at their maximum");
+	if (in_error)
+		say(&clear, " %s in the error state, and may only be closing.",
+		    in_error == 1 ? "1 QP is" : "Several QPs are");
+	else if (host->ports.count && *host->owners_missing)
+		say(&clear, " The states of QPs cannot be read.");
+	clear.has_doubts |= in_error || (!has_packets && !ports);
+	return clear;
+}

@@ -1,0 +1,82 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* What the parts of the report for a person are written with. */
+#pragma once
+
+#include <stdarg.h>
+#include <string.h>
+
+#include "format/format.h"
+
+#define WIDTH 100
+#define SHORT_FLOWS 40
+#define SHORT_LIST 20
+
+struct report {
+	FILE *out;
+	const struct rscope_snapshot *snapshot;
+	bool everything;
+};
+
+/* Text that is broken into lines between words. */
+struct paragraph {
+	FILE *out;
+	int indent;
+	int column;
+};
+
+static inline void add_word(struct paragraph *paragraph, const char *word, int length)
+{
+	if (paragraph->column && paragraph->column + 1 + length > WIDTH) {
+		fputc('\n', paragraph->out);
+		paragraph->column = 0;
+	}
+	paragraph->column += fprintf(paragraph->out, "%*s%.*s",
+				     paragraph->column ? 1 : paragraph->indent, "", length, word);
+}
+
+static inline __attribute__((format(printf, 3, 4))) void wrap(FILE *out, int indent,
+							      const char *format, ...)
+{
+	struct paragraph paragraph = { out, indent, 0 };
+	va_list arguments;
+	char text[1024];
+
+	va_start(arguments, format);
+	vsnprintf(text, sizeof(text), format, arguments);
+	va_end(arguments);
+	for (const char *word = text; *word; word += strspn(word, " ")) {
+		size_t length = strcspn(word, " ");
+
+		add_word(&paragraph, word, (int)length);
+		word += length;
+	}
+	fputc('\n', out);
+}
+
+static inline size_t shown_of(const struct report *report, size_t count, size_t limit)
+{
+	return report->everything ? count : rscope_min(count, limit);
+}
+
+static inline void note_cut(const struct report *report, size_t count, size_t shown)
+{
+	if (shown < count)
+		fprintf(report->out, "  and %zu more; --all lists them\n", count - shown);
+}
+
+/* Lists never break inside an item. */
+static inline __attribute__((format(printf, 2, 3))) void add_item(struct paragraph *list,
+								  const char *format, ...)
+{
+	va_list arguments;
+	char item[128];
+
+	va_start(arguments, format);
+	vsnprintf(item, sizeof(item), format, arguments);
+	va_end(arguments);
+	if (list->column)
+		list->column += fprintf(list->out, ",");
+	add_word(list, item, (int)strlen(item));
+}
+
+void rscope_report_control(const struct report *report);

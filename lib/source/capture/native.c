@@ -1,0 +1,194 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "source/capture/native.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "util/hash.h"
+
+struct rscope_frame {
+	const __u8 *bytes;
+	__u32 captured;
+	const struct rscope_arrival *arrival;
+};
+
+#include "datapath/track/engine.h"
+
+struct rscope_native {
+	struct rscope_tables tables;
+	struct rscope_engine_config config;
+	struct rscope_hash hashes[RSCOPE_TABLES];
+	__u32 capacities[RSCOPE_TABLES];
+	struct rscope_waiting_room *rooms;
+	struct rscope_shortcut *shortcuts;
+	struct rscope_tally loose;
+	struct rscope_work work;
+};
+
+/* In BPF the tables are global, so the seam has no argument to name them by. */
+static __thread struct rscope_native *current;
+
+RSCOPE_INLINE bool rscope_frame_read(const struct rscope_frame *frame, __u32 offset, void *to,
+				     __u64 bytes)
+{
+	if (offset + bytes > frame->captured)
+		return false;
+	memcpy(to, frame->bytes + offset, bytes);
+	return true;
+}
+
+RSCOPE_INLINE void *rscope_find(enum rscope_table table, const struct rscope_key *key)
+{
+	return rscope_hash_find(&current->hashes[table], key);
+}
+
+RSCOPE_INLINE void *rscope_find_or_add(enum rscope_table table, const struct rscope_key *key)
+{
+	if (current->hashes[table].count >= current->capacities[table])
+		return rscope_find(table, key);
+	return rscope_hash_find_or_add(&current->hashes[table], key);
+}
+
+RSCOPE_INLINE struct rscope_waiting_room *rscope_waiting_room(__u32 index)
+{
+	return &current->rooms[index];
+}
+
+RSCOPE_INLINE struct rscope_shortcut *rscope_shortcut(__u32 index)
+{
+	return &current->shortcuts[index];
+}
+
+RSCOPE_INLINE struct rscope_tally *rscope_loose_tally(void)
+{
+	return &current->loose;
+}
+
+RSCOPE_INLINE const volatile struct rscope_engine_config *rscope_config(void)
+{
+	return &current->config;
+}
+
+RSCOPE_INLINE void rscope_lock(struct bpf_spin_lock *lock)
+{
+}
+
+RSCOPE_INLINE void rscope_unlock(struct bpf_spin_lock *lock)
+{
+}
+
+RSCOPE_INLINE void rscope_repeat(__u32 times, long (*step)(__u32 index, void *context),
+				 void *context)
+{
+	for (__u32 i = 0; i < times; i++)
+		if (step(i, context))
+			break;
+}
+
+RSCOPE_INLINE struct rscope_work *rscope_work(void)
+{
+	return &current->work;
+}
+
+RSCOPE_INLINE struct rscope_arrival rscope_arrival_of(const struct rscope_frame *frame)
+{
+	return *frame->arrival;
+}
+
+RSCOPE_INLINE bool rscope_fill_cursor(const struct rscope_frame *frame, __u32 offset, __u32 bytes,
+				      struct rscope_cursor *cursor)
+{
+	if (offset >= frame->captured)
+		return false;
+	cursor->bytes = frame->bytes + offset;
+	cursor->captured = rscope_min(bytes, frame->captured - offset);
+	return true;
+}
+
+void rscope_native_observe(struct rscope_native *engine, const struct rscope_arrival *arrival,
+			   const __u8 *bytes, __u32 captured)
+{
+	struct rscope_frame frame = { bytes, captured, arrival };
+
+	current = engine;
+	rscope_observe(&frame, bytes,
+		       bytes + (arrival->link == RSCOPE_LINK_ETHERNET ? captured : 0));
+}
+
+static struct rscope_native *engine_of(struct rscope_tables *tables)
+{
+	return (struct rscope_native *)tables;
+}
+
+static int visit(struct rscope_tables *tables, enum rscope_table table, rscope_visitor *visitor,
+		 void *context)
+{
+	const void *value;
+
+	rscope_hash_for_each(value, &engine_of(tables)->hashes[table]) {
+		int err = visitor(rscope_hash_key(value), value, context);
+
+		if (err)
+			return err;
+	}
+	return 0;
+}
+
+static int fetch(struct rscope_tables *tables, enum rscope_table table,
+		 const struct rscope_key *key, union rscope_entry *value, bool removing)
+{
+	struct rscope_hash *hash = &engine_of(tables)->hashes[table];
+	void *found = rscope_hash_find(hash, key);
+
+	if (!found)
+		return -ENOENT;
+	memcpy(value, found, hash->value_size);
+	if (removing)
+		rscope_hash_remove(hash, found);
+	return 0;
+}
+
+static int read_loose(struct rscope_tables *tables, struct rscope_tally *tally)
+{
+	*tally = engine_of(tables)->loose;
+	return 0;
+}
+
+struct rscope_tables *rscope_native_tables(struct rscope_native *engine)
+{
+	return &engine->tables;
+}
+
+struct rscope_native *rscope_native_new(const struct rscope_engine_options *options)
+{
+	static const struct rscope_tables_ops ops = { visit, fetch, read_loose };
+	struct rscope_native *engine = calloc(1, sizeof(*engine));
+
+	if (!engine)
+		return NULL;
+	engine->tables.ops = &ops;
+	engine->config = rscope_engine_config(options);
+	for (int table = 0; table < RSCOPE_TABLES; table++) {
+		rscope_hash_init(&engine->hashes[table], rscope_table_value_size(table));
+		engine->capacities[table] = rscope_table_capacity(table, options->max_flows);
+	}
+	engine->rooms = calloc(engine->config.waiting_rooms, sizeof(*engine->rooms));
+	engine->shortcuts = calloc(engine->config.shortcuts, sizeof(*engine->shortcuts));
+	if (!engine->rooms || !engine->shortcuts) {
+		rscope_native_free(engine);
+		return NULL;
+	}
+	return engine;
+}
+
+void rscope_native_free(struct rscope_native *engine)
+{
+	if (!engine)
+		return;
+	for (int table = 0; table < RSCOPE_TABLES; table++)
+		rscope_hash_clear(&engine->hashes[table]);
+	free(engine->rooms);
+	free(engine->shortcuts);
+	free(engine);
+}

@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* The engine built natively, for frames from files and pipes. One thread at a time may use it. */
+#pragma once
+
+#include "source/collect/tables.h"
+
+struct rscope_native;
+
+/* Returns NULL if there is no memory. */
+struct rscope_native *rscope_native_new(const struct rscope_engine_options *options);
+void rscope_native_free(struct rscope_native *engine);
+
+void rscope_native_observe(struct rscope_native *engine, const struct rscope_arrival *arrival,
+			   const __u8 *bytes, __u32 captured);
+
+struct rscope_tables *rscope_native_tables(struct rscope_native *engine);

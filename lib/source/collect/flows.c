@@ -1,0 +1,291 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+/* Keeps a model flow for each of the engine's, and marks those whose entries it has retired. */
+#include <errno.h>
+#include <string.h>
+
+#include "source/collect/describe.h"
+#include "source/collect/parts.h"
+
+/* Responses share their key with the other QP's requests, so their row needs a scope of its own. */
+#define STRAYS_SCOPE RSCOPE_SCOPE(RSCOPE_TRANSPORTS)
+
+void rscope_flows_init(struct rscope_collector *collector)
+{
+	rscope_hash_init(&collector->flows, sizeof(struct rscope_tracked));
+}
+
+void rscope_flows_free(struct rscope_collector *collector)
+{
+	const struct rscope_tracked *tracked;
+
+	rscope_hash_for_each(tracked, &collector->flows)
+		rscope_flow_free(tracked->flow);
+	rscope_hash_clear(&collector->flows);
+	for (size_t i = 0; i < collector->retired.count; i++)
+		rscope_flow_free(collector->retired.items[i]);
+	free(collector->retired.items);
+	free(collector->gathered.items);
+	free(collector->gathered_before.items);
+}
+
+static struct rscope_flow *find_flow(const struct rscope_collector *collector,
+				     const struct rscope_key *key)
+{
+	const struct rscope_tracked *tracked = rscope_hash_find(&collector->flows, key);
+
+	return tracked ? tracked->flow : NULL;
+}
+
+const struct rscope_flow *rscope_live_flow(const struct rscope_collector *collector,
+					   const struct rscope_key *key)
+{
+	return find_flow(collector, key);
+}
+
+/* A table gives its entries in much the same order each time, which is the order of our own. */
+static struct rscope_flow *find_next_flow(struct rscope_collector *collector,
+					  const struct rscope_key *key)
+{
+	struct rscope_tracked *tracked =
+		rscope_hash_next(&collector->flows, collector->latest_found);
+
+	if (!tracked || memcmp(rscope_hash_key(tracked), key, sizeof(*key)) != 0)
+		tracked = rscope_hash_find(&collector->flows, key);
+	if (!tracked)
+		return NULL;
+	collector->latest_found = tracked;
+	return tracked->flow;
+}
+
+static struct rscope_flow *flow_for(struct rscope_collector *collector,
+				    const struct rscope_key *key)
+{
+	struct rscope_flow *flow = find_next_flow(collector, key);
+	bool iwarp = key->scope == RSCOPE_SCOPE(RSCOPE_TCP);
+	struct rscope_tracked *tracked = NULL;
+
+	if (flow)
+		return flow;
+	flow = calloc(1, sizeof(*flow));
+	if (!flow)
+		return NULL;
+	flow->iwarp = iwarp ? calloc(1, sizeof(*flow->iwarp)) : NULL;
+	if (flow->iwarp || !iwarp)
+		tracked = rscope_hash_find_or_add(&collector->flows, key);
+	if (!tracked) {
+		rscope_flow_free(flow);
+		return NULL;
+	}
+	flow->serial = ++collector->serials;
+	tracked->flow = flow;
+	return flow;
+}
+
+/* Returns whether there is such an entry. */
+static bool fetch(const struct rscope_collector *collector, enum rscope_table table,
+		  const struct rscope_key *key, union rscope_entry *entry, bool removing)
+{
+	return !collector->tables->ops->fetch(collector->tables, table, key, entry, removing);
+}
+
+static int place_qp(struct rscope_collector *collector, const struct rscope_key *key,
+		    const struct rscope_qp *qp, bool retiring)
+{
+	struct rscope_flow *flow = flow_for(collector, key);
+	union rscope_entry entry;
+
+	if (!flow)
+		return -ENOMEM;
+	if (qp->rtts.pages_used < RSCOPE_RTT_PAGES ||
+	    !fetch(collector, RSCOPE_TABLE_OUTLIERS, key, &entry, retiring))
+		entry.outliers.rtts = (struct rscope_rtts){ 0 };
+	rscope_unpage_rtts(&qp->rtts, &entry.outliers.rtts);
+	flow->retired = retiring;
+	return rscope_describe_qp(flow, key, qp, &entry.outliers.rtts,
+				  retiring || collector->snapshot->ended);
+}
+
+static int note_qp(const struct rscope_key *key, const void *value, void *context)
+{
+	const struct rscope_qp *qp = value;
+
+	/* Another CPU has added the entry, and is about to count its first packet. */
+	if (!qp->tally.counts[RSCOPE_FRAMES])
+		return 0;
+	if (rscope_is_idle(context, qp->tally.last_ns, 1))
+		return rscope_mark_idle(context, key);
+	return place_qp(context, key, qp, false);
+}
+
+static int retire_qp(const struct rscope_key *key, const void *value, void *context)
+{
+	struct rscope_collector *collector = context;
+
+	collector->replies_swept_ns = 0;
+	return place_qp(collector, key, value, true);
+}
+
+/* The flow that these responses answer, if both ends of the link still agree. */
+static struct rscope_flow *answered_flow(const struct rscope_collector *collector,
+					 const struct rscope_key *key,
+					 const struct rscope_replies *replies)
+{
+	struct rscope_key requests = rscope_key_reversed(key, replies->responder_qpn);
+	struct rscope_flow *flow = replies->responder_qpn ? find_flow(collector, &requests) : NULL;
+
+	return flow && flow->src_qpn == key->id ? flow : NULL;
+}
+
+static struct rscope_flow *flow_of_strays(const struct rscope_collector *collector,
+					  const struct rscope_key *key)
+{
+	union rscope_entry entry;
+
+	if (!fetch(collector, RSCOPE_TABLE_REPLIES, key, &entry, false))
+		return NULL;
+	return answered_flow(collector, key, &entry.replies);
+}
+
+/* Responses that came before the pairing go to their flow after all. Otherwise they get a row. */
+static int place_strays(struct rscope_collector *collector, const struct rscope_key *key,
+			const struct rscope_strays *strays, struct rscope_flow *flow, bool retiring)
+{
+	struct rscope_key own = *key;
+	struct rscope_tracked *row;
+
+	own.scope = STRAYS_SCOPE;
+	if (flow) {
+		rscope_tally_add(&flow->tally, &strays->tally);
+		row = rscope_hash_find(&collector->flows, &own);
+		if (row) {
+			collector->latest_found = NULL;
+			rscope_flow_free(row->flow);
+			rscope_hash_remove(&collector->flows, row);
+		}
+		return 0;
+	}
+	flow = flow_for(collector, &own);
+	if (!flow)
+		return -ENOMEM;
+	rscope_describe_strays(flow, key, strays);
+	flow->retired = retiring;
+	return 0;
+}
+
+static int note_strays(const struct rscope_key *key, const void *value, void *context)
+{
+	const struct rscope_strays *strays = value;
+	struct rscope_flow *flow = flow_of_strays(context, key);
+
+	if (!strays->tally.counts[RSCOPE_FRAMES])
+		return 0;
+	if (flow ? flow->retired : rscope_is_idle(context, strays->tally.last_ns, 1))
+		return rscope_mark_idle(context, key);
+	return place_strays(context, key, strays, flow, false);
+}
+
+static int retire_strays(const struct rscope_key *key, const void *value, void *context)
+{
+	return place_strays(context, key, value, flow_of_strays(context, key), true);
+}
+
+static int note_replies(const struct rscope_key *key, const void *value, void *context)
+{
+	const struct rscope_replies *replies = value;
+	const struct rscope_flow *flow = answered_flow(context, key, replies);
+
+	if (flow ? flow->retired
+		 : replies->changed_ns && rscope_is_idle(context, replies->changed_ns, 1))
+		return rscope_mark_idle(context, key);
+	return 0;
+}
+
+/* They hold no counts, so they are read only when some may have to go. */
+static int sweep_replies(struct rscope_collector *collector)
+{
+	uint64_t now_ns = collector->snapshot->now_ns;
+
+	if (rscope_elapsed(collector->replies_swept_ns, now_ns) < collector->options.idle_ns / 2 &&
+	    collector->replies_swept_ns)
+		return 0;
+	collector->replies_swept_ns = now_ns;
+	return rscope_sweep(collector, RSCOPE_TABLE_REPLIES, note_replies, NULL, collector);
+}
+
+static int place_stream(struct rscope_collector *collector, const struct rscope_key *key,
+			const struct rscope_stream *stream, bool retiring)
+{
+	struct rscope_flow *flow;
+
+	if (!stream->tally.counts[RSCOPE_FRAMES])
+		return 0;
+	flow = flow_for(collector, key);
+	if (!flow)
+		return -ENOMEM;
+	flow->retired = retiring;
+	return rscope_describe_stream(flow, key, stream);
+}
+
+static int note_stream(const struct rscope_key *key, const void *value, void *context)
+{
+	const struct rscope_stream *stream = value;
+	uint64_t last_ns = rscope_max(stream->tally.last_ns, stream->heard_ns);
+
+	/* Once forgotten, an open connection would not be known as iWARP again. */
+	if (last_ns &&
+	    rscope_is_idle(context, last_ns, stream->ended ? 1 : RSCOPE_LONG_IDLE_FACTOR))
+		return rscope_mark_idle(context, key);
+	return place_stream(context, key, stream, false);
+}
+
+static int retire_stream(const struct rscope_key *key, const void *value, void *context)
+{
+	return place_stream(context, key, value, true);
+}
+
+static int place_datagrams(struct rscope_collector *collector, const struct rscope_key *key,
+			   const struct rscope_datagrams *datagrams, bool retiring)
+{
+	struct rscope_flow *flow = flow_for(collector, key);
+
+	if (!flow)
+		return -ENOMEM;
+	rscope_describe_datagrams(flow, key, datagrams);
+	flow->retired = retiring;
+	return 0;
+}
+
+static int note_datagrams(const struct rscope_key *key, const void *value, void *context)
+{
+	const struct rscope_datagrams *datagrams = value;
+
+	if (!datagrams->tally.counts[RSCOPE_FRAMES])
+		return 0;
+	if (rscope_is_idle(context, datagrams->tally.last_ns, 1))
+		return rscope_mark_idle(context, key);
+	return place_datagrams(context, key, datagrams, false);
+}
+
+static int retire_datagrams(const struct rscope_key *key, const void *value, void *context)
+{
+	return place_datagrams(context, key, value, true);
+}
+
+int rscope_collect_flows(struct rscope_collector *collector)
+{
+	int err;
+
+	collector->latest_found = NULL;
+	/* Requests first: their counts are set afresh, and unpaired responses are then added. */
+	err = rscope_sweep(collector, RSCOPE_TABLE_QPS, note_qp, retire_qp, collector);
+	err = err
+		      ?: rscope_sweep(collector, RSCOPE_TABLE_STRAYS, note_strays, retire_strays,
+				      collector);
+	err = err ?: sweep_replies(collector);
+	err = err
+		      ?: rscope_sweep(collector, RSCOPE_TABLE_STREAMS, note_stream, retire_stream,
+				      collector);
+	return err
+		       ?: rscope_sweep(collector, RSCOPE_TABLE_DATAGRAMS, note_datagrams,
+				       retire_datagrams, collector);
+}

@@ -1,0 +1,101 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+/* Sums flows by their pair of hosts. A peer's counts outlast its flows, so they never go back. */
+#include <errno.h>
+#include <string.h>
+
+#include "source/collect/parts.h"
+
+struct peer_state {
+	struct rscope_peer peer;
+	struct rscope_tally retired_tally;
+	struct rscope_histogram retired_rtt;
+};
+
+void rscope_peers_init(struct rscope_collector *collector)
+{
+	rscope_hash_init(&collector->peers, sizeof(struct peer_state));
+}
+
+static struct peer_state *peer_of(struct rscope_collector *collector,
+				  const struct rscope_flow *flow)
+{
+	struct rscope_key hosts = rscope_flow_hosts(flow);
+	struct peer_state *state = rscope_hash_find_or_add(&collector->peers, &hosts);
+
+	if (!state)
+		return NULL;
+	state->peer.src = hosts.src;
+	state->peer.dst = hosts.dst;
+	state->peer.vantage = flow->vantage ?: state->peer.vantage;
+	return state;
+}
+
+int rscope_peers_retire(struct rscope_collector *collector, const struct rscope_flow *flow)
+{
+	struct peer_state *state = peer_of(collector, flow);
+
+	if (!state)
+		return -ENOMEM;
+	rscope_tally_add(&state->retired_tally, &flow->tally);
+	rscope_histogram_add_slim(&state->retired_rtt, &flow->rtt);
+	return 0;
+}
+
+static int by_hosts(const void *left, const void *right)
+{
+	const struct rscope_peer *a = *(const struct rscope_peer *const *)left;
+	const struct rscope_peer *b = *(const struct rscope_peer *const *)right;
+
+	return memcmp(&a->src, &b->src, sizeof(a->src)) ?: memcmp(&a->dst, &b->dst, sizeof(a->dst));
+}
+
+/* A peer with no flows goes after a long silence, or at once if peers would outnumber flows. */
+static bool is_forgettable(const struct rscope_collector *collector, const struct rscope_peer *peer)
+{
+	return !peer->live_flows &&
+	       (!peer->tally.counts[RSCOPE_FRAMES] ||
+		collector->peers.count > collector->snapshot->max_flows ||
+		rscope_is_idle(collector, peer->tally.last_ns, RSCOPE_LONG_IDLE_FACTOR));
+}
+
+int rscope_collect_peers(struct rscope_collector *collector)
+{
+	struct rscope_snapshot *snapshot = collector->snapshot;
+	struct peer_state *state;
+
+	snapshot->peers.count = 0;
+	collector->live_totals = (struct rscope_tally){ 0 };
+	rscope_hash_for_each(state, &collector->peers) {
+		state->peer.live_flows = 0;
+		state->peer.tally = (struct rscope_tally){ 0 };
+		state->peer.rtt = state->retired_rtt;
+	}
+	for (size_t i = 0; i < snapshot->flows.count; i++) {
+		const struct rscope_flow *flow = rscope_flow_in_turn(snapshot, i, sizeof(*flow));
+
+		if (flow->retired)
+			continue;
+		state = peer_of(collector, flow);
+		if (!state)
+			return -ENOMEM;
+		state->peer.live_flows++;
+		rscope_tally_add(&state->peer.tally, &flow->tally);
+		rscope_histogram_add_slim(&state->peer.rtt, &flow->rtt);
+	}
+	rscope_hash_for_each(state, &collector->peers) {
+		const struct rscope_peer **shown;
+
+		rscope_tally_add(&collector->live_totals, &state->peer.tally);
+		rscope_tally_add(&state->peer.tally, &state->retired_tally);
+		if (is_forgettable(collector, &state->peer)) {
+			rscope_hash_remove(&collector->peers, state);
+			continue;
+		}
+		shown = rscope_list_add(&snapshot->peers);
+		if (!shown)
+			return -ENOMEM;
+		*shown = &state->peer;
+	}
+	rscope_list_sort(&snapshot->peers, by_hosts);
+	return 0;
+}

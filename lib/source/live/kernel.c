@@ -1,0 +1,204 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "source/live/kernel.h"
+
+#include <stdlib.h>
+
+#include "host/bpf_load.h"
+#include "model/flow.h"
+
+#include "observe.skel.h"
+
+/* A batch must hold the longest chain of the kernel's hash table. */
+#define BATCH_ENTRIES 64
+
+struct rscope_kernel {
+	struct rscope_tables tables;
+	struct observe *skeleton;
+	struct rscope_key keys[BATCH_ENTRIES];
+	union rscope_entry
+		values[BATCH_ENTRIES]; /* room only: they come packed by their own size */
+};
+
+static struct bpf_map *map_of(const struct observe *skeleton, enum rscope_table table)
+{
+	struct bpf_map *const maps[RSCOPE_TABLES] = {
+		[RSCOPE_TABLE_QPS] = skeleton->maps.qps,
+		[RSCOPE_TABLE_REPLIES] = skeleton->maps.replies,
+		[RSCOPE_TABLE_OUTLIERS] = skeleton->maps.outliers,
+		[RSCOPE_TABLE_STRAYS] = skeleton->maps.strays,
+		[RSCOPE_TABLE_STREAMS] = skeleton->maps.streams,
+		[RSCOPE_TABLE_DATAGRAMS] = skeleton->maps.datagrams,
+		[RSCOPE_TABLE_HANDSHAKES] = skeleton->maps.handshakes,
+		[RSCOPE_TABLE_OUTLETS] = skeleton->maps.outlets,
+		[RSCOPE_TABLE_MEMBERS] = skeleton->maps.members,
+		[RSCOPE_TABLE_PAUSES] = skeleton->maps.pauses,
+		[RSCOPE_TABLE_HOPS] = skeleton->maps.hops,
+	};
+
+	return maps[table];
+}
+
+static struct rscope_kernel *kernel_of(struct rscope_tables *tables)
+{
+	return (struct rscope_kernel *)tables;
+}
+
+static int visit(struct rscope_tables *tables, enum rscope_table table, rscope_visitor *visitor,
+		 void *context)
+{
+	LIBBPF_OPTS(bpf_map_batch_opts, locked, .elem_flags = BPF_F_LOCK);
+	struct rscope_kernel *kernel = kernel_of(tables);
+	int fd = bpf_map__fd(map_of(kernel->skeleton, table));
+	size_t size = rscope_table_value_size(table);
+	__u32 position, *from = NULL;
+	int more;
+
+	do {
+		__u32 count = BATCH_ENTRIES;
+
+		more = bpf_map_lookup_batch(fd, from, &position, kernel->keys, kernel->values,
+					    &count, &locked);
+		if (more && more != -ENOENT)
+			return more;
+		for (__u32 i = 0; i < count; i++) {
+			int err = visitor(&kernel->keys[i], (char *)kernel->values + i * size,
+					  context);
+
+			if (err)
+				return err;
+		}
+		from = &position;
+	} while (more != -ENOENT);
+	return 0;
+}
+
+static int fetch(struct rscope_tables *tables, enum rscope_table table,
+		 const struct rscope_key *key, union rscope_entry *value, bool removing)
+{
+	int fd = bpf_map__fd(map_of(kernel_of(tables)->skeleton, table));
+
+	if (!removing)
+		return bpf_map_lookup_elem_flags(fd, key, value, BPF_F_LOCK);
+	return bpf_map_lookup_and_delete_elem_flags(fd, key, value, BPF_F_LOCK);
+}
+
+static int read_loose(struct rscope_tables *tables, struct rscope_tally *tally)
+{
+	int cpus = libbpf_num_possible_cpus(), err;
+	struct rscope_tally *each;
+
+	if (cpus < 0)
+		return cpus;
+	each = calloc(cpus, sizeof(*each));
+	if (!each)
+		return -ENOMEM;
+	err = bpf_map_lookup_elem(bpf_map__fd(kernel_of(tables)->skeleton->maps.loose),
+				  &(__u32){ 0 }, each);
+	*tally = (struct rscope_tally){ 0 };
+	for (int cpu = 0; cpu < cpus; cpu++)
+		rscope_tally_add(tally, &each[cpu]);
+	free(each);
+	return err;
+}
+
+static void configure(struct observe *skeleton, const struct rscope_engine_options *options,
+		      unsigned int flags)
+{
+	struct rscope_engine_config config = rscope_engine_config(options);
+
+	skeleton->rodata->engine_config = config;
+	skeleton->rodata->replaying = flags & RSCOPE_LOAD_FOR_REPLAY;
+	for (int table = 0; table < RSCOPE_TABLES; table++) {
+		bpf_map__set_max_entries(map_of(skeleton, table),
+					 rscope_table_capacity(table, options->max_flows));
+		/* What every RC flow needs is there from the start, so no shortage can lose one. */
+		if (table != RSCOPE_TABLE_QPS && table != RSCOPE_TABLE_REPLIES)
+			bpf_map__set_map_flags(map_of(skeleton, table), BPF_F_NO_PREALLOC);
+	}
+	bpf_map__set_max_entries(skeleton->maps.shortcuts, config.shortcuts);
+	bpf_map__set_max_entries(skeleton->maps.waiting_rooms, config.waiting_rooms);
+	bpf_program__set_autoload(skeleton->progs.rdmascope_xdp, flags & RSCOPE_LOAD_XDP);
+}
+
+static int explain_load(int err, struct rscope_error *error)
+{
+	if (err == -EPERM)
+		return rscope_fail(
+			error, EPERM,
+			"no permission to load BPF programs; run as root (with sudo), or read a capture with 'rdmascope read', which needs no privilege");
+	if (err == -ENOMEM || err == -E2BIG)
+		return rscope_fail(error, -err,
+				   "the kernel has no room for the flow table; lower --max-flows");
+	return rscope_explain_refusal(err, error);
+}
+
+int rscope_kernel_load(const struct rscope_engine_options *options, unsigned int flags,
+		       struct rscope_kernel **loaded, struct rscope_error *error)
+{
+	static const struct rscope_tables_ops ops = { visit, fetch, read_loose };
+	struct rscope_kernel *kernel = calloc(1, sizeof(*kernel));
+	int err;
+
+	if (!kernel)
+		return rscope_out_of_memory(error);
+	if (!(flags & RSCOPE_LOAD_VERBOSE))
+		libbpf_set_print(NULL);
+	kernel->tables.ops = &ops;
+	kernel->skeleton = observe__open();
+	if (!kernel->skeleton) {
+		err = -errno;
+		goto fail;
+	}
+	configure(kernel->skeleton, options, flags);
+	err = observe__load(kernel->skeleton);
+	if (err)
+		goto fail;
+	*loaded = kernel;
+	return 0;
+fail:
+	rscope_kernel_free(kernel);
+	return explain_load(err, error);
+}
+
+void rscope_kernel_free(struct rscope_kernel *kernel)
+{
+	if (!kernel)
+		return;
+	observe__destroy(kernel->skeleton);
+	free(kernel);
+}
+
+int rscope_kernel_program_fd(const struct rscope_kernel *kernel, enum rscope_program program)
+{
+	const struct bpf_program *const programs[] = {
+		[RSCOPE_PROGRAM_TC_INGRESS] = kernel->skeleton->progs.rdmascope_in,
+		[RSCOPE_PROGRAM_TC_EGRESS] = kernel->skeleton->progs.rdmascope_out,
+		[RSCOPE_PROGRAM_XDP] = kernel->skeleton->progs.rdmascope_xdp,
+	};
+
+	return bpf_program__fd(programs[program]);
+}
+
+int rscope_kernel_table_fd(const struct rscope_kernel *kernel, enum rscope_table table)
+{
+	return bpf_map__fd(map_of(kernel->skeleton, table));
+}
+
+void rscope_kernel_set_observing(struct rscope_kernel *kernel, bool observing)
+{
+	__atomic_store_n(&kernel->skeleton->bss->observing, observing, __ATOMIC_SEQ_CST);
+}
+
+int rscope_kernel_replay(struct rscope_kernel *kernel, enum rscope_program program,
+			 const struct rscope_arrival *arrival, const __u8 *bytes, __u32 captured)
+{
+	LIBBPF_OPTS(bpf_test_run_opts, run, .data_in = bytes, .data_size_in = captured);
+
+	kernel->skeleton->bss->replayed_arrival = *arrival;
+	return bpf_prog_test_run_opts(rscope_kernel_program_fd(kernel, program), &run);
+}
+
+struct rscope_tables *rscope_kernel_tables(struct rscope_kernel *kernel)
+{
+	return &kernel->tables;
+}
