@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "findings/all_clear.h"
-#include "findings/diagnosis.h"
+#include "model/finding.h"
 #include "top/cells.h"
 #include "top/state.h"
 

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "findings/diagnosis.h"
+#include "model/finding.h"
 #include "format/format.h"
 #include "model/metrics.h"
 #include "model/names.h"

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "findings/all_clear.h"
-#include "findings/diagnosis.h"
+#include "model/finding.h"
 #include "top/cells.h"
 #include "top/views/detail.h"
 

@@ -6,7 +6,7 @@
 #include <netinet/ether.h>
 #include <string.h>
 
-#include "findings/diagnosis.h"
+#include "model/finding.h"
 #include "format/json/read_values.h"
 #include "model/metrics.h"
 #include "model/names.h"

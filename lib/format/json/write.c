@@ -2,7 +2,7 @@
 /* The JSON report. Its keys are a promise: add to them, and never rename or remove one. */
 #include <errno.h>
 
-#include "findings/diagnosis.h"
+#include "model/finding.h"
 #include "format/format.h"
 #include "format/json/build.h"
 #include "model/metrics.h"

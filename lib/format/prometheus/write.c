@@ -4,7 +4,7 @@
 #include <string.h>
 #include <time.h>
 
-#include "findings/diagnosis.h"
+#include "model/finding.h"
 #include "format/prometheus/write.h"
 #include "model/metrics.h"
 #include "model/names.h"

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "findings/all_clear.h"
-#include "findings/diagnosis.h"
+#include "model/finding.h"
 #include "format/text/report.h"
 #include "model/metrics.h"
 #include "model/names.h"
