@@ -16,7 +16,7 @@ BPFTOOL ?= $(shell PATH="$$PATH:/usr/sbin" command -v bpftool || echo bpftool)
 # Debian's own, which is the one that its python3-* packages install for.
 PYTHON ?= /usr/bin/python3
 CFLAGS ?= -O2 -g
-# DGRAM=no leaves out datagram-iWARP; docs/dgram.md says why one might.
+# DGRAM=no leaves out datagram-iWARP; docs/guides/dgram.md says why one might.
 DGRAM ?= yes
 
 WARNINGS := -Wall -Wextra -Werror -Wno-unused-parameter

@@ -26,6 +26,8 @@ EXAMPLES = $(filter-out $(if $(LIBDGRAM),,examples/dgram.c),$(wildcard examples/
 man_folder = $(MANDIR)/man$(subst .,,$(suffix $1))
 man_links = $(foreach other,$2,rscope_$1.3:$(MANDIR)/man3/rscope_$(other).3)
 
+DOCS = $(wildcard docs/*.md docs/*/*.md)
+
 # Each is SOURCE:DESTINATION. Templates have their @NAMES@ filled in.
 INSTALLED_PROGRAMS = $(foreach file,$(BUILD)/rdmascope $(PERF),$(file):$(BINDIR)/$(notdir $(file)))
 INSTALLED_TEMPLATES = \
@@ -41,7 +43,7 @@ INSTALLED_DATA = \
 	dashboards/grafana/rdmascope.json:$(SHAREDIR)/grafana/rdmascope.json \
 	dashboards/prometheus/rdmascope.rules.yml:$(SHAREDIR)/prometheus/rdmascope.rules.yml \
 	tests/captures/faults/loss-write.requester.pcap.gz:$(SHAREDIR)/sample.pcap.gz \
-	$(foreach page,README.md $(wildcard docs/*.md) $(EXAMPLES),$(page):$(DOCDIR)/$(page))
+	$(foreach page,README.md $(DOCS) $(EXAMPLES),$(page):$(DOCDIR)/$(page))
 INSTALLED_LICENCES = $(foreach text,LICENSE $(wildcard LICENSES/*),$(text):$(DOCDIR)/$(text))
 INSTALLED_LINKS = \
 	$(notdir $(LIBRDMASCOPE)):$(LIBDIR)/librdmascope.so \
@@ -90,7 +92,8 @@ uninstall:
 	if cmp -s packaging/rdmascope.conf "$(DESTDIR)$(CONFIGURATION)"; then \
 		rm "$(DESTDIR)$(CONFIGURATION)"; \
 	fi
-	for folder in $(SHAREDIR)/grafana $(SHAREDIR)/prometheus $(SHAREDIR) $(DOCDIR)/docs \
+	for folder in $(SHAREDIR)/grafana $(SHAREDIR)/prometheus $(SHAREDIR) \
+		$(addprefix $(DOCDIR)/docs/,guides reference internals) $(DOCDIR)/docs \
 		$(DOCDIR)/examples $(DOCDIR)/LICENSES $(DOCDIR) $(PRELOADDIR) $(dir $(CONFIGURATION)); do \
 		test ! -d "$(DESTDIR)$$folder" || \
 			rmdir --ignore-fail-on-non-empty "$(DESTDIR)$$folder" || exit; \

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-/* Prints the table of counters that docs/reference.md must contain. */
+/* Prints the table of counters that docs/reference/output.md must contain. */
 #include "format/format.h"
 
 int main(void)

@@ -11,7 +11,7 @@ DOCS = CHECKOUT / "docs"
 
 def test_reference_has_exactly_the_metric_table():
     rows = subprocess.check_output([TOOLS / "metric-reference"], text=True).splitlines()
-    page = (DOCS / "reference.md").read_text()
+    page = (DOCS / "reference/output.md").read_text()
     assert rows
     assert re.findall(r"^\| `\w+` \| (?:peer|flow|total|control) \| .*$", page, re.M) == rows
 
@@ -20,7 +20,7 @@ def test_every_finding_has_a_heading():
     rules = "".join(path.read_text() for path in (CHECKOUT / "lib" / "model").glob("*_rules.c"))
     ids = set(re.findall(r'"([a-z-]+)",\s+RSCOPE_(?:INFO|WARNING|ERROR)\b', rules))
     ids |= set(re.findall(r'\] = \{ "([a-z]+(?:-[a-z]+)+)",', rules))
-    headings = re.findall(r"^#+ (.*)$", (DOCS / "findings.md").read_text(), re.MULTILINE)
+    headings = re.findall(r"^#+ (.*)$", (DOCS / "reference/findings.md").read_text(), re.MULTILINE)
     # One from each file, so that a change of layout cannot leave this with nothing to check.
     assert {"pfc-storm", "no-response", "congestion", "connection-failed"} <= ids
     assert ids - set(re.findall(r"[a-z-]+", " ".join(headings))) == set()
