@@ -262,7 +262,7 @@ struct cluster {
 	bool ring;
 };
 
-static char names[MOST_HOSTS][16];
+static char names[MOST_HOSTS][24];
 
 static void all_to_all(const struct cluster *cluster, uint32_t psn, bool broken, bool resending)
 {
