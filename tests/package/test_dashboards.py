@@ -2,8 +2,9 @@
 """The dashboard and the rules, on what agents wrote, node_exporter served and Prometheus kept.
 
 The fleet has an agent for each of some captures, and one on a sysfs tree. One more host has the
-file of an agent with rate control. Prometheus sees each before and after its traffic, so that every
-rate has a known answer.
+file that the exporter writes from a made-up report, with what takes a real NIC or real QPs: rate
+control, pause and processes. Prometheus sees each before and after its traffic, so that every rate
+has a known answer.
 """
 
 import contextlib
@@ -16,7 +17,7 @@ import pytest
 import yaml
 
 from control_report import control, export, group, inflow, limit, member
-from deployment import CHECKOUT, FAULTS, RDMASCOPE, background, capture, need, run
+from deployment import FAULTS, RDMASCOPE, background, capture, need, run
 from monitoring import (
     ALERTS, DASHBOARD, PANELS, RULES, Prometheus, as_grafana_sends, metric_names, node_exporter,
     program,
@@ -34,8 +35,6 @@ GAINS = {
     "local_ack_timeout_err": 5, "req_transport_retries_exceeded": 1, "out_of_buffer": 11,
     "rnr_nak_retry_err": 13, "np_ecn_marked_roce_packets": 17, "rp_cnp_handled": 19,
 }
-# These take a real NIC's ethtool, or QPs. test_service.py sees those of processes in a guest.
-DECLARED_ONLY = {"port_pause_seconds_total", "process_qps", "process_llc_misses_total"}
 
 QUERIES = {
     **{f"{title} {target['refId']}": target["expr"]
@@ -46,6 +45,20 @@ QUERIES = {
 
 def total(host, counter):
     return EXPECTED[f"{host}.pcap"]["totals"][counter]
+
+
+def paused_host_with_a_job(gained):
+    def reading(count):
+        return {"state": "counting", "total": count * gained}
+
+    return {
+        "host": {},
+        "ports": [{"device": "mlx5_1", "port": 1, "driver": "mlx5", "state": "ACTIVE", "pause": [
+            {"priority": 3, "direction": "received", "frames": reading(40),
+             "microseconds": reading(250_000)}]}],
+        "processes": [{"owner": {"pid": 4242, "command": "trainer"}, "qps": 6,
+                       "llc": {"references": reading(9000), "misses": reading(700)}}],
+    }
 
 
 class Fleet:
@@ -97,7 +110,8 @@ class Fleet:
             members=[member(holds_back=True, lag_packets=96, naks=7 * gained, rnr_naks=3 * gained)],
         )
         draft = self._folder / "draft"
-        draft.write_text(export({"control": state}, "prometheus", 1000, "per-qp"))
+        report = {"control": state, **paused_host_with_a_job(gained)}
+        draft.write_text(export(report, "prometheus", 1000, "per-qp"))
         draft.replace(self._folder / "controlled/rdmascope.prom")
 
     def _add(self, host, *options):
@@ -144,19 +158,10 @@ def test_a_query_is_accepted_and_names_only_our_metrics(fleet, query):
     exported = set(fleet.prometheus.get("label/__name__/values"))
     names = metric_names(QUERIES[query])
     assert names and all(name.startswith("rdmascope_") for name in names)
-    assert names <= exported | {f"rdmascope_{name}" for name in DECLARED_ONLY}
+    assert names <= exported
 
 
-@pytest.mark.parametrize("name", sorted(DECLARED_ONLY))
-def test_the_exporter_declares_what_this_fleet_cannot_show(name):
-    assert any(f'"{name}"' in file.read_text() for file in CHECKOUT.glob("lib/format/prometheus/*.c"))
-
-
-@pytest.mark.parametrize("title", [
-    title for title, panel in PANELS.items()
-    if title != "Stale hosts"
-    and not any(name in target["expr"] for name in DECLARED_ONLY for target in panel["targets"])
-])
+@pytest.mark.parametrize("title", [title for title in PANELS if title != "Stale hosts"])
 def test_a_panel_has_data_with_the_labels_of_its_legend(fleet, title):
     for target in PANELS[title]["targets"]:
         result = fleet.prometheus.query(as_grafana_sends(target["expr"], window="10m"))
@@ -203,10 +208,17 @@ def test_packet_rates(fleet, host):
     # The sum over a peer's QPs fell, as when one of them goes.
     ("Time throttled B", "controlled", 0),
     ("Use of limits A", "controlled", 3),
+    ("Time paused A", "controlled", 0.25),
+    ("Worst hosts: pause A", "controlled", 0.25),
+    ("LLC misses by process A", "controlled", 700),
 ])
 def test_other_rates(fleet, query, host, count):
     rate, seconds = fleet.ask(query, host)
     assert rate * seconds == pytest.approx(count, rel=1e-3)
+
+
+def test_a_process_has_its_qps(fleet):
+    assert fleet.ask("QPs by process A", "controlled")[0] == 6
 
 
 def test_shares(fleet):
