@@ -3,14 +3,14 @@
  * seam. */
 #pragma once
 
-#include "datapath/track/datagrams.h"
-#include "datapath/track/hops.h"
-#include "datapath/track/iwarp.h"
-#include "datapath/track/multicast.h"
-#include "datapath/track/pause.h"
-#include "datapath/track/roce.h"
-#include "datapath/track/samples.h"
-#include "datapath/track/steady.h"
+#include "datapath/track/iwarp/datagrams.h"
+#include "datapath/track/iwarp/tcp.h"
+#include "datapath/track/link/hops.h"
+#include "datapath/track/link/multicast.h"
+#include "datapath/track/link/pause.h"
+#include "datapath/track/roce/flows.h"
+#include "datapath/track/roce/samples.h"
+#include "datapath/track/roce/steady.h"
 #include "datapath/track/triage.h"
 
 /* Working memory for one frame; more than a BPF stack holds. */

@@ -5,7 +5,7 @@
 #include <linux/bpf.h>
 
 #include "datapath/track/copies.h"
-#include "datapath/track/paged_rtts.h"
+#include "datapath/track/roce/paged_rtts.h"
 #include "datapath/track/tally.h"
 #include "datapath/wire/dgram.h"
 #include "datapath/wire/msn_window.h"

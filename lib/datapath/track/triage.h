@@ -2,8 +2,8 @@
 /* Decides, before anything is copied or the clock is read, how much attention a frame needs. */
 #pragma once
 
-#include "datapath/track/iwarp.h"
-#include "datapath/wire/glance.h"
+#include "datapath/track/iwarp/tcp.h"
+#include "datapath/wire/in_place.h"
 
 enum rscope_triage {
 	RSCOPE_IGNORE,

@@ -4,7 +4,7 @@
 #include <linux/if_ether.h>
 #include <netinet/in.h>
 
-#include "datapath/wire/glance.h"
+#include "datapath/wire/in_place.h"
 
 #define FIRST_REGISTERED_PORT 1024
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "source/collect/describe.h"
 
-#include "datapath/track/restart.h"
+#include "datapath/track/roce/restart.h"
 
 /* A sender that is cut off can still add to its window, but not by more than this. */
 #define STALLED_WINDOW 256

@@ -2,7 +2,7 @@
 /* Connection set-up. CM messages pair the two QPs; CM and MPA both show set-ups that fail. */
 #pragma once
 
-#include "datapath/track/roce.h"
+#include "datapath/track/roce/flows.h"
 
 /* Peers retry after hundreds of milliseconds. Anything much sooner is the capture's copy. */
 #define RSCOPE_RETRY_FLOOR_NS (10 * RSCOPE_MS)

@@ -2,7 +2,7 @@
 /* Bookkeeping that requests and responses share: positions, missing PSNs, and READ spans. */
 #pragma once
 
-#include "datapath/track/ledger.h"
+#include "datapath/track/roce/holes.h"
 
 /* Longer than the ACK timeouts in common use (4.3 s at 20), so a resend would have come by now. */
 #define RSCOPE_RESEND_HORIZON_NS (5 * RSCOPE_SECOND)

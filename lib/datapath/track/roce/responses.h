@@ -2,7 +2,7 @@
 /* What a response does to the sequence of the QP that it answers. The caller holds the lock. */
 #pragma once
 
-#include "datapath/track/restart.h"
+#include "datapath/track/roce/restart.h"
 
 /* The responder has everything before @end. */
 RSCOPE_INLINE void rscope_acknowledge(struct rscope_qp *qp, __u64 end, __u64 now)

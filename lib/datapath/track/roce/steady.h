@@ -6,8 +6,8 @@
  */
 #pragma once
 
-#include "datapath/track/roce.h"
-#include "datapath/wire/glance.h"
+#include "datapath/track/roce/flows.h"
+#include "datapath/wire/in_place.h"
 
 /* Starts the cache misses together, and before the lock, which would make them wait in turn. */
 #ifdef __bpf__

@@ -2,8 +2,8 @@
 /* The TCP under an iWARP connection: which bytes are new, what was resent and why, and the RTT. */
 #pragma once
 
-#include "datapath/track/fpdus.h"
-#include "datapath/track/handshake.h"
+#include "datapath/track/iwarp/fpdus.h"
+#include "datapath/track/setup/cm.h"
 
 RSCOPE_INLINE __u64 rscope_stream_position(const struct rscope_stream *stream, __u32 seq)
 {

@@ -2,7 +2,7 @@
 /* Tells when a QP number has passed to another connection. The caller holds the QP's lock. */
 #pragma once
 
-#include "datapath/track/sequence.h"
+#include "datapath/track/roce/sequence.h"
 
 /* No QP is destroyed, and another connected, as fast as this. */
 #define RSCOPE_RECONNECT_NS (RSCOPE_MS / 10)

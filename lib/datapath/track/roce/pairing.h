@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include "datapath/track/sequence.h"
-#include "datapath/track/waiting.h"
+#include "datapath/track/roce/psn_index.h"
+#include "datapath/track/roce/sequence.h"
 
 /* A sequence NAK can name a PSN from just before the capture began. */
 #define RSCOPE_NAK_REACH 128

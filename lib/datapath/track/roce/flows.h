@@ -2,10 +2,10 @@
 /* Takes RoCE requests, responses and CNPs to their flows. */
 #pragma once
 
-#include "datapath/track/pairing.h"
-#include "datapath/track/requests.h"
-#include "datapath/track/responses.h"
-#include "datapath/track/shortcuts.h"
+#include "datapath/track/roce/pairing.h"
+#include "datapath/track/roce/requests.h"
+#include "datapath/track/roce/responses.h"
+#include "datapath/track/roce/shortcuts.h"
 
 /* QPs in lockstep on one port never pair. After this many tries, only one response in sixteen
  * searches. */

@@ -2,7 +2,7 @@
 /* What a request packet does to its QP's sequence. The caller holds the QP's lock. */
 #pragma once
 
-#include "datapath/track/restart.h"
+#include "datapath/track/roce/restart.h"
 
 /* While this few timers run, even packets that ask for no ACK are timed: some NICs name them. */
 #define RSCOPE_SPARE_TIMERS (RSCOPE_TIMERS / 4)
