@@ -11,6 +11,7 @@
 #include "datapath/track/roce/flows.h"
 #include "datapath/track/roce/samples.h"
 #include "datapath/track/roce/steady.h"
+#include "datapath/track/setup/cm.h"
 #include "datapath/track/triage.h"
 
 /* Working memory for one frame; more than a BPF stack holds. */

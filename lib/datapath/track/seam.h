@@ -36,13 +36,3 @@ RSCOPE_INLINE void rscope_unlock(struct bpf_spin_lock *lock);
 /* Calls @step at most @times, until it returns true. @context must be on the stack. */
 RSCOPE_INLINE void rscope_repeat(__u32 times, long (*step)(__u32 index, void *context),
 				 void *context);
-
-/* For a table other than the flows' that is full. */
-RSCOPE_INLINE int rscope_count_unrecorded(void)
-{
-	struct rscope_tally *tally = rscope_loose_tally();
-
-	if (tally)
-		tally->counts[RSCOPE_UNRECORDED]++;
-	return 0;
-}

@@ -2,7 +2,7 @@
 /* Datagram-iWARP: one sender's messages to one peer. Nothing is ever resent at this layer. */
 #pragma once
 
-#include "datapath/track/roce/flows.h"
+#include "datapath/track/loose.h"
 
 /* A place in a stream that sorts as the sender sent it, while the MSNs are near each other. */
 RSCOPE_INLINE __s64 rscope_datagram_distance(const struct rscope_datagrams *flow,

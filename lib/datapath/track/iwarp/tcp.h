@@ -3,7 +3,7 @@
 #pragma once
 
 #include "datapath/track/iwarp/fpdus.h"
-#include "datapath/track/setup/cm.h"
+#include "datapath/track/setup/mpa.h"
 
 RSCOPE_INLINE __u64 rscope_stream_position(const struct rscope_stream *stream, __u32 seq)
 {

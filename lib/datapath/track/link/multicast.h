@@ -2,7 +2,7 @@
 /* Who has joined a group, and where its packets come in and go out. */
 #pragma once
 
-#include "datapath/track/seam.h"
+#include "datapath/track/loose.h"
 
 /* A report fills at most one frame; this many IGMPv3 records fit in a jumbo one. */
 #define RSCOPE_MAX_GROUP_RECORDS 1152

@@ -2,7 +2,7 @@
 /* Pause and PFC frames, by sender and priority. */
 #pragma once
 
-#include "datapath/track/seam.h"
+#include "datapath/track/loose.h"
 
 /* A quantum is 512 bit times. The link's speed is not known, so this is the slowest: 1 Gb/s. */
 #define RSCOPE_QUANTUM_NS 512

@@ -2,6 +2,7 @@
 /* Takes RoCE requests, responses and CNPs to their flows. */
 #pragma once
 
+#include "datapath/track/loose.h"
 #include "datapath/track/roce/pairing.h"
 #include "datapath/track/roce/requests.h"
 #include "datapath/track/roce/responses.h"
@@ -11,21 +12,6 @@
  * searches. */
 #define RSCOPE_EAGER_SEARCHES 256
 #define RSCOPE_LAZY_SEARCH_STRIDE 16
-
-/* A frame with no flow to go to still counts in the totals. */
-RSCOPE_STAGE int rscope_count_loose(const struct rscope_packet *packet, __u64 counter)
-{
-	struct rscope_tally *tally = rscope_loose_tally();
-
-	if (!packet || !tally || counter >= RSCOPE_COUNTERS)
-		return 0;
-	if (counter == RSCOPE_UNTRACKED)
-		rscope_note(tally, RSCOPE_UNTRACKED, RSCOPE_SIGN_TABLE_FULL, packet->arrival.now);
-	else
-		tally->counts[counter]++;
-	rscope_count_alone(tally, packet);
-	return 0;
-}
 
 RSCOPE_INLINE void rscope_pair(struct rscope_qp *qp, __u32 src_qpn, __u8 pairing, __u64 now)
 {

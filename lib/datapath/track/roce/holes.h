@@ -2,7 +2,7 @@
 /* Counts the holes in a sequence, however far back they are. */
 #pragma once
 
-#include "datapath/track/state.h"
+#include "datapath/track/roce/state.h"
 
 /* Whether @position may be one of the holes. */
 RSCOPE_INLINE bool rscope_ledger_covers(const struct rscope_ledger *ledger, __u64 position)

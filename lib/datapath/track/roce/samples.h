@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "datapath/track/roce/flows.h"
+#include "datapath/track/loose.h"
 #include "datapath/wire/parse.h"
 #include "datapath/wire/sflow.h"
 

@@ -1,24 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* Connection set-up. CM messages pair the two QPs; CM and MPA both show set-ups that fail. */
+/* The CM's messages (IBA chapter 12). They pair the two QPs, and show set-ups that fail. */
 #pragma once
 
 #include "datapath/track/roce/flows.h"
-
-/* Peers retry after hundreds of milliseconds. Anything much sooner is the capture's copy. */
-#define RSCOPE_RETRY_FLOOR_NS (10 * RSCOPE_MS)
-
-RSCOPE_INLINE void rscope_handshake_step(struct rscope_handshake *handshake, __u32 *tries,
-					 const struct rscope_packet *packet)
-{
-	__u64 now = packet->arrival.now;
-
-	if (!handshake->first_ns)
-		handshake->first_ns = now;
-	if (tries && (!*tries || rscope_elapsed(handshake->last_ns, now) > RSCOPE_RETRY_FLOOR_NS))
-		++*tries;
-	handshake->last_ns = rscope_max(handshake->last_ns, now);
-	handshake->protocol = packet->protocol;
-}
+#include "datapath/track/setup/handshake.h"
 
 /* Records that requests with @key come from @src_qpn, and so do responses with that key. */
 RSCOPE_STAGE int rscope_connect(const struct rscope_key *direction, __u32 src_qpn, __u16 mtu,
@@ -224,51 +209,4 @@ RSCOPE_INLINE void rscope_track_cm(const struct rscope_packet *packet)
 		rscope_cm_conclusion(packet);
 		break;
 	}
-}
-
-RSCOPE_STAGE int rscope_track_mpa_frame(const struct rscope_packet *packet)
-{
-	struct rscope_handshake *handshake;
-	struct rscope_key key;
-	bool request;
-
-	if (!packet)
-		return 0;
-	request = packet->tcp.mpa_role == RSCOPE_MPA_REQUEST;
-	key = request ? packet->key : rscope_key_tcp_peer(&packet->key);
-	handshake = rscope_find_or_add(RSCOPE_TABLE_HANDSHAKES, &key);
-	if (!handshake)
-		return rscope_count_unrecorded();
-	rscope_lock(&handshake->lock);
-	handshake->port = key.id;
-	if (request) {
-		rscope_handshake_step(handshake, &handshake->requests, packet);
-	} else {
-		handshake->state = packet->tcp.mpa_flags & RSCOPE_MPA_REJECT ? RSCOPE_REJECTED
-									     : RSCOPE_ESTABLISHED;
-		rscope_handshake_step(handshake, &handshake->replies, packet);
-	}
-	rscope_unlock(&handshake->lock);
-	return 0;
-}
-
-/* For a FIN or an RST. */
-RSCOPE_STAGE int rscope_track_hang_up(const struct rscope_packet *packet)
-{
-	struct rscope_handshake *handshake;
-	struct rscope_key key;
-
-	if (!packet)
-		return 0;
-	key = rscope_key_tcp_peer(&packet->key);
-	handshake = rscope_find(RSCOPE_TABLE_HANDSHAKES, &key);
-	if (!handshake)
-		return 0;
-	rscope_lock(&handshake->lock);
-	if (handshake->state == RSCOPE_REQUESTED) {
-		handshake->state = RSCOPE_HUNG_UP;
-		rscope_handshake_step(handshake, NULL, packet);
-	}
-	rscope_unlock(&handshake->lock);
-	return 0;
 }

@@ -1,0 +1,179 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* What is kept of a QP between its packets. */
+#pragma once
+
+#include <linux/bpf.h>
+
+#include "datapath/track/copies.h"
+#include "datapath/track/origin.h"
+#include "datapath/track/roce/paged_rtts.h"
+#include "datapath/track/stall.h"
+
+/* How a flow's two directions were matched. */
+enum rscope_pairing {
+	RSCOPE_UNPAIRED,
+	RSCOPE_PAIRED_BY_CM,
+	RSCOPE_PAIRED_BY_PORT,
+	RSCOPE_PAIRED_BY_PSN,
+	RSCOPE_PAIRED_AMONG_RIVALS, /* by PSN, with other QPs at about the same one */
+	RSCOPE_PAIRED_BY_REVERSE,   /* the same two QPs are paired for requests the other way */
+	RSCOPE_PAIRED_BY_LABEL,	    /* no other QP has the source port that both directions use */
+	RSCOPE_PAIRINGS,
+};
+
+/*
+ * PSNs that were skipped, and that nothing has accounted for yet. Sprayed packets open holes
+ * without end, so the older part is closed to new ones, and is settled on its own.
+ */
+struct rscope_ledger {
+	__u64 count;
+	__u64 start;
+	__u64 end;
+	__u64 older_count;
+	__u64 older_end;
+	__u64 opened_ns; /* of the older part */
+};
+
+/* The counters that a request out of sequence can raise. */
+#define RSCOPE_JUMP_COUNTERS 7
+
+/* A leap in the PSNs that may be a new connection, until a response's MSN tells. */
+struct rscope_jump {
+	__u64 position;
+	__u64 ns;
+	__u32 counts[RSCOPE_JUMP_COUNTERS]; /* their low bits, before it */
+	__u32 messages;			    /* sent since */
+	bool reading;			    /* the latest of them is a READ */
+};
+
+#define RSCOPE_MISSING_WINDOW 256
+#define RSCOPE_MISSING_WORDS (RSCOPE_MISSING_WINDOW / 64)
+
+/* One connection's sequence. Positions are PSNs widened to 64 bits, so that they never wrap. */
+struct rscope_sequence {
+	/* What a steady packet touches comes first, in as few cache lines as can be. */
+	__u64 next;  /* past the highest request */
+	__u64 acked; /* past the highest response */
+	__u64 previous_request;
+	__u64 previous_response;
+	__u64 request_ns;
+	__u64 plain_end;       /* past the highest request not known to be a READ */
+	__u64 open_read;       /* the latest request, if it is a READ whose span is unknown */
+	__u32 open_read_bytes; /* 0 if the capture cut it off */
+	__u32 late;	       /* fills of holes that may yet prove to be the start of a resend */
+	__u32 msn;	       /* of the latest response, as the packet has it */
+	__u16 mtu;
+	__u16 newest_id;
+	__u16 largest_request;
+	__u16 largest_response;
+	__u8 asks; /* NAKs that no resend has followed yet */
+	bool asked_by_rnr;
+	bool resending;
+	bool in_read_response; /* the highest response was not the last of its READ */
+	bool in_repeated_read; /* nor was the latest, which was below that */
+	bool jumped;
+	bool ports_vary; /* within this connection, so a new source port means nothing */
+	bool selective;	 /* the responder keeps what comes after a hole */
+	__u64 missing[RSCOPE_MISSING_WORDS]; /* a ring of bits: not seen in this round */
+	__u64 unseen[RSCOPE_MISSING_WORDS];  /* nor in any other */
+	struct rscope_ledger skipped_requests;
+	struct rscope_ledger skipped_responses;
+	struct rscope_stall stall;
+	__u64 first;
+	__u64 asked_from; /* by the latest NAK */
+	__u64 asked_end;  /* below this, a packet that was missing is a resend */
+	__u64 read_hole_end;
+	__u64 doubtful_end; /* below this, responses may be those of a rival that is still unseen */
+	__u64 largest_at;   /* the first request of the largest size */
+	__u64 opened_ns;
+	__u64 slowest_ns;   /* an answer that resends outran took this long */
+	__u32 depth;	    /* the most PSNs that have overtaken a packet */
+	__u32 late_depth;   /* the same, of those that are only late so far */
+	__u32 early_missed; /* laid to the capture, though spraying would explain them */
+	__u32 rnr_naks;	    /* in a row, for asked_from */
+	bool rnr_pending;   /* no resend has followed the latest of those */
+	struct rscope_jump jump;
+};
+
+/* Where an unpaired QP can be found by its PSNs. */
+struct rscope_listing {
+	__u64 renewed_ns;
+	__u32 block;
+	__u32 previous_block;
+};
+
+/* What the CM agreed for a requester. */
+struct rscope_terms {
+	__u16 mtu;
+	__u8 rnr_tries; /* the RNR NAKs in a row that end the QP; 0 if endless or not known */
+};
+
+/* A requester's QP: its requests, and the responses to them once it is paired. */
+struct rscope_qp {
+	struct bpf_spin_lock lock;
+	__u32 src_qpn;
+	struct rscope_origin origin;
+	__u8 pairing;
+	bool reconnected; /* CM has set up a new connection on this QP number */
+	struct rscope_terms agreed;
+	struct rscope_sequence sequence;
+	__u64 paired_ns;
+	__u64 paired_at;
+	struct rscope_listing listing;
+	struct rscope_tally tally;
+	struct rscope_copies copies[RSCOPE_SIDES];
+	struct rscope_cnp_copies cnps;
+	struct rscope_timers timers;
+	struct rscope_paged_rtts rtts;
+};
+
+/* The round trips that a QP had no page for. */
+struct rscope_outliers {
+	struct bpf_spin_lock lock;
+	struct rscope_rtts rtts;
+};
+
+/* Whose requests the responses to one QP number answer. */
+struct rscope_replies {
+	struct bpf_spin_lock lock;
+	__u32 responder_qpn; /* 0 until paired */
+	__u64 changed_ns;
+	__u64 candidates; /* a bit for each hashed QP number that earlier responses have allowed */
+	__u32 failed_searches;
+	struct rscope_terms agreed;
+	__u16 src_port;
+	__u8 pairing;
+};
+
+/* A copy of that, in an array, which saves most responses a lookup. The QP has the last word. */
+struct rscope_shortcut {
+	__u32 responder_qpn;
+	__u32 check; /* of the key and the source port */
+};
+
+/* Responses and CNPs that could not be given to their requests. */
+struct rscope_strays {
+	struct bpf_spin_lock lock;
+	__u32 next_read_psn;
+	bool in_read_response;
+	struct rscope_origin origin;
+	struct rscope_tally tally;
+	struct rscope_copies copies;
+	struct rscope_cnp_copies cnps;
+};
+
+#define RSCOPE_WAITING_SEATS 64
+
+struct rscope_seat {
+	__u32 who;   /* a QP number, under eight bits of its hosts' hash */
+	__u32 until; /* in ticks of about a second */
+};
+
+/* Unpaired QPs whose hosts and PSN block hash alike. Seats lapse, so nobody need sweep them. */
+struct rscope_waiting_room {
+	struct bpf_spin_lock lock;
+	__u32 crowded_until; /* somebody was turned away, so the seats do not show every rival */
+	__s32 label_votes;   /* for responses having their requests' source port, less those against
+			      */
+	struct rscope_seat seats[RSCOPE_WAITING_SEATS];
+};
