@@ -29,13 +29,13 @@ bool observing;
 /* The loader sizes these. */
 TABLE(qps, struct rscope_qp, 1);
 TABLE(outliers, struct rscope_outliers, 1);
-TABLE(replies, struct rscope_replies, 1);
-TABLE(strays, struct rscope_strays, 1);
+TABLE(return_paths, struct rscope_return_path, 1);
+TABLE(unmatched, struct rscope_unmatched, 1);
 TABLE(streams, struct rscope_stream, 1);
 TABLE(datagrams, struct rscope_datagrams, 1);
 TABLE(handshakes, struct rscope_handshake, 1);
-TABLE(outlets, struct rscope_outlet, 1);
-TABLE(members, struct rscope_membership_state, 1);
+TABLE(group_links, struct rscope_group_link, 1);
+TABLE(memberships, struct rscope_membership_state, 1);
 TABLE(pauses, struct rscope_pauses, 1);
 TABLE(hops, struct rscope_next_hop, 1);
 
@@ -43,8 +43,8 @@ struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__uint(max_entries, 1);
 	__type(key, __u32);
-	__type(value, struct rscope_waiting_room);
-} waiting_rooms SEC(".maps");
+	__type(value, struct rscope_psn_bucket);
+} psn_buckets SEC(".maps");
 
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
@@ -77,22 +77,22 @@ RSCOPE_INLINE void *map_of(enum rscope_table table)
 	switch (table) {
 	case RSCOPE_TABLE_QPS:
 		return &qps;
-	case RSCOPE_TABLE_REPLIES:
-		return &replies;
+	case RSCOPE_TABLE_RETURN_PATHS:
+		return &return_paths;
 	case RSCOPE_TABLE_OUTLIERS:
 		return &outliers;
-	case RSCOPE_TABLE_STRAYS:
-		return &strays;
+	case RSCOPE_TABLE_UNMATCHED:
+		return &unmatched;
 	case RSCOPE_TABLE_STREAMS:
 		return &streams;
 	case RSCOPE_TABLE_DATAGRAMS:
 		return &datagrams;
 	case RSCOPE_TABLE_HANDSHAKES:
 		return &handshakes;
-	case RSCOPE_TABLE_OUTLETS:
-		return &outlets;
-	case RSCOPE_TABLE_MEMBERS:
-		return &members;
+	case RSCOPE_TABLE_GROUP_LINKS:
+		return &group_links;
+	case RSCOPE_TABLE_MEMBERSHIPS:
+		return &memberships;
 	case RSCOPE_TABLE_HOPS:
 		return &hops;
 	default:
@@ -116,9 +116,9 @@ RSCOPE_INLINE void *rscope_find_or_add(enum rscope_table table, const struct rsc
 	return rscope_find(table, key);
 }
 
-RSCOPE_INLINE struct rscope_waiting_room *rscope_waiting_room(__u32 index)
+RSCOPE_INLINE struct rscope_psn_bucket *rscope_psn_bucket(__u32 index)
 {
-	return bpf_map_lookup_elem(&waiting_rooms, &index);
+	return bpf_map_lookup_elem(&psn_buckets, &index);
 }
 
 RSCOPE_INLINE struct rscope_shortcut *rscope_shortcut(__u32 index)

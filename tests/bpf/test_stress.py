@@ -93,7 +93,8 @@ def test_short_lived_qps_leave_their_counts_and_nothing_else(tmp_path, cable):
         assert metrics["request_packets_total"] == SHORT_LIVED
         print(f"{metrics['retired_flows_total']:.0f} flows retired, and "
               f"{metrics['untracked_packets_total']:.0f} packets untracked")
-        wait_until(lambda: not any(map(entries_in, ("qps", "replies", "strays"), [agent] * 3)),
+        tables = ("qps", "return_paths", "unmatched")
+        wait_until(lambda: not any(map(entries_in, tables, [agent] * 3)),
                    "the tables to empty")
 
 

@@ -82,16 +82,16 @@ RSCOPE_INLINE void rscope_track(const struct rscope_frame *frame, struct rscope_
 RSCOPE_INLINE void rscope_observe(const struct rscope_frame *frame, const __u8 *start,
 				  const __u8 *end)
 {
-	struct rscope_glimpse seen = rscope_glance(start, end);
-	enum rscope_triage triage =
-		rscope_config()->thorough ? RSCOPE_PARSE_WHOLLY : rscope_triage(frame, &seen, end);
+	struct rscope_headers headers = rscope_locate_headers(start, end);
+	enum rscope_triage triage = rscope_config()->thorough ? RSCOPE_PARSE_WHOLLY
+							      : rscope_triage(frame, &headers, end);
 	struct rscope_arrival arrival;
 	struct rscope_packet *packet;
 	struct rscope_frame copy;
 	struct rscope_work *work;
 
 	if (triage == RSCOPE_IGNORE ||
-	    (triage == RSCOPE_LIKELY_RC && rscope_track_steadily(frame, &seen, end)))
+	    (triage == RSCOPE_LIKELY_RC && rscope_track_steadily(frame, &headers, end)))
 		return;
 	work = rscope_work();
 	if (!work)
@@ -99,8 +99,8 @@ RSCOPE_INLINE void rscope_observe(const struct rscope_frame *frame, const __u8 *
 	packet = &work->packet;
 	arrival = rscope_arrival_of(frame);
 	rscope_start_packet(packet, &arrival);
-	if (triage == RSCOPE_LIKELY_RC && rscope_parse_plain_rc(&seen, end, packet)) {
-		rscope_glimpsed_hosts(&seen, &packet->key.src, &packet->key.dst);
+	if (triage == RSCOPE_LIKELY_RC && rscope_parse_plain_rc(&headers, end, packet)) {
+		rscope_read_hosts(&headers, &packet->key.src, &packet->key.dst);
 		packet->multicast = rscope_addr_is_multicast(&packet->key.dst);
 	} else if (rscope_fill_cursor(frame, 0, ~0U, &work->cursor)) {
 		rscope_parse(&work->cursor, &arrival, packet);

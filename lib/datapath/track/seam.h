@@ -20,7 +20,7 @@ RSCOPE_INLINE void *rscope_find(enum rscope_table table, const struct rscope_key
 /* A new entry is all zeroes. NULL means that the table is full. */
 RSCOPE_INLINE void *rscope_find_or_add(enum rscope_table table, const struct rscope_key *key);
 
-RSCOPE_INLINE struct rscope_waiting_room *rscope_waiting_room(__u32 index);
+RSCOPE_INLINE struct rscope_psn_bucket *rscope_psn_bucket(__u32 index);
 
 /* CPUs share these with no lock. */
 RSCOPE_INLINE struct rscope_shortcut *rscope_shortcut(__u32 index);

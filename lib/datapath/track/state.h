@@ -8,16 +8,16 @@
 #include "datapath/track/setup/state.h"
 
 enum rscope_table {
-	RSCOPE_TABLE_QPS,	 /* struct rscope_qp, by its requests' key */
-	RSCOPE_TABLE_OUTLIERS,	 /* struct rscope_outliers, by the same */
-	RSCOPE_TABLE_REPLIES,	 /* struct rscope_replies, by the responses' key */
-	RSCOPE_TABLE_STRAYS,	 /* struct rscope_strays, by the same */
-	RSCOPE_TABLE_STREAMS,	 /* struct rscope_stream, by one TCP direction's key */
-	RSCOPE_TABLE_DATAGRAMS,	 /* struct rscope_datagrams, by addresses and UDP ports */
-	RSCOPE_TABLE_HANDSHAKES, /* struct rscope_handshake, by the request's key */
-	RSCOPE_TABLE_OUTLETS,	 /* struct rscope_outlet, by group, interface and direction */
-	RSCOPE_TABLE_MEMBERS,	 /* struct rscope_membership_state, by host and group */
-	RSCOPE_TABLE_PAUSES,	 /* struct rscope_pauses, by the sender's MAC address */
+	RSCOPE_TABLE_QPS,	   /* struct rscope_qp, by its requests' key */
+	RSCOPE_TABLE_OUTLIERS,	   /* struct rscope_outliers, by the same */
+	RSCOPE_TABLE_RETURN_PATHS, /* struct rscope_return_path, by the responses' key */
+	RSCOPE_TABLE_UNMATCHED,	   /* struct rscope_unmatched, by the same */
+	RSCOPE_TABLE_STREAMS,	   /* struct rscope_stream, by one TCP direction's key */
+	RSCOPE_TABLE_DATAGRAMS,	   /* struct rscope_datagrams, by addresses and UDP ports */
+	RSCOPE_TABLE_HANDSHAKES,   /* struct rscope_handshake, by the request's key */
+	RSCOPE_TABLE_GROUP_LINKS,  /* struct rscope_group_link, by group, interface and direction */
+	RSCOPE_TABLE_MEMBERSHIPS,  /* struct rscope_membership_state, by host and group */
+	RSCOPE_TABLE_PAUSES,	   /* struct rscope_pauses, by the sender's MAC address */
 	RSCOPE_TABLE_HOPS, /* struct rscope_next_hop, by two hosts; from ARP, by the second alone */
 	RSCOPE_TABLES,
 };
@@ -25,7 +25,7 @@ enum rscope_table {
 #define RSCOPE_MAX_IWARP_PORTS 8
 
 struct rscope_engine_config {
-	__u32 waiting_rooms;
+	__u32 psn_buckets;
 	__u32 shortcuts; /* a power of two */
 	__u32 iwarp_port_count;
 	__u16 iwarp_ports[RSCOPE_MAX_IWARP_PORTS];
@@ -36,12 +36,12 @@ struct rscope_engine_config {
 union rscope_entry {
 	struct rscope_qp qp;
 	struct rscope_outliers outliers;
-	struct rscope_replies replies;
-	struct rscope_strays strays;
+	struct rscope_return_path return_path;
+	struct rscope_unmatched unmatched;
 	struct rscope_stream stream;
 	struct rscope_datagrams datagrams;
 	struct rscope_handshake handshake;
-	struct rscope_outlet outlet;
+	struct rscope_group_link group_link;
 	struct rscope_membership_state membership;
 	struct rscope_pauses pauses;
 	struct rscope_next_hop hop;

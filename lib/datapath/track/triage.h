@@ -13,41 +13,41 @@ enum rscope_triage {
 
 /* The payload is often not in the part of an skb that can be read in place. */
 RSCOPE_INLINE bool rscope_payload_starts_with(const struct rscope_frame *frame,
-					      const struct rscope_glimpse *seen, const __u8 *end,
+					      const struct rscope_headers *headers, const __u8 *end,
 					      __u64 header_bytes, __u32 wanted)
 {
 	const struct {
 		__be32 value;
-	} RSCOPE_PACKED RSCOPE_IN_PLACE *word = (const void *)(seen->transport + header_bytes);
+	} RSCOPE_PACKED RSCOPE_IN_PLACE *word = (const void *)(headers->transport + header_bytes);
 	__be32 copy;
 
 	if (rscope_lies_within(word, end))
 		return word->value == rscope_be32(wanted);
-	return rscope_frame_read(frame, seen->offset + header_bytes, &copy, sizeof(copy)) &&
+	return rscope_frame_read(frame, headers->offset + header_bytes, &copy, sizeof(copy)) &&
 	       copy == rscope_be32(wanted);
 }
 
 RSCOPE_INLINE enum rscope_triage rscope_triage_udp(const struct rscope_frame *frame,
-						   const struct rscope_glimpse *seen,
+						   const struct rscope_headers *headers,
 						   const __u8 *end)
 {
-	rscope_placed_udp *udp = (const void *)seen->transport;
+	rscope_placed_udp *udp = (const void *)headers->transport;
 
 	if (!rscope_lies_within(udp, end))
 		return RSCOPE_PARSE_WHOLLY;
 	if (udp->dst_port == rscope_be16(RSCOPE_PORT_ROCE))
 		return RSCOPE_LIKELY_RC;
 	if (rscope_port_wraps_frames(rscope_be16(udp->dst_port)) ||
-	    rscope_payload_starts_with(frame, seen, end, sizeof(*udp), RSCOPE_DGRAM_MAGIC))
+	    rscope_payload_starts_with(frame, headers, end, sizeof(*udp), RSCOPE_DGRAM_MAGIC))
 		return RSCOPE_PARSE_WHOLLY;
 	return RSCOPE_IGNORE;
 }
 
 RSCOPE_INLINE enum rscope_triage rscope_triage_tcp(const struct rscope_frame *frame,
-						   const struct rscope_glimpse *seen,
+						   const struct rscope_headers *headers,
 						   const __u8 *end)
 {
-	rscope_placed_tcp *tcp = (const void *)seen->transport;
+	rscope_placed_tcp *tcp = (const void *)headers->transport;
 	struct rscope_key key = { .scope = RSCOPE_SCOPE(RSCOPE_TCP) };
 	__u64 header_bytes;
 
@@ -55,21 +55,22 @@ RSCOPE_INLINE enum rscope_triage rscope_triage_tcp(const struct rscope_frame *fr
 		return RSCOPE_PARSE_WHOLLY;
 	header_bytes = (tcp->words >> 4) * 4;
 	key.id = rscope_port_pair(rscope_be16(tcp->src_port), rscope_be16(tcp->dst_port));
-	rscope_glimpsed_hosts(seen, &key.src, &key.dst);
+	rscope_read_hosts(headers, &key.src, &key.dst);
 	if (rscope_is_iwarp_port(&key) ||
-	    (seen->room >= header_bytes + sizeof(struct rscope_mpa_frame) &&
-	     rscope_payload_starts_with(frame, seen, end, header_bytes, RSCOPE_MPA_KEY_0)) ||
+	    (headers->room >= header_bytes + sizeof(struct rscope_mpa_frame) &&
+	     rscope_payload_starts_with(frame, headers, end, header_bytes, RSCOPE_MPA_KEY_0)) ||
 	    rscope_find(RSCOPE_TABLE_STREAMS, &key))
 		return RSCOPE_PARSE_WHOLLY;
 	return RSCOPE_IGNORE;
 }
 
 RSCOPE_INLINE enum rscope_triage rscope_triage(const struct rscope_frame *frame,
-					       const struct rscope_glimpse *seen, const __u8 *end)
+					       const struct rscope_headers *headers,
+					       const __u8 *end)
 {
-	if (seen->protocol == RSCOPE_IP_UDP)
-		return rscope_triage_udp(frame, seen, end);
-	if (seen->protocol == RSCOPE_IP_TCP)
-		return rscope_triage_tcp(frame, seen, end);
+	if (headers->protocol == RSCOPE_IP_UDP)
+		return rscope_triage_udp(frame, headers, end);
+	if (headers->protocol == RSCOPE_IP_TCP)
+		return rscope_triage_tcp(frame, headers, end);
 	return RSCOPE_PARSE_WHOLLY;
 }

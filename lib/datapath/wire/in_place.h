@@ -7,7 +7,7 @@
 
 #include "datapath/wire/parse.h"
 
-struct rscope_glimpse {
+struct rscope_headers {
 	const __u8 *ip;
 	const __u8 *transport; /* NULL if the frame is not that plain */
 	__u32 offset;	       /* of the transport header */
@@ -48,64 +48,64 @@ typedef const struct rscope_rc_start RSCOPE_IN_PLACE rscope_placed_rc;
 /* BPF's verifier must see this very comparison before each read. */
 #define rscope_lies_within(header, end) ((const __u8 *)((header) + 1) <= (end))
 
-RSCOPE_INLINE void rscope_glance_at_ipv4(struct rscope_glimpse *seen, const __u8 *end)
+RSCOPE_INLINE void rscope_locate_after_ipv4(struct rscope_headers *headers, const __u8 *end)
 {
-	rscope_placed_ipv4 *ip = (const void *)seen->ip;
+	rscope_placed_ipv4 *ip = (const void *)headers->ip;
 
 	if (!rscope_lies_within(ip, end) || ip->version_words != (4 << 4 | sizeof(*ip) / 4) ||
 	    ip->fragment & rscope_be16(RSCOPE_IPV4_MORE_FRAGMENTS | RSCOPE_IPV4_FRAGMENT_OFFSET) ||
 	    rscope_be16(ip->length) < sizeof(*ip))
 		return;
-	seen->transport = seen->ip + sizeof(*ip);
-	seen->offset += sizeof(*ip);
-	seen->room = rscope_be16(ip->length) - sizeof(*ip);
-	seen->protocol = ip->protocol;
+	headers->transport = headers->ip + sizeof(*ip);
+	headers->offset += sizeof(*ip);
+	headers->room = rscope_be16(ip->length) - sizeof(*ip);
+	headers->protocol = ip->protocol;
 }
 
-RSCOPE_INLINE void rscope_glance_at_ipv6(struct rscope_glimpse *seen, const __u8 *end)
+RSCOPE_INLINE void rscope_locate_after_ipv6(struct rscope_headers *headers, const __u8 *end)
 {
-	rscope_placed_ipv6 *ip = (const void *)seen->ip;
+	rscope_placed_ipv6 *ip = (const void *)headers->ip;
 
 	if (!rscope_lies_within(ip, end) || !ip->payload_length)
 		return;
-	seen->transport = seen->ip + sizeof(*ip);
-	seen->offset += sizeof(*ip);
-	seen->room = rscope_be16(ip->payload_length);
-	seen->protocol = ip->next_header;
-	seen->ipv6 = true;
+	headers->transport = headers->ip + sizeof(*ip);
+	headers->offset += sizeof(*ip);
+	headers->room = rscope_be16(ip->payload_length);
+	headers->protocol = ip->next_header;
+	headers->ipv6 = true;
 }
 
-RSCOPE_INLINE struct rscope_glimpse rscope_glance(const __u8 *frame, const __u8 *end)
+RSCOPE_INLINE struct rscope_headers rscope_locate_headers(const __u8 *frame, const __u8 *end)
 {
 	rscope_placed_ethernet *ethernet = (const void *)frame;
 	rscope_placed_vlan *tag = (const void *)(ethernet + 1);
-	struct rscope_glimpse seen = { .ip = (const void *)tag, .offset = sizeof(*ethernet) };
+	struct rscope_headers headers = { .ip = (const void *)tag, .offset = sizeof(*ethernet) };
 	__be16 type;
 
 	if (!rscope_lies_within(tag, end))
-		return seen;
+		return headers;
 	type = ethernet->type;
 	if (type == rscope_be16(RSCOPE_ETH_VLAN)) {
 		type = tag->type;
-		seen.tagged = true;
-		seen.tag = rscope_be16(tag->control);
-		seen.ip += sizeof(*tag);
-		seen.offset += sizeof(*tag);
+		headers.tagged = true;
+		headers.tag = rscope_be16(tag->control);
+		headers.ip += sizeof(*tag);
+		headers.offset += sizeof(*tag);
 	}
 	if (type == rscope_be16(RSCOPE_ETH_IPV4))
-		rscope_glance_at_ipv4(&seen, end);
+		rscope_locate_after_ipv4(&headers, end);
 	else if (type == rscope_be16(RSCOPE_ETH_IPV6))
-		rscope_glance_at_ipv6(&seen, end);
-	return seen;
+		rscope_locate_after_ipv6(&headers, end);
+	return headers;
 }
 
-RSCOPE_INLINE void rscope_glimpsed_hosts(const struct rscope_glimpse *seen, struct rscope_addr *src,
-					 struct rscope_addr *dst)
+RSCOPE_INLINE void rscope_read_hosts(const struct rscope_headers *headers, struct rscope_addr *src,
+				     struct rscope_addr *dst)
 {
-	rscope_placed_ipv4 *ipv4 = (const void *)seen->ip;
-	rscope_placed_ipv6 *ipv6 = (const void *)seen->ip;
+	rscope_placed_ipv4 *ipv4 = (const void *)headers->ip;
+	rscope_placed_ipv6 *ipv6 = (const void *)headers->ip;
 
-	if (!seen->ipv6) {
+	if (!headers->ipv6) {
 		rscope_addr_set_ipv4(src, ipv4->src);
 		rscope_addr_set_ipv4(dst, ipv4->dst);
 		return;
@@ -118,13 +118,13 @@ RSCOPE_INLINE void rscope_glimpsed_hosts(const struct rscope_glimpse *seen, stru
 
 /* For a packet that rscope_start_packet() has begun. It leaves the hosts to the caller. If the
  * packet is not plain RC, begin it again. */
-RSCOPE_INLINE bool rscope_parse_plain_rc(const struct rscope_glimpse *seen, const __u8 *end,
+RSCOPE_INLINE bool rscope_parse_plain_rc(const struct rscope_headers *headers, const __u8 *end,
 					 struct rscope_packet *packet)
 {
-	rscope_placed_rc *start = (const void *)seen->transport;
+	rscope_placed_rc *start = (const void *)headers->transport;
 	const struct rscope_reth *reth = (const void *)&start->aeth;
-	rscope_placed_ipv4 *ipv4 = (const void *)seen->ip;
-	rscope_placed_ipv6 *ipv6 = (const void *)seen->ip;
+	rscope_placed_ipv4 *ipv4 = (const void *)headers->ip;
+	rscope_placed_ipv6 *ipv6 = (const void *)headers->ip;
 	struct rscope_opcode_traits traits;
 	__u32 length;
 
@@ -132,17 +132,18 @@ RSCOPE_INLINE bool rscope_parse_plain_rc(const struct rscope_glimpse *seen, cons
 		return false;
 	traits = rscope_opcodes[start->bth.opcode & ~RSCOPE_SERVICE_MASK];
 	length = rscope_be16(start->udp.length);
-	if (traits.operation == RSCOPE_OP_OTHER || length > seen->room || length < sizeof(*start) ||
+	if (traits.operation == RSCOPE_OP_OTHER || length > headers->room ||
+	    length < sizeof(*start) ||
 	    !rscope_note_operation(packet, start->bth.flags, traits,
 				   length - offsetof(struct rscope_rc_start, aeth)))
 		return false;
-	if (seen->ipv6)
+	if (headers->ipv6)
 		rscope_note_ip(packet, rscope_be32(ipv6->version_class_label) >> 20,
 			       ipv6->hop_limit, 0);
 	else
 		rscope_note_ip(packet, ipv4->tos, ipv4->ttl, rscope_be16(ipv4->id));
-	if (seen->tagged)
-		packet->vlan = seen->tag;
+	if (headers->tagged)
+		packet->vlan = headers->tag;
 	packet->src_port = rscope_be16(start->udp.src_port);
 	packet->kind = traits.flags & RSCOPE_ANSWER ? RSCOPE_ROCE_RESPONSE : RSCOPE_ROCE_REQUEST;
 	rscope_note_bth(packet, start->bth.qpn, start->bth.psn);

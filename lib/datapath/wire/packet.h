@@ -193,7 +193,7 @@ struct rscope_pause_fields {
 struct rscope_packet {
 	struct rscope_key key;
 	struct rscope_arrival arrival;
-	__u32 vantage; /* differs between two sightings of one packet at different places */
+	__u32 capture_point; /* differs between two sightings of one packet at different places */
 	__u32 payload_offset;
 	__u32 payload_bytes; /* on the wire, however many were captured */
 	__u16 ip_id;

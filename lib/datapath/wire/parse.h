@@ -46,7 +46,7 @@ RSCOPE_INLINE void rscope_note_ip(struct rscope_packet *packet, __u8 class, __u8
 	packet->congested |= (class & RSCOPE_ECN_CE) == RSCOPE_ECN_CE;
 	packet->ip_id = id;
 	/* A routed packet can cross one mirrored trunk twice. */
-	packet->vantage = rscope_mix(packet->vantage, hops);
+	packet->capture_point = rscope_mix(packet->capture_point, hops);
 }
 
 /*
@@ -366,7 +366,7 @@ RSCOPE_INLINE void rscope_note_arrival(struct rscope_packet *packet,
 {
 	packet->arrival = *arrival;
 	packet->vlan = arrival->vlan;
-	packet->vantage = rscope_mix(0, arrival->interface << 2 | arrival->direction);
+	packet->capture_point = rscope_mix(0, arrival->interface << 2 | arrival->direction);
 }
 
 RSCOPE_INLINE void rscope_start_packet(struct rscope_packet *packet,

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /*
- * Opens mirrors, overlays and tags. Each adds to a packet's vantage what differs between two places
- * on its path, and nothing that differs from packet to packet, such as a time or an entropy label.
+ * Opens mirrors, overlays and tags. Each adds to a packet's capture point what differs between two
+ * places on its path, and nothing that differs from packet to packet, such as a time or an entropy
+ * label.
  */
 #pragma once
 
@@ -27,7 +28,8 @@ RSCOPE_INLINE __u16 rscope_ethertype_of_ip(const struct rscope_cursor *cursor)
 RSCOPE_INLINE int rscope_enter_tunnel(struct rscope_cursor *cursor, struct rscope_packet *packet,
 				      __u16 inner, __u32 session)
 {
-	packet->vantage = rscope_addr_mix(rscope_mix(packet->vantage, session), &packet->key.src);
+	packet->capture_point =
+		rscope_addr_mix(rscope_mix(packet->capture_point, session), &packet->key.src);
 	rscope_expect(cursor, RSCOPE_ETHERTYPE, inner);
 	return RSCOPE_TUNNELLED;
 }
@@ -153,7 +155,7 @@ RSCOPE_STAGE int rscope_parse_mpls(struct rscope_cursor *cursor, struct rscope_p
 	if (!entry)
 		return RSCOPE_NOT_RDMA;
 	/* A hop counts down the top label's TTL, and leaves IP's alone. */
-	packet->vantage = rscope_mix(packet->vantage, entry->ttl);
+	packet->capture_point = rscope_mix(packet->capture_point, entry->ttl);
 	for (int i = 1; !(entry->label_class_bottom & RSCOPE_MPLS_BOTTOM); i++) {
 		entry = rscope_pull(cursor, sizeof(*entry));
 		if (!entry || i == RSCOPE_MAX_MPLS_LABELS)
@@ -180,8 +182,8 @@ RSCOPE_INLINE int rscope_parse_vn_tag(struct rscope_cursor *cursor, struct rscop
 
 	if (!tag)
 		return RSCOPE_NOT_RDMA;
-	packet->vantage = rscope_mix(packet->vantage,
-				     tag->direction_and_destination[0] & RSCOPE_VN_TAG_DOWNWARDS);
+	packet->capture_point = rscope_mix(
+		packet->capture_point, tag->direction_and_destination[0] & RSCOPE_VN_TAG_DOWNWARDS);
 	rscope_expect(cursor, RSCOPE_ETHERTYPE, rscope_be16(tag->type));
 	return RSCOPE_TUNNELLED;
 }

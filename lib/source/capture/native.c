@@ -20,7 +20,7 @@ struct rscope_native {
 	struct rscope_engine_config config;
 	struct rscope_hash hashes[RSCOPE_TABLES];
 	__u32 capacities[RSCOPE_TABLES];
-	struct rscope_waiting_room *rooms;
+	struct rscope_psn_bucket *psn_buckets;
 	struct rscope_shortcut *shortcuts;
 	struct rscope_tally loose;
 	struct rscope_work work;
@@ -50,9 +50,9 @@ RSCOPE_INLINE void *rscope_find_or_add(enum rscope_table table, const struct rsc
 	return rscope_hash_find_or_add(&current->hashes[table], key);
 }
 
-RSCOPE_INLINE struct rscope_waiting_room *rscope_waiting_room(__u32 index)
+RSCOPE_INLINE struct rscope_psn_bucket *rscope_psn_bucket(__u32 index)
 {
-	return &current->rooms[index];
+	return &current->psn_buckets[index];
 }
 
 RSCOPE_INLINE struct rscope_shortcut *rscope_shortcut(__u32 index)
@@ -173,9 +173,9 @@ struct rscope_native *rscope_native_new(const struct rscope_engine_options *opti
 		rscope_hash_init(&engine->hashes[table], rscope_table_value_size(table));
 		engine->capacities[table] = rscope_table_capacity(table, options->max_flows);
 	}
-	engine->rooms = calloc(engine->config.waiting_rooms, sizeof(*engine->rooms));
+	engine->psn_buckets = calloc(engine->config.psn_buckets, sizeof(*engine->psn_buckets));
 	engine->shortcuts = calloc(engine->config.shortcuts, sizeof(*engine->shortcuts));
-	if (!engine->rooms || !engine->shortcuts) {
+	if (!engine->psn_buckets || !engine->shortcuts) {
 		rscope_native_free(engine);
 		return NULL;
 	}
@@ -188,7 +188,7 @@ void rscope_native_free(struct rscope_native *engine)
 		return;
 	for (int table = 0; table < RSCOPE_TABLES; table++)
 		rscope_hash_clear(&engine->hashes[table]);
-	free(engine->rooms);
+	free(engine->psn_buckets);
 	free(engine->shortcuts);
 	free(engine);
 }

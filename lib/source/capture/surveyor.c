@@ -77,11 +77,11 @@ static void count_kind(struct rscope_survey *survey, uint8_t numbering, uint16_t
 static bool is_plainly_known(const struct rscope_record *record)
 {
 	const uint8_t *end = record->bytes + record->captured;
-	struct rscope_glimpse seen = rscope_glance(record->bytes, end);
-	rscope_placed_rc *start = (const void *)seen.transport;
+	struct rscope_headers headers = rscope_locate_headers(record->bytes, end);
+	rscope_placed_rc *start = (const void *)headers.transport;
 
-	return seen.protocol == RSCOPE_IP_TCP ||
-	       (seen.protocol == RSCOPE_IP_UDP && rscope_lies_within(start, end) &&
+	return headers.protocol == RSCOPE_IP_TCP ||
+	       (headers.protocol == RSCOPE_IP_UDP && rscope_lies_within(start, end) &&
 		start->udp.dst_port == rscope_be16(RSCOPE_PORT_ROCE) &&
 		rscope_transport_of(start->bth.opcode) != RSCOPE_VENDOR);
 }

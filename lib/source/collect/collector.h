@@ -51,7 +51,7 @@ struct rscope_collector {
 	struct rscope_tally retired_totals;
 	uint64_t serials;
 	uint64_t previous_ns;
-	uint64_t replies_swept_ns; /* 0 if that is due */
+	uint64_t return_paths_swept_ns; /* 0 if that is due */
 };
 
 void rscope_collector_init(struct rscope_collector *collector,

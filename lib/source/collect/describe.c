@@ -109,12 +109,12 @@ int rscope_describe_qp(struct rscope_flow *flow, const struct rscope_key *key,
 	return follow_rtts(&flow->rtt, rtts, &flow->recent);
 }
 
-void rscope_describe_strays(struct rscope_flow *flow, const struct rscope_key *key,
-			    const struct rscope_strays *strays)
+void rscope_describe_unmatched(struct rscope_flow *flow, const struct rscope_key *key,
+			       const struct rscope_unmatched *unmatched)
 {
-	describe_ends(flow, key, &strays->origin);
+	describe_ends(flow, key, &unmatched->origin);
 	flow->responses_only = true;
-	flow->tally = strays->tally;
+	flow->tally = unmatched->tally;
 }
 
 static void describe_ports(struct rscope_flow *flow, const struct rscope_key *key,

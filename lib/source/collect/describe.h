@@ -10,8 +10,8 @@
  */
 int rscope_describe_qp(struct rscope_flow *flow, const struct rscope_key *key,
 		       const struct rscope_qp *qp, const struct rscope_rtts *rtts, bool ended);
-void rscope_describe_strays(struct rscope_flow *flow, const struct rscope_key *key,
-			    const struct rscope_strays *strays);
+void rscope_describe_unmatched(struct rscope_flow *flow, const struct rscope_key *key,
+			       const struct rscope_unmatched *unmatched);
 void rscope_describe_datagrams(struct rscope_flow *flow, const struct rscope_key *key,
 			       const struct rscope_datagrams *datagrams);
 

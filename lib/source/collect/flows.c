@@ -7,7 +7,7 @@
 #include "source/collect/parts.h"
 
 /* Responses share their key with the other QP's requests, so their row needs a scope of its own. */
-#define STRAYS_SCOPE RSCOPE_SCOPE(RSCOPE_TRANSPORTS)
+#define UNMATCHED_SCOPE RSCOPE_SCOPE(RSCOPE_TRANSPORTS)
 
 void rscope_flows_init(struct rscope_collector *collector)
 {
@@ -121,41 +121,42 @@ static int retire_qp(const struct rscope_key *key, const void *value, void *cont
 {
 	struct rscope_collector *collector = context;
 
-	collector->replies_swept_ns = 0;
+	collector->return_paths_swept_ns = 0;
 	return place_qp(collector, key, value, true);
 }
 
 /* The flow that these responses answer, if both ends of the link still agree. */
 static struct rscope_flow *answered_flow(const struct rscope_collector *collector,
 					 const struct rscope_key *key,
-					 const struct rscope_replies *replies)
+					 const struct rscope_return_path *path)
 {
-	struct rscope_key requests = rscope_key_reversed(key, replies->responder_qpn);
-	struct rscope_flow *flow = replies->responder_qpn ? find_flow(collector, &requests) : NULL;
+	struct rscope_key requests = rscope_key_reversed(key, path->responder_qpn);
+	struct rscope_flow *flow = path->responder_qpn ? find_flow(collector, &requests) : NULL;
 
 	return flow && flow->src_qpn == key->id ? flow : NULL;
 }
 
-static struct rscope_flow *flow_of_strays(const struct rscope_collector *collector,
-					  const struct rscope_key *key)
+static struct rscope_flow *flow_of_unmatched(const struct rscope_collector *collector,
+					     const struct rscope_key *key)
 {
 	union rscope_entry entry;
 
-	if (!fetch(collector, RSCOPE_TABLE_REPLIES, key, &entry, false))
+	if (!fetch(collector, RSCOPE_TABLE_RETURN_PATHS, key, &entry, false))
 		return NULL;
-	return answered_flow(collector, key, &entry.replies);
+	return answered_flow(collector, key, &entry.return_path);
 }
 
 /* Responses that came before the pairing go to their flow after all. Otherwise they get a row. */
-static int place_strays(struct rscope_collector *collector, const struct rscope_key *key,
-			const struct rscope_strays *strays, struct rscope_flow *flow, bool retiring)
+static int place_unmatched(struct rscope_collector *collector, const struct rscope_key *key,
+			   const struct rscope_unmatched *unmatched, struct rscope_flow *flow,
+			   bool retiring)
 {
 	struct rscope_key own = *key;
 	struct rscope_tracked *row;
 
-	own.scope = STRAYS_SCOPE;
+	own.scope = UNMATCHED_SCOPE;
 	if (flow) {
-		rscope_tally_add(&flow->tally, &strays->tally);
+		rscope_tally_add(&flow->tally, &unmatched->tally);
 		row = rscope_hash_find(&collector->flows, &own);
 		if (row) {
 			collector->latest_found = NULL;
@@ -167,49 +168,50 @@ static int place_strays(struct rscope_collector *collector, const struct rscope_
 	flow = flow_for(collector, &own);
 	if (!flow)
 		return -ENOMEM;
-	rscope_describe_strays(flow, key, strays);
+	rscope_describe_unmatched(flow, key, unmatched);
 	flow->retired = retiring;
 	return 0;
 }
 
-static int note_strays(const struct rscope_key *key, const void *value, void *context)
+static int note_unmatched(const struct rscope_key *key, const void *value, void *context)
 {
-	const struct rscope_strays *strays = value;
-	struct rscope_flow *flow = flow_of_strays(context, key);
+	const struct rscope_unmatched *unmatched = value;
+	struct rscope_flow *flow = flow_of_unmatched(context, key);
 
-	if (!strays->tally.counts[RSCOPE_FRAMES])
+	if (!unmatched->tally.counts[RSCOPE_FRAMES])
 		return 0;
-	if (flow ? flow->retired : rscope_is_idle(context, strays->tally.last_ns, 1))
+	if (flow ? flow->retired : rscope_is_idle(context, unmatched->tally.last_ns, 1))
 		return rscope_mark_idle(context, key);
-	return place_strays(context, key, strays, flow, false);
+	return place_unmatched(context, key, unmatched, flow, false);
 }
 
-static int retire_strays(const struct rscope_key *key, const void *value, void *context)
+static int retire_unmatched(const struct rscope_key *key, const void *value, void *context)
 {
-	return place_strays(context, key, value, flow_of_strays(context, key), true);
+	return place_unmatched(context, key, value, flow_of_unmatched(context, key), true);
 }
 
-static int note_replies(const struct rscope_key *key, const void *value, void *context)
+static int note_return_path(const struct rscope_key *key, const void *value, void *context)
 {
-	const struct rscope_replies *replies = value;
-	const struct rscope_flow *flow = answered_flow(context, key, replies);
+	const struct rscope_return_path *path = value;
+	const struct rscope_flow *flow = answered_flow(context, key, path);
 
-	if (flow ? flow->retired
-		 : replies->changed_ns && rscope_is_idle(context, replies->changed_ns, 1))
+	if (flow ? flow->retired : path->changed_ns && rscope_is_idle(context, path->changed_ns, 1))
 		return rscope_mark_idle(context, key);
 	return 0;
 }
 
 /* They hold no counts, so they are read only when some may have to go. */
-static int sweep_replies(struct rscope_collector *collector)
+static int sweep_return_paths(struct rscope_collector *collector)
 {
 	uint64_t now_ns = collector->snapshot->now_ns;
 
-	if (rscope_elapsed(collector->replies_swept_ns, now_ns) < collector->options.idle_ns / 2 &&
-	    collector->replies_swept_ns)
+	if (rscope_elapsed(collector->return_paths_swept_ns, now_ns) <
+		    collector->options.idle_ns / 2 &&
+	    collector->return_paths_swept_ns)
 		return 0;
-	collector->replies_swept_ns = now_ns;
-	return rscope_sweep(collector, RSCOPE_TABLE_REPLIES, note_replies, NULL, collector);
+	collector->return_paths_swept_ns = now_ns;
+	return rscope_sweep(collector, RSCOPE_TABLE_RETURN_PATHS, note_return_path, NULL,
+			    collector);
 }
 
 static int place_stream(struct rscope_collector *collector, const struct rscope_key *key,
@@ -279,9 +281,9 @@ int rscope_collect_flows(struct rscope_collector *collector)
 	/* Requests first: their counts are set afresh, and unpaired responses are then added. */
 	err = rscope_sweep(collector, RSCOPE_TABLE_QPS, note_qp, retire_qp, collector);
 	err = err
-		      ?: rscope_sweep(collector, RSCOPE_TABLE_STRAYS, note_strays, retire_strays,
-				      collector);
-	err = err ?: sweep_replies(collector);
+		      ?: rscope_sweep(collector, RSCOPE_TABLE_UNMATCHED, note_unmatched,
+				      retire_unmatched, collector);
+	err = err ?: sweep_return_paths(collector);
 	err = err
 		      ?: rscope_sweep(collector, RSCOPE_TABLE_STREAMS, note_stream, retire_stream,
 				      collector);

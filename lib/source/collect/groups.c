@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-/* Puts multicast groups together from their outlets, their members and their senders' flows. */
+/* Puts multicast groups together from their links, their members and their senders' flows. */
 #include <errno.h>
 #include <string.h>
 
@@ -11,28 +11,29 @@
 
 struct gathering {
 	struct rscope_collector *collector;
-	struct rscope_hash outlets;
+	struct rscope_hash links;
 	struct rscope_hash seen_senders;
 };
 
-static int copy_outlet(const struct rscope_key *key, const void *value, void *context)
+static int copy_link(const struct rscope_key *key, const void *value, void *context)
 {
 	struct gathering *gathering = context;
-	struct rscope_outlet *outlet = rscope_hash_find_or_add(&gathering->outlets, key);
+	struct rscope_group_link *link = rscope_hash_find_or_add(&gathering->links, key);
 
-	if (!outlet)
+	if (!link)
 		return -ENOMEM;
-	*outlet = *(const struct rscope_outlet *)value;
+	*link = *(const struct rscope_group_link *)value;
 	return 0;
 }
 
-static const struct rscope_outlet *find_outlet(const struct gathering *gathering,
-					       const struct rscope_addr *group, uint32_t interface,
-					       enum rscope_direction direction)
+static const struct rscope_group_link *find_link(const struct gathering *gathering,
+						 const struct rscope_addr *group,
+						 uint32_t interface,
+						 enum rscope_direction direction)
 {
 	struct rscope_key key = { .dst = *group, .id = interface, .scope = direction };
 
-	return rscope_hash_find(&gathering->outlets, &key);
+	return rscope_hash_find(&gathering->links, &key);
 }
 
 /* Groups, members and senders all start with their address. */
@@ -80,10 +81,10 @@ static int find_senders(struct gathering *gathering)
 static int add_groups(struct gathering *gathering)
 {
 	struct rscope_snapshot *snapshot = gathering->collector->snapshot;
-	const struct rscope_outlet *outlet;
+	const struct rscope_group_link *link;
 
-	rscope_hash_for_each(outlet, &gathering->outlets) {
-		const struct rscope_key *key = rscope_hash_key(outlet);
+	rscope_hash_for_each(link, &gathering->links) {
+		const struct rscope_key *key = rscope_hash_key(link);
 		struct rscope_group *group;
 
 		if (key->id != RSCOPE_WHOLE_GROUP ||
@@ -93,8 +94,8 @@ static int add_groups(struct gathering *gathering)
 		if (!group)
 			return -ENOMEM;
 		group->address = key->dst;
-		group->packets_in = outlet->packets;
-		group->last_ns = outlet->last_ns;
+		group->packets_in = link->packets;
+		group->last_ns = link->last_ns;
 	}
 	rscope_list_sort(&snapshot->groups, by_address);
 	return 0;
@@ -134,10 +135,10 @@ static struct rscope_group_port *port_of(struct rscope_group *group, uint32_t in
 
 static int add_ports(struct gathering *gathering)
 {
-	const struct rscope_outlet *outlet;
+	const struct rscope_group_link *link;
 
-	rscope_hash_for_each(outlet, &gathering->outlets) {
-		const struct rscope_key *key = rscope_hash_key(outlet);
+	rscope_hash_for_each(link, &gathering->links) {
+		const struct rscope_key *key = rscope_hash_key(link);
 		struct rscope_group *group = find_group(gathering->collector->snapshot, &key->dst);
 		struct rscope_group_port *port;
 
@@ -147,11 +148,11 @@ static int add_ports(struct gathering *gathering)
 		if (!port)
 			return -ENOMEM;
 		if (key->scope != RSCOPE_EGRESS) {
-			port->packets_in += outlet->packets;
+			port->packets_in += link->packets;
 			continue;
 		}
-		port->copies_out += outlet->packets;
-		group->copies_out += outlet->packets;
+		port->copies_out += link->packets;
+		group->copies_out += link->packets;
 		group->copies_known = true;
 	}
 	return 0;
@@ -163,23 +164,22 @@ static void assess_member(const struct gathering *gathering, const struct rscope
 {
 	enum rscope_direction towards =
 		state->direction == RSCOPE_EGRESS ? RSCOPE_INGRESS : RSCOPE_EGRESS;
-	const struct rscope_outlet *outlets[] = {
-		find_outlet(gathering, &group->address, state->interface, towards),
+	const struct rscope_group_link *links[] = {
+		find_link(gathering, &group->address, state->interface, towards),
 		/* What comes from the member's own side is not sent back to it. */
-		find_outlet(gathering, &group->address, state->interface, state->direction),
+		find_link(gathering, &group->address, state->interface, state->direction),
 	};
 	uint64_t served = state->group_packets;
 
 	member->since_ns = state->changed_ns;
-	for (size_t i = 0; i < RSCOPE_ARRAY_SIZE(outlets); i++) {
-		if (outlets[i] && outlets[i]->last_ns >= member->since_ns) {
-			member->since_ns = outlets[i]->last_ns;
-			served = outlets[i]->group_packets;
+	for (size_t i = 0; i < RSCOPE_ARRAY_SIZE(links); i++) {
+		if (links[i] && links[i]->last_ns >= member->since_ns) {
+			member->since_ns = links[i]->last_ns;
+			served = links[i]->group_packets;
 		}
 	}
-	member->copies = outlets[0] ? outlets[0]->packets : 0;
-	member->copies_known =
-		outlets[0] || (!outlets[1] && (state->direction || group->copies_known));
+	member->copies = links[0] ? links[0]->packets : 0;
+	member->copies_known = links[0] || (!links[1] && (state->direction || group->copies_known));
 	member->missed = state->joined ? rscope_elapsed(served, group->packets_in) : 0;
 	member->stalled = member->copies_known && member->missed >= STALL_PACKETS &&
 			  rscope_elapsed(member->since_ns, group->last_ns) >= STALL_NS;
@@ -211,12 +211,12 @@ static int note_member(const struct rscope_key *key, const void *value, void *co
 	return 0;
 }
 
-/* A group's outlets go together, so that its ratio stays right. */
-static int mark_idle_outlet(const struct rscope_key *key, const void *value, void *context)
+/* A group's links go together, so that its ratio stays right. */
+static int mark_idle_link(const struct rscope_key *key, const void *value, void *context)
 {
 	struct gathering *gathering = context;
-	const struct rscope_outlet *whole =
-		find_outlet(gathering, &key->dst, RSCOPE_WHOLE_GROUP, RSCOPE_DIRECTION_UNKNOWN);
+	const struct rscope_group_link *whole =
+		find_link(gathering, &key->dst, RSCOPE_WHOLE_GROUP, RSCOPE_DIRECTION_UNKNOWN);
 
 	if (whole && whole->last_ns &&
 	    rscope_is_idle(gathering->collector, whole->last_ns, RSCOPE_LONG_IDLE_FACTOR))
@@ -228,16 +228,18 @@ static int gather(struct gathering *gathering)
 {
 	struct rscope_collector *collector = gathering->collector;
 	struct rscope_tables *tables = collector->tables;
-	int err = tables->ops->visit(tables, RSCOPE_TABLE_OUTLETS, copy_outlet, gathering);
+	int err = tables->ops->visit(tables, RSCOPE_TABLE_GROUP_LINKS, copy_link, gathering);
 
 	err = err ?: find_senders(gathering);
 	err = err ?: add_groups(gathering);
 	err = err ?: add_senders(gathering);
 	err = err ?: add_ports(gathering);
-	err = err ?: rscope_sweep(collector, RSCOPE_TABLE_MEMBERS, note_member, NULL, gathering);
-	if (err || !gathering->outlets.count)
+	err = err
+		      ?: rscope_sweep(collector, RSCOPE_TABLE_MEMBERSHIPS, note_member, NULL,
+				      gathering);
+	if (err || !gathering->links.count)
 		return err;
-	return rscope_sweep(collector, RSCOPE_TABLE_OUTLETS, mark_idle_outlet, NULL, gathering);
+	return rscope_sweep(collector, RSCOPE_TABLE_GROUP_LINKS, mark_idle_link, NULL, gathering);
 }
 
 int rscope_collect_groups(struct rscope_collector *collector)
@@ -247,10 +249,10 @@ int rscope_collect_groups(struct rscope_collector *collector)
 	int err;
 
 	rscope_snapshot_clear_groups(snapshot);
-	rscope_hash_init(&gathering.outlets, sizeof(struct rscope_outlet));
+	rscope_hash_init(&gathering.links, sizeof(struct rscope_group_link));
 	rscope_hash_init(&gathering.seen_senders, 0);
 	err = gather(&gathering);
-	rscope_hash_clear(&gathering.outlets);
+	rscope_hash_clear(&gathering.links);
 	rscope_hash_clear(&gathering.seen_senders);
 	for (size_t i = 0; i < snapshot->groups.count; i++) {
 		rscope_list_sort(&snapshot->groups.items[i].senders, by_address);

@@ -3,9 +3,9 @@
 
 #include <string.h>
 
-/* An unpaired QP takes up to four seats, and rooms fill unevenly. */
-#define FLOWS_PER_WAITING_ROOM 4
-#define MIN_WAITING_ROOMS 1024
+/* An unpaired QP takes up to four slots, and buckets fill unevenly. */
+#define FLOWS_PER_PSN_BUCKET 4
+#define MIN_PSN_BUCKETS 1024
 #define SHORTCUTS_A_FLOW 8
 #define SMALL_TABLE 4096
 
@@ -13,14 +13,14 @@ size_t rscope_table_value_size(enum rscope_table table)
 {
 	static const size_t sizes[RSCOPE_TABLES] = {
 		[RSCOPE_TABLE_QPS] = sizeof(struct rscope_qp),
-		[RSCOPE_TABLE_REPLIES] = sizeof(struct rscope_replies),
+		[RSCOPE_TABLE_RETURN_PATHS] = sizeof(struct rscope_return_path),
 		[RSCOPE_TABLE_OUTLIERS] = sizeof(struct rscope_outliers),
-		[RSCOPE_TABLE_STRAYS] = sizeof(struct rscope_strays),
+		[RSCOPE_TABLE_UNMATCHED] = sizeof(struct rscope_unmatched),
 		[RSCOPE_TABLE_STREAMS] = sizeof(struct rscope_stream),
 		[RSCOPE_TABLE_DATAGRAMS] = sizeof(struct rscope_datagrams),
 		[RSCOPE_TABLE_HANDSHAKES] = sizeof(struct rscope_handshake),
-		[RSCOPE_TABLE_OUTLETS] = sizeof(struct rscope_outlet),
-		[RSCOPE_TABLE_MEMBERS] = sizeof(struct rscope_membership_state),
+		[RSCOPE_TABLE_GROUP_LINKS] = sizeof(struct rscope_group_link),
+		[RSCOPE_TABLE_MEMBERSHIPS] = sizeof(struct rscope_membership_state),
 		[RSCOPE_TABLE_PAUSES] = sizeof(struct rscope_pauses),
 		[RSCOPE_TABLE_HOPS] = sizeof(struct rscope_next_hop),
 	};
@@ -33,10 +33,10 @@ __u32 rscope_table_capacity(enum rscope_table table, __u32 max_flows)
 	switch (table) {
 	case RSCOPE_TABLE_QPS:
 	case RSCOPE_TABLE_OUTLIERS:
-	case RSCOPE_TABLE_STRAYS:
+	case RSCOPE_TABLE_UNMATCHED:
 		return max_flows;
-	case RSCOPE_TABLE_REPLIES:    /* CM fills in both directions, whether or not both send */
-	case RSCOPE_TABLE_HANDSHAKES: /* one to connect, and one to disconnect */
+	case RSCOPE_TABLE_RETURN_PATHS: /* CM fills in both directions, whether or not both send */
+	case RSCOPE_TABLE_HANDSHAKES:	/* one to connect, and one to disconnect */
 		return max_flows * 2;
 	case RSCOPE_TABLE_STREAMS:
 	case RSCOPE_TABLE_DATAGRAMS:
@@ -51,8 +51,8 @@ __u32 rscope_table_capacity(enum rscope_table table, __u32 max_flows)
 struct rscope_engine_config rscope_engine_config(const struct rscope_engine_options *options)
 {
 	struct rscope_engine_config config = {
-		.waiting_rooms =
-			rscope_max(options->max_flows / FLOWS_PER_WAITING_ROOM, MIN_WAITING_ROOMS),
+		.psn_buckets =
+			rscope_max(options->max_flows / FLOWS_PER_PSN_BUCKET, MIN_PSN_BUCKETS),
 		.shortcuts = 1U << rscope_highest_bit(rscope_max(options->max_flows, SMALL_TABLE) *
 						      SHORTCUTS_A_FLOW),
 		.thorough = options->thorough,

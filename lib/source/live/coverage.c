@@ -48,7 +48,7 @@ struct rscope_coverage {
 	const struct rscope_hash *addresses;
 	struct rscope_hash accounts; /* by port */
 	struct rscope_hash qps;	     /* sightings */
-	struct rscope_hash strays;
+	struct rscope_hash unmatched;
 	RSCOPE_LIST(struct checked_port {
 		struct rscope_port *port;
 		struct account *account;
@@ -69,7 +69,7 @@ struct rscope_coverage *rscope_coverage_new(struct rscope_snapshot *snapshot,
 	coverage->addresses = addresses;
 	rscope_hash_init(&coverage->accounts, sizeof(struct account));
 	rscope_hash_init(&coverage->qps, sizeof(struct sighting));
-	rscope_hash_init(&coverage->strays, sizeof(struct sighting));
+	rscope_hash_init(&coverage->unmatched, sizeof(struct sighting));
 	return coverage;
 }
 
@@ -79,7 +79,7 @@ void rscope_coverage_free(struct rscope_coverage *coverage)
 		return;
 	rscope_hash_clear(&coverage->accounts);
 	rscope_hash_clear(&coverage->qps);
-	rscope_hash_clear(&coverage->strays);
+	rscope_hash_clear(&coverage->unmatched);
 	free(coverage->checked.items);
 	free(coverage);
 }
@@ -141,12 +141,12 @@ static int note_qp(const struct rscope_key *key, const void *value, void *contex
 	return note_entry(coverage, &coverage->qps, key, &qp->tally);
 }
 
-static int note_strays(const struct rscope_key *key, const void *value, void *context)
+static int note_unmatched(const struct rscope_key *key, const void *value, void *context)
 {
 	struct rscope_coverage *coverage = context;
-	const struct rscope_strays *strays = value;
+	const struct rscope_unmatched *unmatched = value;
 
-	return note_entry(coverage, &coverage->strays, key, &strays->tally);
+	return note_entry(coverage, &coverage->unmatched, key, &unmatched->tally);
 }
 
 static void forget_retired(struct rscope_hash *sightings, uint64_t now_ns)
@@ -165,7 +165,7 @@ static int read_tables(struct rscope_coverage *coverage, struct rscope_tables *t
 	int err = tables->ops->visit(tables, RSCOPE_TABLE_QPS, note_qp, coverage);
 
 	if (!err)
-		err = tables->ops->visit(tables, RSCOPE_TABLE_STRAYS, note_strays, coverage);
+		err = tables->ops->visit(tables, RSCOPE_TABLE_UNMATCHED, note_unmatched, coverage);
 	if (!err)
 		err = tables->ops->read_loose(tables, &loose);
 	if (err)
@@ -173,7 +173,7 @@ static int read_tables(struct rscope_coverage *coverage, struct rscope_tables *t
 	credit(coverage, NULL, loose.counts[RSCOPE_FRAMES] - coverage->loose_frames);
 	coverage->loose_frames = loose.counts[RSCOPE_FRAMES];
 	forget_retired(&coverage->qps, coverage->snapshot->now_ns);
-	forget_retired(&coverage->strays, coverage->snapshot->now_ns);
+	forget_retired(&coverage->unmatched, coverage->snapshot->now_ns);
 	return 0;
 }
 

@@ -23,14 +23,14 @@ static struct bpf_map *map_of(const struct observe *skeleton, enum rscope_table 
 {
 	struct bpf_map *const maps[RSCOPE_TABLES] = {
 		[RSCOPE_TABLE_QPS] = skeleton->maps.qps,
-		[RSCOPE_TABLE_REPLIES] = skeleton->maps.replies,
+		[RSCOPE_TABLE_RETURN_PATHS] = skeleton->maps.return_paths,
 		[RSCOPE_TABLE_OUTLIERS] = skeleton->maps.outliers,
-		[RSCOPE_TABLE_STRAYS] = skeleton->maps.strays,
+		[RSCOPE_TABLE_UNMATCHED] = skeleton->maps.unmatched,
 		[RSCOPE_TABLE_STREAMS] = skeleton->maps.streams,
 		[RSCOPE_TABLE_DATAGRAMS] = skeleton->maps.datagrams,
 		[RSCOPE_TABLE_HANDSHAKES] = skeleton->maps.handshakes,
-		[RSCOPE_TABLE_OUTLETS] = skeleton->maps.outlets,
-		[RSCOPE_TABLE_MEMBERS] = skeleton->maps.members,
+		[RSCOPE_TABLE_GROUP_LINKS] = skeleton->maps.group_links,
+		[RSCOPE_TABLE_MEMBERSHIPS] = skeleton->maps.memberships,
 		[RSCOPE_TABLE_PAUSES] = skeleton->maps.pauses,
 		[RSCOPE_TABLE_HOPS] = skeleton->maps.hops,
 	};
@@ -112,11 +112,11 @@ static void configure(struct observe *skeleton, const struct rscope_engine_optio
 		bpf_map__set_max_entries(map_of(skeleton, table),
 					 rscope_table_capacity(table, options->max_flows));
 		/* What every RC flow needs is there from the start, so no shortage can lose one. */
-		if (table != RSCOPE_TABLE_QPS && table != RSCOPE_TABLE_REPLIES)
+		if (table != RSCOPE_TABLE_QPS && table != RSCOPE_TABLE_RETURN_PATHS)
 			bpf_map__set_map_flags(map_of(skeleton, table), BPF_F_NO_PREALLOC);
 	}
 	bpf_map__set_max_entries(skeleton->maps.shortcuts, config.shortcuts);
-	bpf_map__set_max_entries(skeleton->maps.waiting_rooms, config.waiting_rooms);
+	bpf_map__set_max_entries(skeleton->maps.psn_buckets, config.psn_buckets);
 	bpf_program__set_autoload(skeleton->progs.rdmascope_xdp, flags & RSCOPE_LOAD_XDP);
 }
 

@@ -86,8 +86,8 @@ RSCOPE_STAGE int rscope_apply_datagram(const struct rscope_packet *packet,
 			? rscope_datagram_distance(flow, segment) >= 0
 			: segment->stream != flow->window.former_stream;
 	if (!place->count)
-		copy = rscope_screen(&flow->copies, &flow->tally, packet,
-				     rscope_mix(segment->msn, segment->offset), fresh);
+		copy = rscope_deduplicate(&flow->copies, &flow->tally, packet,
+					  rscope_mix(segment->msn, segment->offset), fresh);
 	if (!copy)
 		rscope_count_datagram(flow, segment, packet);
 	rscope_unlock(&flow->lock);

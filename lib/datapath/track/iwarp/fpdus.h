@@ -107,13 +107,13 @@ RSCOPE_STAGE int rscope_time_read(const struct rscope_walk *walk)
 		return 0;
 	tag = rscope_buffer_tag(&walk->framer.header.target);
 	rscope_lock(&requester->lock);
-	requester->reads_adrift |= !rscope_timers_lead_with(&requester->read_timers, tag);
+	requester->reads_out_of_sync |= !rscope_timers_lead_with(&requester->read_timers, tag);
 	rscope_rtts_add(&requester->read_rtts,
 			rscope_timers_stop(&requester->read_timers, tag, walk->now));
 	requester->reads_unanswered -= !!requester->reads_unanswered;
 	if (!requester->reads_unanswered) {
 		rscope_timers_cancel(&requester->read_timers);
-		requester->reads_adrift = false;
+		requester->reads_out_of_sync = false;
 	}
 	rscope_unlock(&requester->lock);
 	return 0;
@@ -134,8 +134,8 @@ RSCOPE_INLINE void rscope_note_read_request(struct rscope_stream *stream,
 {
 	/* A request that goes untimed would leave its response to stop a later one's timer. */
 	if (walk->filling || rscope_timers_running(&stream->read_timers) == RSCOPE_TIMERS)
-		stream->reads_adrift = true;
-	if (!stream->reads_adrift)
+		stream->reads_out_of_sync = true;
+	if (!stream->reads_out_of_sync)
 		rscope_timers_start(&stream->read_timers,
 				    rscope_buffer_tag(&walk->framer.header.sink), 0, walk->sent_ns);
 	stream->reads_unanswered++;
@@ -148,7 +148,7 @@ RSCOPE_INLINE void rscope_count_fpdu(struct rscope_tally *tally, __u8 operation,
 }
 
 /* The guess that ends where the framer's header starts, or NULL. */
-RSCOPE_INLINE const struct rscope_guess *rscope_borne_out(const struct rscope_framer *framer)
+RSCOPE_INLINE const struct rscope_guess *rscope_confirmed_guess(const struct rscope_framer *framer)
 {
 	if (!framer->offset)
 		return NULL;
@@ -175,7 +175,7 @@ RSCOPE_STAGE int rscope_take_fpdu(const struct rscope_walk *walk)
 		return 0;
 	fpdu = &walk->framer.header;
 	operation = rscope_rdmap_operation(rscope_fpdu_opcode(fpdu));
-	guess = rscope_borne_out(&walk->framer);
+	guess = rscope_confirmed_guess(&walk->framer);
 
 	rscope_lock(&stream->lock);
 	if (guess)
@@ -228,7 +228,8 @@ RSCOPE_STAGE int rscope_lose_framing(struct rscope_walk *walk)
  */
 RSCOPE_INLINE bool rscope_is_convincing(const struct rscope_walk *walk)
 {
-	return walk->framer.framing != RSCOPE_FRAMING_SEEKING || rscope_borne_out(&walk->framer) ||
+	return walk->framer.framing != RSCOPE_FRAMING_SEEKING ||
+	       rscope_confirmed_guess(&walk->framer) ||
 	       !(walk->framer.header.ddp & RSCOPE_DDP_TAGGED) ||
 	       (walk->at_segment_start &&
 		walk->framer.offset == rscope_without_markers(walk, walk->start));

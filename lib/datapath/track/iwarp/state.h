@@ -38,7 +38,7 @@ struct rscope_framer {
 
 #define RSCOPE_TCP_HOLES 8
 
-struct rscope_hole {
+struct rscope_tcp_hole {
 	__u64 start;
 	__u64 end;
 	__u64 first_fpdu; /* the framer's offset plus one, if it had a whole header to come; else 0
@@ -59,7 +59,7 @@ struct rscope_stream {
 	__u64 first_large_end; /* RSCOPE_LARGE_BYTES into the first segment that has as many */
 	__u64 segment_ns;
 	__u64 heard_ns; /* from the other direction */
-	__u32 ack_vantage;
+	__u32 ack_capture_point;
 	__u32 reads_unanswered;
 	__u32 msns[RSCOPE_QUEUES]; /* the latest on each queue, or 0 */
 	__u16 ack_id;
@@ -70,10 +70,11 @@ struct rscope_stream {
 	__u8 peer_mpa_flags;
 	bool ended;
 	bool loss_signalled;
-	bool reads_adrift; /* the timers no longer line up with the Read Requests outstanding */
+	bool reads_out_of_sync; /* the timers no longer line up with the Read Requests outstanding
+				 */
 	bool in_read_response;
 	struct rscope_stall stall;
-	struct rscope_hole holes[RSCOPE_TCP_HOLES];
+	struct rscope_tcp_hole holes[RSCOPE_TCP_HOLES];
 	struct rscope_framer framer;
 	struct rscope_tally tally;
 	struct rscope_copies copies;

@@ -37,7 +37,7 @@ RSCOPE_INLINE void rscope_open_stream(struct rscope_stream *stream,
 	stream->recovering_until = 0;
 	stream->first_large_end = 0;
 	stream->reads_unanswered = 0;
-	stream->reads_adrift = !negotiated;
+	stream->reads_out_of_sync = !negotiated;
 	stream->in_read_response = false;
 	stream->ended = false;
 	stream->mpa_role = packet->tcp.mpa_role;
@@ -53,7 +53,7 @@ RSCOPE_INLINE void rscope_open_stream(struct rscope_stream *stream,
 }
 
 /* Keeps the hole if there is room. One that is forgotten shows only as a plain resend. */
-RSCOPE_INLINE void rscope_add_hole(struct rscope_stream *stream, struct rscope_hole hole)
+RSCOPE_INLINE void rscope_add_hole(struct rscope_stream *stream, struct rscope_tcp_hole hole)
 {
 	for (int i = 0; i < RSCOPE_TCP_HOLES; i++) {
 		if (stream->holes[i].start >= stream->holes[i].end) {
@@ -69,7 +69,7 @@ RSCOPE_INLINE bool rscope_cover_holes(struct rscope_stream *stream, __u64 positi
 	__u64 covered = 0;
 
 	for (int i = 0; i < RSCOPE_TCP_HOLES; i++) {
-		struct rscope_hole *hole = &stream->holes[i];
+		struct rscope_tcp_hole *hole = &stream->holes[i];
 
 		if (hole->start - position < end - position) {
 			__u64 rest = rscope_min(end, hole->end);
@@ -106,9 +106,9 @@ RSCOPE_INLINE void rscope_new_segment(struct rscope_stream *stream,
 	if (position > stream->next) {
 		rscope_note(&stream->tally, RSCOPE_TCP_GAPS, RSCOPE_SIGN_GAP, packet->arrival.now);
 		rscope_add_hole(stream,
-				(struct rscope_hole){ stream->next, position,
-						      framed ? stream->framer.offset + 1 : 0,
-						      packet->ip_id, false });
+				(struct rscope_tcp_hole){ stream->next, position,
+							  framed ? stream->framer.offset + 1 : 0,
+							  packet->ip_id, false });
 	}
 	if (position < stream->next)
 		stream->tally.counts[RSCOPE_RETRANSMITTED]++;
@@ -120,7 +120,7 @@ RSCOPE_INLINE void rscope_new_segment(struct rscope_stream *stream,
 	stream->next = end;
 }
 
-RSCOPE_INLINE void rscope_blame_hole(struct rscope_stream *stream, struct rscope_hole *hole,
+RSCOPE_INLINE void rscope_blame_hole(struct rscope_stream *stream, struct rscope_tcp_hole *hole,
 				     const struct rscope_packet *packet)
 {
 	__u64 now = packet->arrival.now;
@@ -138,13 +138,14 @@ RSCOPE_INLINE void rscope_blame_hole(struct rscope_stream *stream, struct rscope
 }
 
 /* Takes the bytes of the segment out of the hole that they fall in, and plans a walk over them. */
-RSCOPE_INLINE void rscope_fill_stream_hole(struct rscope_stream *stream, struct rscope_hole *hole,
+RSCOPE_INLINE void rscope_fill_stream_hole(struct rscope_stream *stream,
+					   struct rscope_tcp_hole *hole,
 					   const struct rscope_packet *packet, __u64 position,
 					   struct rscope_walk *walk)
 {
 	__u64 from = rscope_max(position, hole->start);
 	__u64 to = rscope_min(position + packet->payload_bytes, hole->end);
-	struct rscope_hole before;
+	struct rscope_tcp_hole before;
 
 	rscope_blame_hole(stream, hole, packet);
 	before = *hole;
@@ -193,7 +194,7 @@ RSCOPE_INLINE void rscope_old_segment(struct rscope_stream *stream,
 
 	rscope_timers_cancel(&stream->timers);
 	for (__u64 i = 0; i < RSCOPE_TCP_HOLES; i++) {
-		const struct rscope_hole *hole = &stream->holes[i];
+		const struct rscope_tcp_hole *hole = &stream->holes[i];
 
 		if (rscope_max(position, hole->start) <
 		    rscope_min(position + packet->payload_bytes, hole->end)) {
@@ -236,8 +237,8 @@ RSCOPE_STAGE int rscope_apply_segment(const struct rscope_packet *packet, struct
 		rscope_open_stream(stream, packet);
 	position = rscope_stream_position(stream, packet->tcp.seq);
 	end = position + packet->payload_bytes;
-	if (rscope_screen(&stream->copies, &stream->tally, packet, rscope_mix(0, packet->tcp.seq),
-			  end > stream->next)) {
+	if (rscope_deduplicate(&stream->copies, &stream->tally, packet,
+			       rscope_mix(0, packet->tcp.seq), end > stream->next)) {
 		rscope_unlock(&stream->lock);
 		return 0;
 	}
@@ -300,7 +301,7 @@ RSCOPE_STAGE int rscope_save_framer(const struct rscope_walk *walk)
 RSCOPE_INLINE void rscope_settle_holes(struct rscope_stream *stream)
 {
 	for (int i = 0; i < RSCOPE_TCP_HOLES; i++) {
-		struct rscope_hole *hole = &stream->holes[i];
+		struct rscope_tcp_hole *hole = &stream->holes[i];
 
 		if (hole->start < hole->end && hole->end <= stream->acked) {
 			hole->start = hole->end;
@@ -315,7 +316,7 @@ RSCOPE_INLINE void rscope_acknowledge_stream(struct rscope_stream *stream,
 	__u64 position = rscope_stream_position(stream, packet->tcp.ack);
 	bool repeated = position == stream->acked && position < stream->next &&
 			!packet->payload_bytes && !(packet->tcp.flags & RSCOPE_TCP_CONTROL) &&
-			packet->vantage == stream->ack_vantage &&
+			packet->capture_point == stream->ack_capture_point &&
 			(!packet->ip_id || packet->ip_id != stream->ack_id);
 
 	stream->stall.silent_rounds = 0;
@@ -323,7 +324,7 @@ RSCOPE_INLINE void rscope_acknowledge_stream(struct rscope_stream *stream,
 	stream->ack_id = packet->ip_id;
 	if (position > stream->acked) {
 		stream->acked = position;
-		stream->ack_vantage = packet->vantage;
+		stream->ack_capture_point = packet->capture_point;
 		if (position >= stream->recovering_until)
 			stream->loss_signalled = false;
 		rscope_settle_holes(stream);

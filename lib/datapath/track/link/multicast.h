@@ -7,20 +7,20 @@
 /* A report fills at most one frame; this many IGMPv3 records fit in a jumbo one. */
 #define RSCOPE_MAX_GROUP_RECORDS 1152
 
-/* Returns the outlet's count. @group_packets is the whole group's, or 0 for that outlet itself. */
-RSCOPE_INLINE __u64 rscope_count_outlet(const struct rscope_key *key, __u64 packets,
-					__u64 group_packets, __u64 now)
+/* Returns the link's count. @group_packets is the whole group's, or 0 for that link itself. */
+RSCOPE_INLINE __u64 rscope_count_on_link(const struct rscope_key *key, __u64 packets,
+					 __u64 group_packets, __u64 now)
 {
-	struct rscope_outlet *outlet = rscope_find_or_add(RSCOPE_TABLE_OUTLETS, key);
+	struct rscope_group_link *link = rscope_find_or_add(RSCOPE_TABLE_GROUP_LINKS, key);
 
-	if (!outlet)
+	if (!link)
 		return rscope_count_unrecorded();
-	rscope_lock(&outlet->lock);
-	outlet->packets += packets;
-	outlet->group_packets = group_packets;
-	outlet->last_ns = rscope_max(outlet->last_ns, now);
-	packets = outlet->packets;
-	rscope_unlock(&outlet->lock);
+	rscope_lock(&link->lock);
+	link->packets += packets;
+	link->group_packets = group_packets;
+	link->last_ns = rscope_max(link->last_ns, now);
+	packets = link->packets;
+	rscope_unlock(&link->lock);
 	return packets;
 }
 
@@ -32,14 +32,14 @@ RSCOPE_STAGE int rscope_track_group_packet(const struct rscope_packet *packet, i
 	if (!packet)
 		return 0;
 	key.dst = packet->key.dst;
-	group_packets = rscope_count_outlet(&key, !copy, 0, packet->arrival.now);
+	group_packets = rscope_count_on_link(&key, !copy, 0, packet->arrival.now);
 	key.id = packet->arrival.interface;
 	key.scope = packet->arrival.direction;
 	/* Where the capture does not say which way frames go, a second sighting is on the way out.
 	 */
 	if (key.scope == RSCOPE_DIRECTION_UNKNOWN && copy)
 		key.scope = RSCOPE_EGRESS;
-	rscope_count_outlet(&key, 1, group_packets, packet->arrival.now);
+	rscope_count_on_link(&key, 1, group_packets, packet->arrival.now);
 	return 0;
 }
 
@@ -56,33 +56,33 @@ RSCOPE_STAGE int rscope_note_membership(const struct rscope_packet *packet,
 					const struct rscope_addr *group, int joined)
 {
 	struct rscope_key key = { .id = RSCOPE_WHOLE_GROUP };
-	struct rscope_membership_state *member;
-	const struct rscope_outlet *whole;
+	struct rscope_membership_state *membership;
+	const struct rscope_group_link *whole;
 	__u64 group_packets;
 
 	if (!packet || !group || !rscope_addr_is_multicast(group) || rscope_is_upkeep_group(group))
 		return 0;
 	key.dst = *group;
-	whole = rscope_find(RSCOPE_TABLE_OUTLETS, &key);
+	whole = rscope_find(RSCOPE_TABLE_GROUP_LINKS, &key);
 	group_packets = whole ? whole->packets : 0;
 	key.src = packet->key.src;
 	key.id = 0;
-	member = rscope_find_or_add(RSCOPE_TABLE_MEMBERS, &key);
-	if (!member)
+	membership = rscope_find_or_add(RSCOPE_TABLE_MEMBERSHIPS, &key);
+	if (!membership)
 		return rscope_count_unrecorded();
-	rscope_lock(&member->lock);
+	rscope_lock(&membership->lock);
 	/* A switch floods reports. The member is where they come in, not where they go out. */
-	if (!member->last_ns || packet->arrival.direction == RSCOPE_INGRESS) {
-		member->interface = packet->arrival.interface;
-		member->direction = packet->arrival.direction;
+	if (!membership->last_ns || packet->arrival.direction == RSCOPE_INGRESS) {
+		membership->interface = packet->arrival.interface;
+		membership->direction = packet->arrival.direction;
 	}
-	if (!member->last_ns || member->joined != !!joined) {
-		member->changed_ns = packet->arrival.now;
-		member->group_packets = group_packets;
+	if (!membership->last_ns || membership->joined != !!joined) {
+		membership->changed_ns = packet->arrival.now;
+		membership->group_packets = group_packets;
 	}
-	member->joined = joined;
-	member->last_ns = packet->arrival.now;
-	rscope_unlock(&member->lock);
+	membership->joined = joined;
+	membership->last_ns = packet->arrival.now;
+	rscope_unlock(&membership->lock);
 	return 0;
 }
 

@@ -10,7 +10,7 @@
 #define RSCOPE_WHOLE_GROUP 0xffffffffU
 
 /* A multicast group's frames on one interface, in one direction. */
-struct rscope_outlet {
+struct rscope_group_link {
 	struct bpf_spin_lock lock;
 	__u64 packets;
 	__u64 group_packets; /* the whole group's count at the latest of them */

@@ -29,7 +29,7 @@ RSCOPE_INLINE void rscope_open_qp(struct rscope_qp *qp, const struct rscope_pack
 	}
 	if (!qp->reconnected) {
 		rscope_unpair(qp);
-		qp->agreed = (struct rscope_terms){ 0 };
+		qp->agreed = (struct rscope_conn_params){ 0 };
 	}
 	qp->reconnected = false;
 	rscope_forget_sightings(qp);
@@ -51,25 +51,25 @@ RSCOPE_INLINE void rscope_note_port(struct rscope_qp *qp, const struct rscope_pa
  */
 RSCOPE_STAGE int rscope_inherit_pairing(const struct rscope_packet *packet)
 {
-	const struct rscope_replies *replies;
+	const struct rscope_return_path *path;
 	struct rscope_key key;
 	struct rscope_qp *qp;
 
 	if (!packet)
 		return 0;
 	key = packet->key;
-	replies = rscope_find(RSCOPE_TABLE_REPLIES, &key);
-	if (!replies || replies->pairing != RSCOPE_PAIRED_BY_CM)
+	path = rscope_find(RSCOPE_TABLE_RETURN_PATHS, &key);
+	if (!path || path->pairing != RSCOPE_PAIRED_BY_CM)
 		return 0;
 	qp = rscope_find(RSCOPE_TABLE_QPS, &key);
 	if (!qp)
 		return 0;
 	rscope_lock(&qp->lock);
 	if (!qp->pairing && !qp->tally.counts[RSCOPE_RESTARTS]) {
-		rscope_pair(qp, replies->responder_qpn, RSCOPE_PAIRED_BY_CM, packet->arrival.now);
-		qp->agreed = replies->agreed;
+		rscope_pair(qp, path->responder_qpn, RSCOPE_PAIRED_BY_CM, packet->arrival.now);
+		qp->agreed = path->agreed;
 		if (!qp->sequence.mtu)
-			qp->sequence.mtu = replies->agreed.mtu;
+			qp->sequence.mtu = path->agreed.mtu;
 		rscope_close_read(&qp->sequence);
 	}
 	rscope_unlock(&qp->lock);
@@ -103,7 +103,7 @@ RSCOPE_STAGE int rscope_apply_request(const struct rscope_packet *packet,
 		rscope_open_qp(qp, packet);
 		outcome = RSCOPE_REQUEST_OPENED;
 	}
-	if (rscope_screen_roce(&qp->copies[RSCOPE_REQUEST_SIDE], &qp->tally, packet)) {
+	if (rscope_deduplicate_roce(&qp->copies[RSCOPE_REQUEST_SIDE], &qp->tally, packet)) {
 		rscope_unlock(&qp->lock);
 		return RSCOPE_REQUEST_COPY;
 	}
@@ -111,7 +111,7 @@ RSCOPE_STAGE int rscope_apply_request(const struct rscope_packet *packet,
 	if (rscope_is_connected(packet->transport))
 		rscope_sequence_request(qp, packet);
 	if (!qp->pairing && rscope_is_reliable(packet->transport))
-		*relisting = rscope_follow(&qp->listing, packet->roce.psn, packet->arrival.now);
+		*relisting = rscope_relist(&qp->listing, packet->roce.psn, packet->arrival.now);
 	rscope_note_port(qp, packet);
 	rscope_unlock(&qp->lock);
 	return outcome;
@@ -125,9 +125,9 @@ RSCOPE_INLINE bool rscope_track_request(const struct rscope_packet *packet)
 
 	if (outcome == RSCOPE_REQUEST_OPENED && rscope_is_connected(packet->transport))
 		rscope_inherit_pairing(packet);
-	rscope_list(&packet->key, relisting.leave, packet->src_port, packet->arrival.now, 0);
-	rscope_list(&packet->key, relisting.enter, packet->src_port, packet->arrival.now,
-		    RSCOPE_SEAT_TICKS);
+	rscope_list_qp(&packet->key, relisting.leave, packet->src_port, packet->arrival.now, 0);
+	rscope_list_qp(&packet->key, relisting.enter, packet->src_port, packet->arrival.now,
+		       RSCOPE_SLOT_TICKS);
 	return outcome == RSCOPE_REQUEST_COPY;
 }
 
@@ -215,7 +215,7 @@ RSCOPE_STAGE int rscope_offer_response(const struct rscope_packet *packet, __u32
 		rscope_unlock(&qp->lock);
 		return false;
 	}
-	if (!rscope_screen_roce(&qp->copies[RSCOPE_RESPONSE_SIDE], &qp->tally, packet)) {
+	if (!rscope_deduplicate_roce(&qp->copies[RSCOPE_RESPONSE_SIDE], &qp->tally, packet)) {
 		rscope_count_response(&qp->tally, packet);
 		rtt_ns = rscope_sequence_response(qp, packet);
 	}
@@ -223,8 +223,8 @@ RSCOPE_STAGE int rscope_offer_response(const struct rscope_packet *packet, __u32
 	return true;
 }
 
-/* Frees the seats of a QP that has just been paired. */
-RSCOPE_STAGE int rscope_leave_waiting(const struct rscope_packet *packet, __u32 qpn)
+/* Frees the slots of a QP that has just been paired. */
+RSCOPE_STAGE int rscope_unlist_paired(const struct rscope_packet *packet, __u32 qpn)
 {
 	const struct rscope_qp *qp;
 	struct rscope_key key;
@@ -235,53 +235,55 @@ RSCOPE_STAGE int rscope_leave_waiting(const struct rscope_packet *packet, __u32 
 	qp = rscope_find(RSCOPE_TABLE_QPS, &key);
 	if (!qp)
 		return 0;
-	rscope_list(&key, qp->listing.block, qp->origin.src_port, packet->arrival.now, 0);
-	rscope_list(&key, qp->listing.previous_block, qp->origin.src_port, packet->arrival.now, 0);
+	rscope_list_qp(&key, qp->listing.block, qp->origin.src_port, packet->arrival.now, 0);
+	rscope_list_qp(&key, qp->listing.previous_block, qp->origin.src_port, packet->arrival.now,
+		       0);
 	return 0;
 }
 
 /* With no requests to go by, only a hole inside one READ's responses shows. */
-RSCOPE_INLINE void rscope_count_unpaired(struct rscope_strays *strays,
-					 const struct rscope_packet *packet, bool has_responder)
+RSCOPE_INLINE void rscope_follow_unmatched(struct rscope_unmatched *unmatched,
+					   const struct rscope_packet *packet, bool has_responder)
 {
 	bool read = packet->roce.operation == RSCOPE_OP_READ_RESPONSE;
-	bool inside_read = strays->in_read_response || (read && !packet->roce.first);
-	bool started = strays->tally.counts[RSCOPE_RESPONSES];
-	__s32 distance = rscope_psn_distance(packet->roce.psn, strays->next_read_psn);
+	bool inside_read = unmatched->in_read_response || (read && !packet->roce.first);
+	bool started = unmatched->tally.counts[RSCOPE_RESPONSES];
+	__s32 distance = rscope_psn_distance(packet->roce.psn, unmatched->next_read_psn);
 
-	rscope_note_origin(&strays->origin, packet);
-	if (rscope_screen_roce(&strays->copies, &strays->tally, packet))
+	rscope_note_origin(&unmatched->origin, packet);
+	if (rscope_deduplicate_roce(&unmatched->copies, &unmatched->tally, packet))
 		return;
-	rscope_count_response(&strays->tally, packet);
+	rscope_count_response(&unmatched->tally, packet);
 	if (started && distance < 0)
 		return;
 	if (started && distance > 0 && inside_read && !has_responder)
-		rscope_note(&strays->tally, RSCOPE_PSN_GAPS, RSCOPE_SIGN_GAP, packet->arrival.now);
-	strays->next_read_psn = packet->roce.psn + 1;
-	strays->in_read_response = read && !packet->roce.last;
+		rscope_note(&unmatched->tally, RSCOPE_PSN_GAPS, RSCOPE_SIGN_GAP,
+			    packet->arrival.now);
+	unmatched->next_read_psn = packet->roce.psn + 1;
+	unmatched->in_read_response = read && !packet->roce.last;
 }
 
 /* For a response or a CNP. */
-RSCOPE_STAGE int rscope_count_stray(const struct rscope_packet *packet, __u32 responder_qpn)
+RSCOPE_STAGE int rscope_count_unmatched(const struct rscope_packet *packet, __u32 responder_qpn)
 {
-	struct rscope_strays *strays;
+	struct rscope_unmatched *unmatched;
 	struct rscope_key key;
 
 	if (!packet)
 		return 0;
 	key = packet->key;
-	strays = rscope_find_or_add(RSCOPE_TABLE_STRAYS, &key);
-	if (!strays)
+	unmatched = rscope_find_or_add(RSCOPE_TABLE_UNMATCHED, &key);
+	if (!unmatched)
 		return rscope_count_loose(packet, RSCOPE_UNTRACKED);
-	rscope_lock(&strays->lock);
+	rscope_lock(&unmatched->lock);
 	if (packet->kind == RSCOPE_ROCE_RESPONSE) {
-		rscope_count_unpaired(strays, packet, responder_qpn);
+		rscope_follow_unmatched(unmatched, packet, responder_qpn);
 	} else {
-		if (!strays->tally.counts[RSCOPE_FRAMES])
-			rscope_note_origin(&strays->origin, packet);
-		rscope_screen_cnp(&strays->cnps, &strays->tally, packet);
+		if (!unmatched->tally.counts[RSCOPE_FRAMES])
+			rscope_note_origin(&unmatched->origin, packet);
+		rscope_deduplicate_cnp(&unmatched->cnps, &unmatched->tally, packet);
 	}
-	rscope_unlock(&strays->lock);
+	rscope_unlock(&unmatched->lock);
 	return 0;
 }
 
@@ -299,7 +301,7 @@ RSCOPE_INLINE struct rscope_match rscope_match_by_reverse(const struct rscope_ke
 RSCOPE_STAGE int rscope_place_response(const struct rscope_packet *packet,
 				       struct rscope_search *search)
 {
-	struct rscope_replies *replies;
+	struct rscope_return_path *path;
 	struct rscope_match match;
 	struct rscope_key key;
 	__u64 candidates;
@@ -308,37 +310,37 @@ RSCOPE_STAGE int rscope_place_response(const struct rscope_packet *packet,
 	if (!packet || !search)
 		return 0;
 	key = packet->key;
-	replies = rscope_find_or_add(RSCOPE_TABLE_REPLIES, &key);
-	if (!replies)
+	path = rscope_find_or_add(RSCOPE_TABLE_RETURN_PATHS, &key);
+	if (!path)
 		return rscope_count_loose(packet, RSCOPE_UNTRACKED);
-	candidates = replies->candidates;
+	candidates = path->candidates;
 	match = rscope_match_by_reverse(&key);
-	paired = !replies->responder_qpn && rscope_offer_response(packet, match.qpn, match.pairing);
-	if (!paired && (replies->failed_searches < RSCOPE_EAGER_SEARCHES ||
-			!(replies->failed_searches % RSCOPE_LAZY_SEARCH_STRIDE))) {
+	paired = !path->responder_qpn && rscope_offer_response(packet, match.qpn, match.pairing);
+	if (!paired && (path->failed_searches < RSCOPE_EAGER_SEARCHES ||
+			!(path->failed_searches % RSCOPE_LAZY_SEARCH_STRIDE))) {
 		match = rscope_search(search, packet, &candidates);
 		paired = rscope_offer_response(packet, match.qpn, match.pairing);
 	}
 	if (paired)
-		rscope_leave_waiting(packet, match.qpn);
-	placed = paired || rscope_offer_response(packet, replies->responder_qpn, RSCOPE_IF_NEAR);
+		rscope_unlist_paired(packet, match.qpn);
+	placed = paired || rscope_offer_response(packet, path->responder_qpn, RSCOPE_IF_NEAR);
 
-	rscope_lock(&replies->lock);
-	replies->src_port = packet->src_port;
+	rscope_lock(&path->lock);
+	path->src_port = packet->src_port;
 	if (paired || !placed)
-		replies->changed_ns = packet->arrival.now;
+		path->changed_ns = packet->arrival.now;
 	if (paired) {
-		replies->responder_qpn = match.qpn;
-		replies->pairing = match.pairing;
-		replies->candidates = 0;
-		replies->failed_searches = 0;
+		path->responder_qpn = match.qpn;
+		path->pairing = match.pairing;
+		path->candidates = 0;
+		path->failed_searches = 0;
 	} else {
-		replies->candidates = candidates;
-		replies->failed_searches++;
+		path->candidates = candidates;
+		path->failed_searches++;
 	}
-	rscope_unlock(&replies->lock);
+	rscope_unlock(&path->lock);
 	rscope_drop_shortcut(&key);
-	return placed ? 0 : rscope_count_stray(packet, replies->responder_qpn);
+	return placed ? 0 : rscope_count_unmatched(packet, path->responder_qpn);
 }
 
 RSCOPE_INLINE void rscope_track_response(const struct rscope_packet *packet,
@@ -347,19 +349,18 @@ RSCOPE_INLINE void rscope_track_response(const struct rscope_packet *packet,
 	__u32 hash = rscope_shortcut_hash(&packet->key.src, &packet->key.dst, packet->key.id);
 	__u32 check = hash ^ packet->src_port;
 	struct rscope_shortcut *shortcut = rscope_shortcut_for(hash);
-	const struct rscope_replies *replies;
+	const struct rscope_return_path *path;
 
 	if (shortcut && shortcut->check == check &&
 	    rscope_offer_response(packet, shortcut->responder_qpn, RSCOPE_IF_EXPECTED))
 		return;
-	replies = rscope_find(RSCOPE_TABLE_REPLIES, &packet->key);
+	path = rscope_find(RSCOPE_TABLE_RETURN_PATHS, &packet->key);
 	/* A new source port is a sign of a new connection, but CM has no say in the port. */
-	if (!replies ||
-	    (replies->src_port != packet->src_port && replies->pairing != RSCOPE_PAIRED_BY_CM) ||
-	    !rscope_offer_response(packet, replies->responder_qpn, RSCOPE_IF_EXPECTED))
+	if (!path || (path->src_port != packet->src_port && path->pairing != RSCOPE_PAIRED_BY_CM) ||
+	    !rscope_offer_response(packet, path->responder_qpn, RSCOPE_IF_EXPECTED))
 		rscope_place_response(packet, search);
 	else if (shortcut)
-		*shortcut = (struct rscope_shortcut){ replies->responder_qpn, check };
+		*shortcut = (struct rscope_shortcut){ path->responder_qpn, check };
 }
 
 /*
@@ -368,25 +369,25 @@ RSCOPE_INLINE void rscope_track_response(const struct rscope_packet *packet,
  */
 RSCOPE_STAGE int rscope_track_cnp(const struct rscope_packet *packet)
 {
-	const struct rscope_replies *replies;
+	const struct rscope_return_path *path;
 	struct rscope_qp *qp = NULL;
 	struct rscope_key key;
 
 	if (!packet)
 		return 0;
 	key = packet->key;
-	replies = rscope_find(RSCOPE_TABLE_REPLIES, &key);
-	if (replies && replies->responder_qpn) {
-		key = rscope_key_reversed(&packet->key, replies->responder_qpn);
+	path = rscope_find(RSCOPE_TABLE_RETURN_PATHS, &key);
+	if (path && path->responder_qpn) {
+		key = rscope_key_reversed(&packet->key, path->responder_qpn);
 		qp = rscope_find(RSCOPE_TABLE_QPS, &key);
 		key = packet->key;
 	}
 	if (!qp)
 		qp = rscope_find(RSCOPE_TABLE_QPS, &key);
 	if (!qp)
-		return rscope_count_stray(packet, 0);
+		return rscope_count_unmatched(packet, 0);
 	rscope_lock(&qp->lock);
-	rscope_screen_cnp(&qp->cnps, &qp->tally, packet);
+	rscope_deduplicate_cnp(&qp->cnps, &qp->tally, packet);
 	rscope_unlock(&qp->lock);
 	return 0;
 }

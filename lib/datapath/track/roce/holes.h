@@ -5,58 +5,57 @@
 #include "datapath/track/roce/state.h"
 
 /* Whether @position may be one of the holes. */
-RSCOPE_INLINE bool rscope_ledger_covers(const struct rscope_ledger *ledger, __u64 position)
+RSCOPE_INLINE bool rscope_holes_covers(const struct rscope_psn_holes *holes, __u64 position)
 {
-	if (!ledger->count || position < ledger->start || position >= ledger->end)
+	if (!holes->count || position < holes->start || position >= holes->end)
 		return false;
-	return position < ledger->older_end ? ledger->older_count
-					    : ledger->count > ledger->older_count;
+	return position < holes->older_end ? holes->older_count : holes->count > holes->older_count;
 }
 
-RSCOPE_INLINE void rscope_ledger_add(struct rscope_ledger *ledger, __u64 start, __u64 end,
-				     __u64 now)
+RSCOPE_INLINE void rscope_holes_add(struct rscope_psn_holes *holes, __u64 start, __u64 end,
+				    __u64 now)
 {
-	if (!ledger->count) {
-		ledger->start = start;
-		ledger->older_count = end - start;
-		ledger->older_end = end;
-		ledger->opened_ns = now;
+	if (!holes->count) {
+		holes->start = start;
+		holes->older_count = end - start;
+		holes->older_end = end;
+		holes->opened_ns = now;
 	}
-	ledger->count += end - start;
-	ledger->end = end;
+	holes->count += end - start;
+	holes->end = end;
 }
 
 /* For a position that it covers. */
-RSCOPE_INLINE void rscope_ledger_fill(struct rscope_ledger *ledger, __u64 position, __u64 span)
+RSCOPE_INLINE void rscope_holes_fill(struct rscope_psn_holes *holes, __u64 position, __u64 span)
 {
-	if (position < ledger->older_end) {
-		span = rscope_min(span, ledger->older_count);
-		ledger->older_count -= span;
+	if (position < holes->older_end) {
+		span = rscope_min(span, holes->older_count);
+		holes->older_count -= span;
 	} else {
-		span = rscope_min(span, ledger->count - ledger->older_count);
+		span = rscope_min(span, holes->count - holes->older_count);
 	}
-	ledger->count -= span;
+	holes->count -= span;
 }
 
 /* Returns the holes of the older part, whose place the rest then takes. */
-RSCOPE_INLINE __u64 rscope_ledger_take_older(struct rscope_ledger *ledger, __u64 now)
+RSCOPE_INLINE __u64 rscope_holes_take_older(struct rscope_psn_holes *holes, __u64 now)
 {
-	__u64 holes = ledger->older_count;
+	__u64 older = holes->older_count;
 
-	ledger->count -= holes;
-	ledger->start = ledger->older_end;
-	ledger->older_count = ledger->count;
-	ledger->older_end = ledger->end;
-	ledger->opened_ns = now;
-	return holes;
+	holes->count -= older;
+	holes->start = holes->older_end;
+	holes->older_count = holes->count;
+	holes->older_end = holes->end;
+	holes->opened_ns = now;
+	return older;
 }
 
 /*
  * Sending starts again from @position. Holes that it covers may be the network's. Earlier ones stay
  * open, since the true start of the resend may have been lost as well.
  */
-RSCOPE_INLINE void rscope_ledger_rewind(struct rscope_ledger *ledger, __u64 position)
+RSCOPE_INLINE void rscope_holes_rewind(struct rscope_psn_holes *holes, __u64 position)
 {
-	if (position < ledger->end)
-		ledger->count = 0;
+	if (position < holes->end)
+		holes->count = 0;
 }

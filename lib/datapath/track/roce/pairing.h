@@ -32,7 +32,7 @@ struct rscope_search {
 	__u32 psn;
 	__u32 labelled_qpn; /* the only one whose requests have the response's port */
 	__u16 response_port;
-	__u16 room_port;
+	__u16 bucket_port;
 	bool sequence_nak;
 	bool read_response;
 
@@ -138,42 +138,42 @@ RSCOPE_INLINE void rscope_weigh(struct rscope_search *search, const struct rscop
 	}
 }
 
-RSCOPE_STAGE int rscope_consider_seat(struct rscope_search *search, __u32 who)
+RSCOPE_STAGE int rscope_consider_slot(struct rscope_search *search, __u32 tag)
 {
 	const struct rscope_qp *qp;
 	struct rscope_key key;
 
 	if (!search)
 		return 0;
-	search->key.id = who & RSCOPE_24_BITS;
+	search->key.id = tag & RSCOPE_24_BITS;
 	key = search->key;
 	qp = rscope_find(RSCOPE_TABLE_QPS, &key);
 	if (qp && rscope_is_reliable(qp->origin.transport) &&
-	    (search->room_port == RSCOPE_ANY_PORT || qp->origin.src_port == search->room_port))
+	    (search->bucket_port == RSCOPE_ANY_PORT || qp->origin.src_port == search->bucket_port))
 		rscope_weigh(search, qp);
 	return 0;
 }
 
-/* Fills in search->found. Returns false if the room may not show everybody. */
-RSCOPE_STAGE int rscope_search_room(struct rscope_search *search, __u16 port)
+/* Fills in search->found. Returns false if the bucket may not show every QP. */
+RSCOPE_STAGE int rscope_search_bucket(struct rscope_search *search, __u16 port)
 {
-	const struct rscope_waiting_room *room;
+	const struct rscope_psn_bucket *bucket;
 	__u32 tick;
 
 	if (!search)
 		return false;
 	__builtin_memset(&search->found, 0, sizeof(search->found));
-	search->room_port = port;
+	search->bucket_port = port;
 	tick = rscope_tick(search->now);
-	room = rscope_room_for(search->hosts, rscope_block(search->psn), port);
-	if (!room || room->crowded_until > tick)
+	bucket = rscope_psn_bucket_for(search->hosts, rscope_block(search->psn), port);
+	if (!bucket || bucket->overflowed_until > tick)
 		return false;
-	for (__u32 i = 0; i < RSCOPE_WAITING_SEATS; i++) {
-		__u32 who = room->seats[i].who;
+	for (__u32 i = 0; i < RSCOPE_BUCKET_SLOTS; i++) {
+		__u32 tag = bucket->slots[i].tag;
 
-		if (room->seats[i].until + RSCOPE_LINGER_TICKS > tick &&
-		    who == rscope_seat_name(search->hosts, who & RSCOPE_24_BITS))
-			rscope_consider_seat(search, who);
+		if (bucket->slots[i].expires + RSCOPE_LINGER_TICKS > tick &&
+		    tag == rscope_slot_tag(search->hosts, tag & RSCOPE_24_BITS))
+			rscope_consider_slot(search, tag);
 	}
 	return true;
 }
@@ -214,7 +214,7 @@ RSCOPE_INLINE void rscope_revoke(const struct rscope_search *search)
 /* Whether a formula names one of the QPs whose requests have @port. Fills in search->found. */
 RSCOPE_INLINE bool rscope_search_port(struct rscope_search *search, __u16 port)
 {
-	return rscope_search_room(search, port) && search->found.derived == 1 &&
+	return rscope_search_bucket(search, port) && search->found.derived == 1 &&
 	       search->found.nearby <= RSCOPE_MAX_PORT_SHARERS &&
 	       (search->found.derived_was_seen || !search->found.seen_sent ||
 		search->found.nearby == 1);
@@ -226,16 +226,16 @@ RSCOPE_INLINE bool rscope_search_port(struct rscope_search *search, __u16 port)
  */
 RSCOPE_STAGE int rscope_vote_on_labels(__u32 hosts, __u32 matches)
 {
-	struct rscope_waiting_room *room = rscope_room_for(hosts, 0, RSCOPE_ANY_PORT);
+	struct rscope_psn_bucket *bucket = rscope_psn_bucket_for(hosts, 0, RSCOPE_ANY_PORT);
 	__s32 votes;
 
-	if (!room)
+	if (!bucket)
 		return false;
-	rscope_lock(&room->lock);
-	votes = room->label_votes + (matches ? 1 : -1);
+	rscope_lock(&bucket->lock);
+	votes = bucket->label_votes + (matches ? 1 : -1);
 	if (votes >= -RSCOPE_MAX_LABEL_VOTES && votes <= RSCOPE_MAX_LABEL_VOTES)
-		room->label_votes = votes;
-	rscope_unlock(&room->lock);
+		bucket->label_votes = votes;
+	rscope_unlock(&bucket->lock);
 	return votes > 0;
 }
 
@@ -270,7 +270,7 @@ rscope_search(struct rscope_search *search, const struct rscope_packet *packet, 
 		if (!rscope_vote_on_labels(search->hosts, search->found.nearby))
 			search->labelled_qpn = 0;
 	}
-	shows_all = rscope_search_room(search, RSCOPE_ANY_PORT);
+	shows_all = rscope_search_bucket(search, RSCOPE_ANY_PORT);
 	if (search->labelled_qpn && (!shows_all || search->found.nearby > 1))
 		return (struct rscope_match){ search->labelled_qpn, RSCOPE_PAIRED_BY_LABEL };
 	if (!shows_all)

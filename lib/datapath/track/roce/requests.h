@@ -61,7 +61,7 @@ RSCOPE_INLINE void rscope_new_request(struct rscope_qp *qp, const struct rscope_
 		/* Nothing that UC sends afterwards tells the network's losses from the capture's.
 		 */
 		if (rscope_is_reliable(packet->transport))
-			rscope_ledger_add(&sequence->skipped_requests, expected, position, now);
+			rscope_holes_add(&sequence->skipped_requests, expected, position, now);
 	}
 	sequence->resending = false;
 	sequence->open_read = span ? 0 : position;
@@ -102,8 +102,8 @@ RSCOPE_INLINE void rscope_begin_resend(struct rscope_qp *qp, const struct rscope
 	sequence->resending = true;
 	sequence->read_hole_end = 0;
 	sequence->asked_end = sequence->next;
-	rscope_ledger_rewind(&sequence->skipped_requests, position);
-	rscope_ledger_rewind(&sequence->skipped_responses, position);
+	rscope_holes_rewind(&sequence->skipped_requests, position);
+	rscope_holes_rewind(&sequence->skipped_responses, position);
 	rscope_timers_cancel(&qp->timers);
 }
 
@@ -120,13 +120,13 @@ RSCOPE_INLINE void rscope_fill_hole(struct rscope_qp *qp, const struct rscope_pa
 				    __u64 position, __u32 span)
 {
 	struct rscope_sequence *sequence = &qp->sequence;
-	struct rscope_ledger *skipped = &sequence->skipped_requests;
+	struct rscope_psn_holes *skipped = &sequence->skipped_requests;
 	__u32 depth = sequence->next - 1 - position;
 	bool asked = position < sequence->asked_end ||
 		     (sequence->asks && position >= sequence->asked_from);
 
-	if (rscope_ledger_covers(skipped, position))
-		rscope_ledger_fill(skipped, position, span);
+	if (rscope_holes_covers(skipped, position))
+		rscope_holes_fill(skipped, position, span);
 	if (asked) {
 		qp->tally.counts[RSCOPE_RETRANSMITTED]++;
 	} else if (packet->arrival.now < sequence->request_ns ||

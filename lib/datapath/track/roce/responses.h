@@ -23,7 +23,7 @@ RSCOPE_INLINE void rscope_ask_again(struct rscope_qp *qp, __u64 position, bool n
 {
 	struct rscope_sequence *sequence = &qp->sequence;
 
-	rscope_ledger_rewind(&sequence->skipped_requests, position);
+	rscope_holes_rewind(&sequence->skipped_requests, position);
 	rscope_acknowledge(qp, position, now);
 	rscope_timers_cancel(&qp->timers);
 	if (sequence->asks < RSCOPE_MAX_ASKS)
@@ -66,7 +66,7 @@ RSCOPE_INLINE void rscope_place_loss(struct rscope_qp *qp, __u64 position)
 		before = rscope_is_missing(sequence, position);
 	if (before)
 		qp->tally.counts[RSCOPE_LOSSES_BEFORE]++;
-	/* That far back, a hole that an earlier NAK wiped from the ledger looks like none. */
+	/* That far back, a hole that an earlier NAK wiped from the count looks like none. */
 	else if (rscope_in_window(sequence, position) || position >= sequence->skipped_requests.end)
 		qp->tally.counts[RSCOPE_LOSSES_AFTER]++;
 }
@@ -80,7 +80,7 @@ RSCOPE_INLINE void rscope_check_read_stream(struct rscope_qp *qp,
 					    bool passed_read)
 {
 	struct rscope_sequence *sequence = &qp->sequence;
-	struct rscope_ledger *skipped = &sequence->skipped_responses;
+	struct rscope_psn_holes *skipped = &sequence->skipped_responses;
 	bool read = packet->roce.operation == RSCOPE_OP_READ_RESPONSE;
 	bool inside_read = sequence->in_read_response || (read && !packet->roce.first);
 	__u64 now = packet->arrival.now;
@@ -98,11 +98,11 @@ RSCOPE_INLINE void rscope_check_read_stream(struct rscope_qp *qp,
 		rscope_note(&qp->tally, RSCOPE_PSN_GAPS, RSCOPE_SIGN_GAP, now);
 		/* What has been asked for again is neither the capture's loss nor, later, late. */
 		if (position > sequence->asked_end)
-			rscope_ledger_add(skipped, rscope_max(sequence->acked, sequence->asked_end),
-					  position, now);
+			rscope_holes_add(skipped, rscope_max(sequence->acked, sequence->asked_end),
+					 position, now);
 		sequence->read_hole_end = position;
-	} else if (read && position < sequence->acked && rscope_ledger_covers(skipped, position)) {
-		rscope_ledger_fill(skipped, position, 1);
+	} else if (read && position < sequence->acked && rscope_holes_covers(skipped, position)) {
+		rscope_holes_fill(skipped, position, 1);
 		if (now < qp->tally.last_ns)
 			qp->tally.counts[RSCOPE_CAPTURE_REORDERED]++;
 		else

@@ -83,7 +83,8 @@ RSCOPE_INLINE void rscope_watch_for_jump(struct rscope_qp *qp, const struct rsco
 	}
 }
 
-RSCOPE_INLINE void rscope_unsign(struct rscope_tally *tally, enum rscope_sign sign, __u64 from_ns)
+RSCOPE_INLINE void rscope_clear_sign(struct rscope_tally *tally, enum rscope_sign sign,
+				     __u64 from_ns)
 {
 	if (tally->began_ns[sign] >= from_ns)
 		tally->began_ns[sign] = 0;
@@ -94,10 +95,10 @@ RSCOPE_INLINE void rscope_take_back_jump(struct rscope_tally *tally, const struc
 #define RSCOPE_TAKE_BACK(index, counter) \
 	(tally->counts[counter] -= (__u32)(tally->counts[counter] - jump->counts[index]))
 	rscope_for_each_jump_counter(RSCOPE_TAKE_BACK);
-	rscope_unsign(tally, RSCOPE_SIGN_GAP, jump->ns);
-	rscope_unsign(tally, RSCOPE_SIGN_TIMEOUT, jump->ns);
-	rscope_unsign(tally, RSCOPE_SIGN_LOSS, jump->ns);
-	rscope_unsign(tally, RSCOPE_SIGN_REORDERING, jump->ns);
+	rscope_clear_sign(tally, RSCOPE_SIGN_GAP, jump->ns);
+	rscope_clear_sign(tally, RSCOPE_SIGN_TIMEOUT, jump->ns);
+	rscope_clear_sign(tally, RSCOPE_SIGN_LOSS, jump->ns);
+	rscope_clear_sign(tally, RSCOPE_SIGN_REORDERING, jump->ns);
 }
 
 RSCOPE_INLINE void rscope_forget_sightings(struct rscope_qp *qp)
@@ -123,7 +124,7 @@ RSCOPE_INLINE void rscope_judge_jump(struct rscope_qp *qp, const struct rscope_p
 		return;
 	rscope_take_back_jump(&qp->tally, jump);
 	qp->tally.counts[RSCOPE_RESTARTS]++;
-	qp->agreed = (struct rscope_terms){ 0 };
+	qp->agreed = (struct rscope_conn_params){ 0 };
 	rscope_forget_sightings(qp);
 	rscope_sequence_open(sequence, jump->position & RSCOPE_24_BITS, 0, jump->ns);
 	qp->paired_at = sequence->first;

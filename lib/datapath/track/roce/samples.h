@@ -55,7 +55,7 @@ RSCOPE_INLINE void rscope_tally_sample(struct rscope_tally *tally, struct rscope
 /* Tells whether it had a row to go to. */
 RSCOPE_STAGE int rscope_count_sample(const struct rscope_packet *packet, __u32 rate)
 {
-	struct rscope_strays *strays;
+	struct rscope_unmatched *unmatched;
 	struct rscope_key key;
 	struct rscope_qp *qp;
 
@@ -72,12 +72,12 @@ RSCOPE_STAGE int rscope_count_sample(const struct rscope_packet *packet, __u32 r
 		rscope_unlock(&qp->lock);
 		return true;
 	}
-	strays = rscope_find_or_add(RSCOPE_TABLE_STRAYS, &key);
-	if (!strays)
+	unmatched = rscope_find_or_add(RSCOPE_TABLE_UNMATCHED, &key);
+	if (!unmatched)
 		return false;
-	rscope_lock(&strays->lock);
-	rscope_tally_sample(&strays->tally, &strays->origin, packet, rate);
-	rscope_unlock(&strays->lock);
+	rscope_lock(&unmatched->lock);
+	rscope_tally_sample(&unmatched->tally, &unmatched->origin, packet, rate);
+	rscope_unlock(&unmatched->lock);
 	return true;
 }
 

@@ -68,7 +68,7 @@ RSCOPE_INLINE bool rscope_bit_at(const __u64 *ring, __u64 position)
 RSCOPE_INLINE bool rscope_is_missing(const struct rscope_sequence *sequence, __u64 position)
 {
 	if (!rscope_in_window(sequence, position))
-		return rscope_ledger_covers(&sequence->skipped_requests, position);
+		return rscope_holes_covers(&sequence->skipped_requests, position);
 	return rscope_bit_at(sequence->missing, position);
 }
 
@@ -76,13 +76,13 @@ RSCOPE_INLINE bool rscope_is_missing(const struct rscope_sequence *sequence, __u
  * The ends carried on as if nothing was missing: the capture lost these, and not the network. But
  * where packets overtake each other, the first holes may be ones that passed before it began.
  */
-RSCOPE_INLINE void rscope_settle_older(struct rscope_qp *qp, struct rscope_ledger *ledger,
+RSCOPE_INLINE void rscope_settle_older(struct rscope_qp *qp, struct rscope_psn_holes *holes,
 				       __u64 now)
 {
 	struct rscope_sequence *sequence = &qp->sequence;
 	bool early =
-		ledger->start < sequence->first + RSCOPE_MISSING_WINDOW + 2ULL * sequence->depth;
-	__u64 missed = rscope_ledger_take_older(ledger, now);
+		holes->start < sequence->first + RSCOPE_MISSING_WINDOW + 2ULL * sequence->depth;
+	__u64 missed = rscope_holes_take_older(holes, now);
 
 	if (early && sequence->depth)
 		return;
@@ -92,17 +92,18 @@ RSCOPE_INLINE void rscope_settle_older(struct rscope_qp *qp, struct rscope_ledge
 }
 
 /* Settles the holes below @end. */
-RSCOPE_INLINE void rscope_settle(struct rscope_qp *qp, struct rscope_ledger *ledger, __u64 end,
+RSCOPE_INLINE void rscope_settle(struct rscope_qp *qp, struct rscope_psn_holes *holes, __u64 end,
 				 __u64 now)
 {
-	for (int part = 0; part < 2 && ledger->count && end >= ledger->older_end; part++)
-		rscope_settle_older(qp, ledger, now);
+	for (int part = 0; part < 2 && holes->count && end >= holes->older_end; part++)
+		rscope_settle_older(qp, holes, now);
 }
 
-RSCOPE_INLINE void rscope_settle_aged(struct rscope_qp *qp, struct rscope_ledger *ledger, __u64 now)
+RSCOPE_INLINE void rscope_settle_aged(struct rscope_qp *qp, struct rscope_psn_holes *holes,
+				      __u64 now)
 {
-	if (ledger->count && rscope_elapsed(ledger->opened_ns, now) > RSCOPE_RESEND_HORIZON_NS)
-		rscope_settle_older(qp, ledger, now);
+	if (holes->count && rscope_elapsed(holes->opened_ns, now) > RSCOPE_RESEND_HORIZON_NS)
+		rscope_settle_older(qp, holes, now);
 }
 
 /* @packets were overtaken, by @depth PSNs at most. */

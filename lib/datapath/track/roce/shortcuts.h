@@ -17,7 +17,7 @@ RSCOPE_INLINE struct rscope_shortcut *rscope_shortcut_for(__u32 hash)
 	return rscope_shortcut(hash & (rscope_config()->shortcuts - 1));
 }
 
-/* For when the replies' own entry changes. */
+/* For when the return path's own entry changes. */
 RSCOPE_INLINE void rscope_drop_shortcut(const struct rscope_key *key)
 {
 	struct rscope_shortcut *shortcut =

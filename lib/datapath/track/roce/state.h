@@ -25,7 +25,7 @@ enum rscope_pairing {
  * PSNs that were skipped, and that nothing has accounted for yet. Sprayed packets open holes
  * without end, so the older part is closed to new ones, and is settled on its own.
  */
-struct rscope_ledger {
+struct rscope_psn_holes {
 	__u64 count;
 	__u64 start;
 	__u64 end;
@@ -76,8 +76,8 @@ struct rscope_sequence {
 	bool selective;	 /* the responder keeps what comes after a hole */
 	__u64 missing[RSCOPE_MISSING_WORDS]; /* a ring of bits: not seen in this round */
 	__u64 unseen[RSCOPE_MISSING_WORDS];  /* nor in any other */
-	struct rscope_ledger skipped_requests;
-	struct rscope_ledger skipped_responses;
+	struct rscope_psn_holes skipped_requests;
+	struct rscope_psn_holes skipped_responses;
 	struct rscope_stall stall;
 	__u64 first;
 	__u64 asked_from; /* by the latest NAK */
@@ -103,7 +103,7 @@ struct rscope_listing {
 };
 
 /* What the CM agreed for a requester. */
-struct rscope_terms {
+struct rscope_conn_params {
 	__u16 mtu;
 	__u8 rnr_tries; /* the RNR NAKs in a row that end the QP; 0 if endless or not known */
 };
@@ -115,7 +115,7 @@ struct rscope_qp {
 	struct rscope_origin origin;
 	__u8 pairing;
 	bool reconnected; /* CM has set up a new connection on this QP number */
-	struct rscope_terms agreed;
+	struct rscope_conn_params agreed;
 	struct rscope_sequence sequence;
 	__u64 paired_ns;
 	__u64 paired_at;
@@ -134,13 +134,13 @@ struct rscope_outliers {
 };
 
 /* Whose requests the responses to one QP number answer. */
-struct rscope_replies {
+struct rscope_return_path {
 	struct bpf_spin_lock lock;
 	__u32 responder_qpn; /* 0 until paired */
 	__u64 changed_ns;
 	__u64 candidates; /* a bit for each hashed QP number that earlier responses have allowed */
 	__u32 failed_searches;
-	struct rscope_terms agreed;
+	struct rscope_conn_params agreed;
 	__u16 src_port;
 	__u8 pairing;
 };
@@ -152,7 +152,7 @@ struct rscope_shortcut {
 };
 
 /* Responses and CNPs that could not be given to their requests. */
-struct rscope_strays {
+struct rscope_unmatched {
 	struct bpf_spin_lock lock;
 	__u32 next_read_psn;
 	bool in_read_response;
@@ -162,18 +162,18 @@ struct rscope_strays {
 	struct rscope_cnp_copies cnps;
 };
 
-#define RSCOPE_WAITING_SEATS 64
+#define RSCOPE_BUCKET_SLOTS 64
 
-struct rscope_seat {
-	__u32 who;   /* a QP number, under eight bits of its hosts' hash */
-	__u32 until; /* in ticks of about a second */
+struct rscope_psn_slot {
+	__u32 tag;     /* a QP number, under eight bits of its hosts' hash */
+	__u32 expires; /* in ticks of about a second */
 };
 
-/* Unpaired QPs whose hosts and PSN block hash alike. Seats lapse, so nobody need sweep them. */
-struct rscope_waiting_room {
+/* Unpaired QPs whose hosts and PSN block hash alike. Slots lapse, so nobody need sweep them. */
+struct rscope_psn_bucket {
 	struct bpf_spin_lock lock;
-	__u32 crowded_until; /* somebody was turned away, so the seats do not show every rival */
-	__s32 label_votes;   /* for responses having their requests' source port, less those against
-			      */
-	struct rscope_seat seats[RSCOPE_WAITING_SEATS];
+	__u32 overflowed_until; /* a QP found no slot, so the slots do not show every rival */
+	__s32 label_votes; /* for responses having their requests' source port, less those against
+			    */
+	struct rscope_psn_slot slots[RSCOPE_BUCKET_SLOTS];
 };

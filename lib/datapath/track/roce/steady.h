@@ -22,7 +22,7 @@
  */
 struct rscope_steady_frame {
 	const struct rscope_frame *frame;
-	const struct rscope_glimpse *seen;
+	const struct rscope_headers *headers;
 	const __u8 *end;
 	rscope_placed_rc *start;
 };
@@ -36,7 +36,7 @@ RSCOPE_INLINE bool rscope_parse_steady(const struct rscope_steady_frame *steady,
 	packet->congested = false;
 	packet->roce = (struct rscope_roce_fields){ 0 };
 	rscope_note_arrival(packet, arrival);
-	return rscope_parse_plain_rc(steady->seen, steady->end, packet) && !packet->congested;
+	return rscope_parse_plain_rc(steady->headers, steady->end, packet) && !packet->congested;
 }
 
 RSCOPE_INLINE bool rscope_is_untroubled(const struct rscope_qp *qp)
@@ -72,7 +72,7 @@ RSCOPE_INLINE bool rscope_steady_request(const struct rscope_steady_frame *stead
 	struct rscope_qp *qp;
 	__u64 position;
 
-	rscope_glimpsed_hosts(steady->seen, &key->src, &key->dst);
+	rscope_read_hosts(steady->headers, &key->src, &key->dst);
 	key->id = rscope_be32(steady->start->bth.qpn) & RSCOPE_24_BITS;
 	qp = rscope_addr_is_multicast(&key->dst) ? NULL : rscope_find(RSCOPE_TABLE_QPS, key);
 	if (!qp)
@@ -123,7 +123,7 @@ RSCOPE_INLINE bool rscope_follow_shortcut(const struct rscope_steady_frame *stea
 	const struct rscope_shortcut *shortcut;
 	__u32 hash;
 
-	rscope_glimpsed_hosts(steady->seen, &key->dst, &key->src);
+	rscope_read_hosts(steady->headers, &key->dst, &key->src);
 	if (rscope_addr_is_multicast(&key->src))
 		return false;
 	hash = rscope_shortcut_hash(&key->dst, &key->src,
@@ -187,10 +187,10 @@ RSCOPE_INLINE bool rscope_steady_ack(const struct rscope_steady_frame *steady,
 }
 
 RSCOPE_INLINE bool rscope_track_steadily(const struct rscope_frame *frame,
-					 const struct rscope_glimpse *seen, const __u8 *end)
+					 const struct rscope_headers *headers, const __u8 *end)
 {
-	const struct rscope_steady_frame steady = { frame, seen, end,
-						    (const void *)seen->transport };
+	const struct rscope_steady_frame steady = { frame, headers, end,
+						    (const void *)headers->transport };
 	struct rscope_key key;
 
 	if (!rscope_lies_within(steady.start, end))

@@ -9,8 +9,8 @@
 RSCOPE_STAGE int rscope_connect(const struct rscope_key *direction, __u32 src_qpn, __u16 mtu,
 				__u8 rnr_tries, __u64 now)
 {
-	const struct rscope_terms agreed = { mtu, rnr_tries };
-	struct rscope_replies *replies;
+	const struct rscope_conn_params agreed = { mtu, rnr_tries };
+	struct rscope_return_path *path;
 	struct rscope_key key;
 	struct rscope_qp *qp;
 
@@ -25,15 +25,15 @@ RSCOPE_STAGE int rscope_connect(const struct rscope_key *direction, __u32 src_qp
 		qp->agreed = agreed;
 		rscope_unlock(&qp->lock);
 	}
-	replies = rscope_find_or_add(RSCOPE_TABLE_REPLIES, &key);
-	if (!replies)
+	path = rscope_find_or_add(RSCOPE_TABLE_RETURN_PATHS, &key);
+	if (!path)
 		return rscope_count_unrecorded();
-	rscope_lock(&replies->lock);
-	replies->responder_qpn = src_qpn;
-	replies->pairing = RSCOPE_PAIRED_BY_CM;
-	replies->changed_ns = now;
-	replies->agreed = agreed;
-	rscope_unlock(&replies->lock);
+	rscope_lock(&path->lock);
+	path->responder_qpn = src_qpn;
+	path->pairing = RSCOPE_PAIRED_BY_CM;
+	path->changed_ns = now;
+	path->agreed = agreed;
+	rscope_unlock(&path->lock);
 	rscope_drop_shortcut(&key);
 	return 0;
 }

@@ -27,7 +27,7 @@ struct rscope_handshake {
 	__u32 peer_qpn;
 	__u32 requests;
 	__u32 replies;
-	struct rscope_terms for_peer;
+	struct rscope_conn_params for_peer;
 	__u16 port;
 	__u16 reason;
 	__u8 state;
