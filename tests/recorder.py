@@ -7,10 +7,10 @@ import pcaps
 from product import Running, wait_until
 
 
-def whole_lines(path):
+def whole_lines(path, newest=0):
     """There is no file before the first update, nor for an instant of each rotation."""
     try:
-        return [json.loads(line) for line in path.read_text().split("\n")[:-1]]
+        return [json.loads(line) for line in path.read_text().split("\n")[:-1][-newest:]]
     except FileNotFoundError:
         return []
 
@@ -24,7 +24,7 @@ class Recorder(Running):
         """Returns the newest line, once it is as wanted."""
         def newest():
             assert self.process.poll() is None, self.log()
-            return [line for line in whole_lines(self.path)[-1:] if wanted(line)]
+            return [line for line in whole_lines(self.path, newest=1) if wanted(line)]
         return wait_until(newest, what)[0]
 
     def wait_for_packets(self, count):

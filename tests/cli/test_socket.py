@@ -37,7 +37,7 @@ def agent(path, tmp_path):
 
 def connect(path):
     client = socket.socket(socket.AF_UNIX)
-    client.settimeout(4 * PATIENCE_SECONDS)
+    client.settimeout(PATIENCE_SECONDS)
     client.connect(str(path))
     return client
 
@@ -91,8 +91,7 @@ def test_stuck_clients_stall_neither_the_agent_nor_other_clients(agent, path):
         qpns = range(100 + 100 * batch, 200 + 100 * batch)
         agent.play([frame for qpn in qpns for frame in frames.Connection(qpn).exchanges(1)], 1)
     with contextlib.ExitStack() as stack:
-        # Just over its 16 places: at this interval it has time to admit only one for each update.
-        for request in [b"", b"snap", b"snapshot\n"] * 6:
+        for request in [b"", b"snap", b"snapshot\n"] * 20:
             with contextlib.suppress(BrokenPipeError):
                 stack.enter_context(connect(path)).sendall(request)
         agent.play(frames.Connection(18).exchanges(1), 2)

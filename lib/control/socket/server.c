@@ -16,6 +16,9 @@
 #define MAX_CLIENTS 16
 #define CLIENT_PATIENCE_NS (10 * RSCOPE_SECOND)
 
+/* So that a stream of connections delays the next update by little. */
+#define ROUNDS_AT_A_TIME 128
+
 struct client {
 	int fd;	      /* -1 for a free place */
 	int reply_fd; /* -1 until the request has come */
@@ -130,7 +133,8 @@ static bool answer(struct client *client)
 	return bytes > 0 || (bytes && errno == EAGAIN);
 }
 
-void rscope_server_serve(struct rscope_server *server)
+/* One step for each client that is ready. Returns whether any was. */
+static bool serve_round(struct rscope_server *server)
 {
 	struct epoll_event events[MAX_CLIENTS + 1];
 	int count = epoll_wait(server->listener.epoll, events, RSCOPE_ARRAY_SIZE(events), 0);
@@ -146,6 +150,14 @@ void rscope_server_serve(struct rscope_server *server)
 	/* Last, since it may take the place of a client that has an event above. */
 	if (newcomer)
 		admit(server);
+	return count > 0;
+}
+
+/* An agent whose updates run late calls this only once between two of them. */
+void rscope_server_serve(struct rscope_server *server)
+{
+	for (int round = 0; round < ROUNDS_AT_A_TIME && serve_round(server); round++)
+		;
 }
 
 void rscope_server_update(struct rscope_server *server)
