@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-"""A small RDMA network of QEMU guests, for tests and the demo. docs/internals/fabric.md is its manual."""
+"""A small RDMA network of QEMU guests, for tests and the demo. See docs/internals/fabric.md."""
 
 from . import faults, traffic
 from .cluster import Fabric, boot
