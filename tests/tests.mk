@@ -22,7 +22,7 @@ UNIT_SUPPORT := $(patsubst %.c,$(BUILD)/%.o,\
 	$(filter-out tests/unit/test_%,$(wildcard tests/unit/*.c)))
 TEST_TOOLS := $(patsubst tests/bpf/%.c,$(BUILD)/tests/%,$(wildcard tests/bpf/*.c)) \
 	$(BUILD)/tests/misuse $(BUILD)/tests/metric-reference $(BUILD)/tests/export \
-	$(BUILD)/tests/qp-load $(BUILD)/tests/hook-cost \
+	$(BUILD)/tests/qp-load $(BUILD)/tests/hook-cost $(BUILD)/tests/finding-kinds \
 	$(BUILD)/tests/control-cost $(BUILD)/tests/indirect-peer $(BUILD)/tests/group-probe \
 	$(BUILD)/examples/indirect $(BUILD)/examples/replicated-log
 
@@ -95,8 +95,8 @@ $(BUILD)/tests/%: $(BUILD)/tests/bpf/%.o $(BUILD)/internal.a
 	$(call say,LINK,$@)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES)
 
-$(BUILD)/tests/metric-reference $(BUILD)/tests/export: $(BUILD)/tests/%: $(BUILD)/tests/cli/%.o \
-		$(BUILD)/internal.a
+$(BUILD)/tests/metric-reference $(BUILD)/tests/export $(BUILD)/tests/finding-kinds: \
+		$(BUILD)/tests/%: $(BUILD)/tests/cli/%.o $(BUILD)/internal.a
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES)
 
 $(BUILD)/tests/control-cost: $(BUILD)/tests/bench/control-cost.o $(BUILD)/tests/unit/frame.o \

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "findings/spells.h"
 
-#include "findings/port/rules.h"
-#include "findings/traffic/flows.h"
+#include <errno.h>
+
+#include "findings/registry.h"
 
 void rscope_spells_init(struct rscope_spells *spells)
 {
@@ -12,6 +13,14 @@ void rscope_spells_init(struct rscope_spells *spells)
 	rscope_hash_init(&spells->driver_counters, sizeof(uint64_t));
 }
 
+int rscope_spells_see(const struct rscope_spells *spells, struct rscope_subject_spells *subject)
+{
+	subject->seen_in = spells->snapshots;
+	if (!subject->by_kind)
+		subject->by_kind = calloc(rscope_count_finding_kinds(), sizeof(*subject->by_kind));
+	return subject->by_kind ? 0 : -ENOMEM;
+}
+
 static void forget_unless(struct rscope_hash *subjects, uint64_t seen_in)
 {
 	struct rscope_subject_spells *subject;
@@ -19,8 +28,9 @@ static void forget_unless(struct rscope_hash *subjects, uint64_t seen_in)
 	rscope_hash_for_each(subject, subjects) {
 		if (subject->seen_in == seen_in)
 			continue;
-		for (int i = 0; i < RSCOPE_MAX_RULES; i++)
-			free(subject->by_rule[i]);
+		for (size_t i = 0; subject->by_kind && rscope_finding_kind(i); i++)
+			free(subject->by_kind[i]);
+		free(subject->by_kind);
 		rscope_hash_remove(subjects, subject);
 	}
 }

@@ -30,15 +30,14 @@ static inline bool rscope_spell_is_over(const struct rscope_spells *spells, uint
 	return spells->end && rscope_elapsed(active_ns, now_ns) > spells->timeout_ns;
 }
 
-/* For a flow or a port, in up to three sets. */
-#define RSCOPE_RULES_IN_A_SET 12
-#define RSCOPE_MAX_RULES (3 * RSCOPE_RULES_IN_A_SET)
-
 /* How a value of ->flows or ->ports begins. Each rule's spell is allocated when it begins. */
 struct rscope_subject_spells {
 	uint64_t seen_in; /* the latest snapshot that had it */
-	void *by_rule[RSCOPE_MAX_RULES];
+	void **by_kind;	  /* in the registry's order */
 };
+
+/* Notes that the latest snapshot has the subject. Returns 0 or -ENOMEM. */
+int rscope_spells_see(const struct rscope_spells *spells, struct rscope_subject_spells *subject);
 
 /* Forgets the flows and ports that the latest snapshot lacked. */
 void rscope_spells_sweep(struct rscope_spells *spells);

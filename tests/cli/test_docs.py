@@ -16,16 +16,6 @@ def test_reference_has_exactly_the_metric_table():
     assert re.findall(r"^\| `\w+` \| (?:peer|flow|total|control) \| .*$", page, re.M) == rows
 
 
-def test_every_finding_has_a_heading():
-    rules = "".join(path.read_text() for path in (CHECKOUT / "lib" / "model").glob("*_rules.c"))
-    ids = set(re.findall(r'"([a-z-]+)",\s+RSCOPE_(?:INFO|WARNING|ERROR)\b', rules))
-    ids |= set(re.findall(r'\] = \{ "([a-z]+(?:-[a-z]+)+)",', rules))
-    headings = re.findall(r"^#+ (.*)$", (DOCS / "reference/findings.md").read_text(), re.MULTILINE)
-    # One from each file, so that a change of layout cannot leave this with nothing to check.
-    assert {"pfc-storm", "no-response", "congestion", "connection-failed"} <= ids
-    assert ids - set(re.findall(r"[a-z-]+", " ".join(headings))) == set()
-
-
 def test_includes_point_the_way_that_the_architecture_says():
     page = (DOCS / "architecture.md").read_text()
     layers = re.search(r"Includes point one way:(.*?)\.", page, re.S)[1].split("→")

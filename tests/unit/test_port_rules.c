@@ -9,7 +9,8 @@
 
 #include <cmocka.h>
 
-#include "findings/port/rules.h"
+#include "findings/diagnosis.h"
+#include "findings/port/judge.h"
 
 #define SECONDS(count) ((count)*RSCOPE_SECOND)
 #define COUNTER(name) (&port->counters[RSCOPE_PORT_##name])

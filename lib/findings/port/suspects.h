@@ -2,7 +2,7 @@
 /* Which of the host's QPs a port's trouble can be laid at. */
 #pragma once
 
-#include "findings/rules.h"
+#include "findings/evidence.h"
 
 /* The kernel's management QPs are on no port, since they are always there. */
 bool rscope_qp_is_on(const struct rscope_local_qp *qp, const struct rscope_port *port);

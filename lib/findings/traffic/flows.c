@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "findings/registry.h"
 #include "model/metrics.h"
 
 uint64_t rscope_cite_count(struct rscope_finding *finding, const struct rscope_cases *cases,
@@ -11,6 +12,17 @@ uint64_t rscope_cite_count(struct rscope_finding *finding, const struct rscope_c
 {
 	rscope_cite(finding, rscope_metrics[counter].name, cases->sum.counts[counter]);
 	return cases->sum.counts[counter];
+}
+
+void rscope_say_resent(struct rscope_finding *finding, const struct rscope_cases *cases)
+{
+	uint64_t resent = rscope_cite_count(finding, cases, RSCOPE_RETRANSMITTED);
+	uint64_t requests = cases->sum.counts[RSCOPE_REQUESTS];
+
+	if (requests)
+		rscope_say(finding, " %" PRIu64 " of %s (%.3g%%) %s resent.", resent,
+			   PLURAL(requests, cases->first->iwarp ? "segment" : "request packet"),
+			   rscope_percent(resent, requests), resent == 1 ? "was" : "were");
 }
 
 static struct rscope_key group_key(enum rscope_grouping grouping, const struct rscope_flow *flow,
@@ -48,7 +60,7 @@ struct spell {
 	__u64 shown[RSCOPE_FLOW_COUNTERS];   /* up to its latest sign */
 };
 
-static int add_case(struct rscope_snapshot *snapshot, const struct rscope_flow_rule *rule,
+static int add_case(struct rscope_snapshot *snapshot, const struct rscope_finding_kind *kind,
 		    struct rscope_cases *cases, const struct rscope_flow *flow,
 		    const struct verdict *verdict)
 {
@@ -56,7 +68,7 @@ static int add_case(struct rscope_snapshot *snapshot, const struct rscope_flow_r
 	struct rscope_finding *finding;
 
 	if (!cases->first) {
-		if (!rscope_add_finding(snapshot, rule->id, rule->severity, rule->advice))
+		if (!rscope_add_finding(snapshot, kind))
 			return -ENOMEM;
 		cases->first = flow;
 		cases->finding = snapshot->findings.count - 1;
@@ -64,7 +76,7 @@ static int add_case(struct rscope_snapshot *snapshot, const struct rscope_flow_r
 	finding = &snapshot->findings.items[cases->finding];
 	finding->began_ns = rscope_earlier(finding->began_ns, verdict->began_ns);
 	finding->active_ns = rscope_max(finding->active_ns, verdict->active_ns);
-	if (!finding->flow_count || rule->grouping != RSCOPE_BY_HOSTS_EITHER_WAY)
+	if (!finding->flow_count || kind->flows.grouping != RSCOPE_BY_HOSTS_EITHER_WAY)
 		rscope_name_hosts(finding, &hosts.src, &hosts.dst, finding->flow_count);
 	rscope_name_flow(finding, flow);
 	rscope_tally_add(&cases->sum, verdict->tally);
@@ -75,7 +87,8 @@ static int add_case(struct rscope_snapshot *snapshot, const struct rscope_flow_r
 
 /* A rule, and the flows that it has picked so far. */
 struct inquiry {
-	const struct rscope_flow_rule *rule;
+	const struct rscope_finding_kind *kind;
+	size_t number; /* in the registry */
 	const struct rscope_context *context;
 	struct rscope_hash groups;
 };
@@ -90,9 +103,9 @@ static int pick(struct rscope_snapshot *snapshot, struct inquiry *inquiry,
 
 	if (!verdict->began_ns)
 		return 0;
-	key = group_key(inquiry->rule->grouping, flow, &inquiry->context->outages);
+	key = group_key(inquiry->kind->flows.grouping, flow, &inquiry->context->outages);
 	cases = rscope_hash_find_or_add(&inquiry->groups, &key);
-	return cases ? add_case(snapshot, inquiry->rule, cases, flow, verdict) : -ENOMEM;
+	return cases ? add_case(snapshot, inquiry->kind, cases, flow, verdict) : -ENOMEM;
 }
 
 /* A flow, and what the rules need in order to judge it by spells. */
@@ -131,7 +144,8 @@ static int recall(struct rscope_spells *spells, struct judged_flow *judged, uint
 		known->previous[RSCOPE_FRAMES] = flow->before.frames;
 		known->previous[RSCOPE_REQUESTS] = flow->before.requests;
 	}
-	known->spells.seen_in = spells->snapshots;
+	if (rscope_spells_see(spells, &known->spells))
+		return -ENOMEM;
 	judged->latest = *flow;
 	for (int i = 0; i < RSCOPE_FLOW_COUNTERS; i++) {
 		gain->counts[i] = rscope_elapsed(known->previous[i], flow->tally.counts[i]);
@@ -171,10 +185,10 @@ static int follow(const struct rscope_flow_rule *rule, const struct judged_flow 
 	return 0;
 }
 
-static int judge(struct rscope_snapshot *snapshot, struct inquiry *inquiry, size_t number,
+static int judge(struct rscope_snapshot *snapshot, struct inquiry *inquiry,
 		 const struct judged_flow *judged)
 {
-	const struct rscope_flow_rule *rule = inquiry->rule;
+	const struct rscope_flow_rule *rule = &inquiry->kind->flows;
 	const struct rscope_flow *flow = judged->flow;
 	const struct spell *spell;
 	struct rscope_tally tally;
@@ -183,9 +197,9 @@ static int judge(struct rscope_snapshot *snapshot, struct inquiry *inquiry, size
 		return pick(
 			snapshot, inquiry, flow,
 			&(struct verdict){ rule->onset(flow, judged->context), 0, &flow->tally });
-	if (follow(rule, judged, &judged->known->spells.by_rule[number]))
+	if (follow(rule, judged, &judged->known->spells.by_kind[inquiry->number]))
 		return -ENOMEM;
-	spell = judged->known->spells.by_rule[number];
+	spell = judged->known->spells.by_kind[inquiry->number];
 	if (!spell)
 		return 0;
 	tally = flow->tally;
@@ -194,16 +208,19 @@ static int judge(struct rscope_snapshot *snapshot, struct inquiry *inquiry, size
 		    &(struct verdict){ spell->began_ns, spell->active_ns, &tally });
 }
 
-static int open_inquiries(inquiry_list *inquiries, const struct rscope_flow_rule *rule,
-			  const struct rscope_context *context)
+static int open_inquiries(inquiry_list *inquiries, const struct rscope_context *context)
 {
-	for (; rule->id; rule++) {
-		struct inquiry *inquiry = rscope_list_add(inquiries);
+	const struct rscope_finding_kind *kind;
 
+	for (size_t i = 0; (kind = rscope_finding_kind(i)); i++) {
+		struct inquiry *inquiry;
+
+		if (!kind->flows.onset)
+			continue;
+		inquiry = rscope_list_add(inquiries);
 		if (!inquiry)
 			return -ENOMEM;
-		inquiry->rule = rule;
-		inquiry->context = context;
+		*inquiry = (struct inquiry){ .kind = kind, .number = i, .context = context };
 		rscope_hash_init(&inquiry->groups, sizeof(struct rscope_cases));
 	}
 	return 0;
@@ -215,7 +232,7 @@ static void explain(struct rscope_snapshot *snapshot, const struct inquiry *inqu
 
 	rscope_hash_for_each(cases, &inquiry->groups) {
 		cases->context = inquiry->context;
-		inquiry->rule->explain(&snapshot->findings.items[cases->finding], cases);
+		inquiry->kind->flows.explain(&snapshot->findings.items[cases->finding], cases);
 	}
 }
 
@@ -227,7 +244,7 @@ static int look_for_outages(struct rscope_context *context)
 		const struct rscope_flow *flow = context->snapshot->flows.items[i];
 
 		err = rscope_outages_note(&context->outages, flow,
-					  rscope_is_unanswered(flow, context));
+					  rscope_silence_onset(flow, context));
 	}
 	return err ?: rscope_find_outages(&context->outages);
 }
@@ -267,13 +284,12 @@ int rscope_apply_flow_rules(struct rscope_snapshot *snapshot, struct rscope_spel
 	rscope_hash_init(&context.unpaired_answers, sizeof(uint64_t));
 	rscope_outages_init(&context.outages);
 	err = gather_context(&context);
-	err = err ?: open_inquiries(&inquiries, rscope_failure_rules, &context);
-	err = err ?: open_inquiries(&inquiries, rscope_path_rules, &context);
+	err = err ?: open_inquiries(&inquiries, &context);
 	for (size_t i = 0; i < snapshot->flows.count && !err; i++) {
 		judged.flow = rscope_flow_in_turn(snapshot, i, sizeof(*judged.flow));
 		err = recall(spells, &judged, snapshot->now_ns);
 		for (size_t rule = 0; rule < inquiries.count && !err; rule++)
-			err = judge(snapshot, &inquiries.items[rule], rule, &judged);
+			err = judge(snapshot, &inquiries.items[rule], &judged);
 	}
 	rscope_list_for_each(inquiry, &inquiries) {
 		if (!err)

@@ -2,9 +2,13 @@
 /* Rules that judge one flow at a time. Flows that a rule picks are grouped into few findings. */
 #pragma once
 
-#include "findings/rules.h"
+#include "findings/evidence.h"
+#include "findings/spells.h"
 #include "findings/traffic/outages.h"
 #include "util/hash.h"
+
+/* A flow that was answered before must go unanswered this often, since loss alone does less. */
+#define RSCOPE_SILENT_ROUNDS 3
 
 /* What a rule knows besides the flow. */
 struct rscope_context {
@@ -30,7 +34,8 @@ enum rscope_grouping {
 	RSCOPE_BY_HOSTS_EITHER_WAY,
 	RSCOPE_BY_REQUESTER,
 	RSCOPE_BY_RESPONDER,
-	RSCOPE_BY_OUTAGE, /* or by responder, for a flow that is in none */
+	RSCOPE_BY_OUTAGE,  /* or by responder, for a flow that is in none */
+	RSCOPE_BY_OUTCOME, /* for setups: by responder, port, and how they ended */
 	RSCOPE_ALL_IN_ONE,
 };
 
@@ -48,26 +53,36 @@ struct rscope_flow_spells {
 };
 
 struct rscope_flow_rule {
-	const char *id;
-	enum rscope_severity severity;
-	enum rscope_grouping grouping;
-	enum rscope_span span;
 	/* When the trouble began, or 0 if the flow does not have it. */
 	uint64_t (*onset)(const struct rscope_flow *flow, const struct rscope_context *context);
 	void (*explain)(struct rscope_finding *finding, const struct rscope_cases *cases);
-	const char *advice;
+	enum rscope_grouping grouping;
+	enum rscope_span span;
 };
 
-/* Each ends with a rule that has no id. */
-extern const struct rscope_flow_rule rscope_failure_rules[];
-extern const struct rscope_flow_rule rscope_path_rules[];
+/* Returns 0 or -ENOMEM. */
+int rscope_apply_flow_rules(struct rscope_snapshot *snapshot, struct rscope_spells *spells);
 
-bool rscope_is_unanswered(const struct rscope_flow *flow, const struct rscope_context *context);
-bool rscope_gave_up_on_rnr(const struct rscope_flow *flow, const struct rscope_context *context);
+/* When the flow stopped getting answers, or 0 if it has not. */
+uint64_t rscope_silence_onset(const struct rscope_flow *flow, const struct rscope_context *context);
 
-/* Whether one of the failure rules explains the flow's resends. */
+/* Whether silence, or the loss of large packets, explains the flow's resends. */
 bool rscope_is_cut_off(const struct rscope_flow *flow, const struct rscope_context *context);
 
 /* Records a counter of the sum under its metric's name, and returns it. */
 uint64_t rscope_cite_count(struct rscope_finding *finding, const struct rscope_cases *cases,
 			   enum rscope_counter counter);
+
+/* Adds a sentence on how many requests were resent. */
+void rscope_say_resent(struct rscope_finding *finding, const struct rscope_cases *cases);
+
+static inline uint64_t rscope_onset_if(const struct rscope_flow *flow, bool condition,
+				       enum rscope_sign sign)
+{
+	return condition ? flow->tally.began_ns[sign] ?: flow->tally.first_ns : 0;
+}
+
+static inline double rscope_percent(uint64_t part, uint64_t whole)
+{
+	return whole ? 100 * (double)part / (double)whole : 0;
+}

@@ -2,8 +2,8 @@
 /* Rules that judge a port by its counters and its state. */
 #pragma once
 
+#include "findings/evidence.h"
 #include "findings/port/gains.h"
-#include "findings/rules.h"
 
 /* A value of spells->ports. */
 struct rscope_port_spells {
@@ -28,18 +28,15 @@ enum rscope_port_rule_flags {
 };
 
 struct rscope_port_rule {
-	const char *id;
-	enum rscope_severity severity;
-	unsigned int flags;
 	bool (*holds)(const struct rscope_judged_port *judged);
 	void (*explain)(const struct rscope_judged_port *judged, struct rscope_finding *finding);
-	const char *advice[RSCOPE_FABRICS]; /* RoCE's stands in for any that is missing */
+	unsigned int flags;
 };
 
-/* Each ends with a rule that has no id. */
-extern const struct rscope_port_rule rscope_port_failure_rules[];
-extern const struct rscope_port_rule rscope_port_path_rules[];
-extern const struct rscope_port_rule rscope_port_link_rules[];
+/* Returns 0 or -ENOMEM. */
+int rscope_apply_port_rules(struct rscope_snapshot *snapshot, struct rscope_spells *spells);
+
+bool rscope_may_have_sniffer(const struct rscope_judged_port *judged);
 
 /* Whether the port gained any of @part, and at least @share as much as of @whole. */
 bool rscope_port_has_share(const struct rscope_judged_port *judged, uint64_t part, int whole,
@@ -57,3 +54,10 @@ void rscope_tell_sign(const struct rscope_judged_port *judged, struct rscope_fin
 void rscope_name_counters(const struct rscope_judged_port *judged, struct rscope_finding *finding,
 			  int sign);
 void rscope_tell_packets(const struct rscope_judged_port *judged, struct rscope_finding *finding);
+
+/* Short forms, for a rule whose arguments are named judged and finding. */
+#define COUNT(sign) judged->counts[RSCOPE_PORT_##sign]
+#define TELL(sign, ...) rscope_tell_sign(judged, finding, RSCOPE_PORT_##sign, __VA_ARGS__)
+#define OF_SENT(count, share) rscope_port_has_share(judged, count, RSCOPE_PORT_TX_PACKETS, share)
+#define OF_RECEIVED(count, share) \
+	rscope_port_has_share(judged, count, RSCOPE_PORT_RX_PACKETS, share)

@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-#include "findings/port/rules.h"
+#include "findings/port/judge.h"
 
 #include <errno.h>
+#include <string.h>
 
 #include "findings/port/suspects.h"
+#include "findings/registry.h"
 #include "model/metrics.h"
 
 struct spell {
@@ -13,6 +15,12 @@ struct spell {
 	struct rscope_port_gains running; /* up to now */
 	struct rscope_port_gains shown;	  /* up to its latest sign */
 };
+
+/* Where QPs cannot be listed, a sniffer cannot be ruled out. */
+bool rscope_may_have_sniffer(const struct rscope_judged_port *judged)
+{
+	return !strcmp(judged->port->driver, "mlx5") && *judged->snapshot->host.owners_missing;
+}
 
 bool rscope_port_has_share(const struct rscope_judged_port *judged, uint64_t part, int whole,
 			   double share)
@@ -96,22 +104,28 @@ static int follow(const struct rscope_port_rule *rule, const struct rscope_judge
 	return 0;
 }
 
-static int report(struct rscope_snapshot *snapshot, const struct rscope_port_rule *rule,
+static const char *advice_on(const char *const advice[RSCOPE_FABRICS],
+			     const struct rscope_port *port)
+{
+	return advice[port->fabric] ?: advice[RSCOPE_ON_ROCE];
+}
+
+static int report(struct rscope_snapshot *snapshot, const struct rscope_finding_kind *kind,
 		  struct rscope_judged_port judged, const struct spell *spell)
 {
-	struct rscope_finding *finding = rscope_add_finding(
-		snapshot, rule->id, rule->severity,
-		rule->advice[judged.port->fabric] ?: rule->advice[RSCOPE_ON_ROCE]);
+	struct rscope_finding *finding = rscope_add_finding(snapshot, kind);
 
 	if (!finding)
 		return -ENOMEM;
+	finding->advice =
+		advice_on(kind->port_advice, judged.port) ?: advice_on(kind->advice, judged.port);
 	finding->began_ns = spell->began_ns;
 	finding->active_ns = spell->active_ns;
 	finding->port = rscope_port_text(judged.port);
 	judged.gains = &spell->shown;
 	judged.counts = spell->shown.counts;
-	rule->explain(&judged, finding);
-	if (rule->flags & RSCOPE_ENDS_QPS)
+	kind->ports.explain(&judged, finding);
+	if (kind->ports.flags & RSCOPE_ENDS_QPS)
 		rscope_name_failed_qps(finding, snapshot, judged.port, spell->after_ns);
 	return 0;
 }
@@ -119,29 +133,24 @@ static int report(struct rscope_snapshot *snapshot, const struct rscope_port_rul
 static int judge_port(struct rscope_snapshot *snapshot, struct rscope_spells *spells,
 		      const struct rscope_port *port)
 {
-	static const struct rscope_port_rule *const sets[] = { rscope_port_failure_rules,
-							       rscope_port_path_rules,
-							       rscope_port_link_rules };
 	struct rscope_key key = rscope_text_key("%s", rscope_port_text(port).s);
 	struct rscope_port_spells *known = rscope_hash_find_or_add(&spells->ports, &key);
 	struct rscope_port_gains gains;
 	struct rscope_judged_port latest = { snapshot, port, NULL, &gains, gains.counts };
-	void **spell;
+	const struct rscope_finding_kind *kind;
 	int err;
 
-	if (!known)
+	if (!known || rscope_spells_see(spells, &known->spells))
 		return -ENOMEM;
-	known->spells.seen_in = spells->snapshots;
 	latest.history = &known->history;
-	spell = known->spells.by_rule;
 	err = rscope_take_port_gains(spells, &known->history, snapshot, port, &gains);
-	for (size_t i = 0; i < RSCOPE_ARRAY_SIZE(sets); i++) {
-		for (const struct rscope_port_rule *rule = sets[i]; rule->id && !err;
-		     rule++, spell++) {
-			err = follow(rule, &latest, spells, spell);
-			if (!err && *spell)
-				err = report(snapshot, rule, latest, *spell);
-		}
+	for (size_t i = 0; !err && (kind = rscope_finding_kind(i)); i++) {
+		void **spell = &known->spells.by_kind[i];
+
+		if (kind->ports.holds)
+			err = follow(&kind->ports, &latest, spells, spell);
+		if (!err && *spell)
+			err = report(snapshot, kind, latest, *spell);
 	}
 	return err;
 }

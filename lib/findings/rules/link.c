@@ -1,13 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-/* Findings about a port's own link and addresses, and about what its counters cannot tell. */
-#include "findings/port/rules.h"
+/* A port's own link and addresses. */
 #include "findings/port/suspects.h"
+#include "findings/registry.h"
 
 #define DAMAGE_SHARE 1e-6
 #define DAMAGE_THAT_ALWAYS_COUNTS 100
-
-#define COUNT(sign) judged->counts[RSCOPE_PORT_##sign]
-#define TELL(sign, ...) rscope_tell_sign(judged, finding, RSCOPE_PORT_##sign, __VA_ARGS__)
 
 static bool has_flapped(const struct rscope_judged_port *judged)
 {
@@ -113,98 +110,57 @@ static void explain_gids(const struct rscope_judged_port *judged, struct rscope_
 		rscope_say(finding, " The latest: %s.", latest);
 }
 
-static bool has_unknown_counters(const struct rscope_judged_port *judged)
-{
-	return COUNT(UNKNOWN);
-}
-
-static void explain_unknown(const struct rscope_judged_port *judged, struct rscope_finding *finding)
-{
-	rscope_say(finding, "Counters whose meaning rdmascope does not know have risen");
-	rscope_name_counters(judged, finding, RSCOPE_PORT_UNKNOWN);
-	rscope_say(finding, ". They may mean harm, or nothing.");
-}
-
-static bool cannot_be_judged(const struct rscope_judged_port *judged)
-{
-	return rscope_port_is_active(judged->port) && !judged->port->watched &&
-	       (!rscope_port_has_counters(judged->port) ||
-		!rscope_driver_is_known(judged->port->driver));
-}
-
-static void explain_blindness(const struct rscope_judged_port *judged,
-			      struct rscope_finding *finding)
-{
-	if (rscope_port_has_counters(judged->port))
-		rscope_say(finding, "rdmascope does not know the counters of the driver '%s'",
-			   judged->port->driver);
-	else
-		rscope_say(finding, "The port has no counter that can be read");
-	rscope_say(finding, ", and sees none of its packets. Its jobs may be failing unnoticed.");
-}
-
 #define CABLE_ON_ETHERNET \
 	"the cable and transceiver ('ethtool -m'), the FEC setting at both ends, and the switch's log."
 #define CABLE_ON_INFINIBAND \
 	"the cable and its seating at both ends ('mlxlink' or 'iblinkinfo'), and the subnet manager's log."
 
-const struct rscope_port_rule rscope_port_link_rules[] = {
-	{ "link-flap",
-	  RSCOPE_WARNING,
-	  RSCOPE_ENDS_QPS,
-	  has_flapped,
-	  explain_flaps,
-	  { [RSCOPE_ON_ROCE] = "Unless someone took the link down, look at " CABLE_ON_ETHERNET,
-	    [RSCOPE_ON_INFINIBAND] =
-		    "Unless someone took the link down, look at " CABLE_ON_INFINIBAND } },
-	{ "link-down",
-	  RSCOPE_WARNING,
-	  RSCOPE_IS_A_STATE,
-	  is_down,
-	  explain_down,
-	  { "'rdmascope doctor' says what the port lacks: a cable, a subnet manager, or 'ip link set up'." } },
-	{ "link-errors",
-	  RSCOPE_WARNING,
-	  0,
-	  has_link_errors,
-	  explain_link_errors,
-	  { [RSCOPE_ON_ROCE] = "The link is damaging data. Look at " CABLE_ON_ETHERNET,
-	    [RSCOPE_ON_INFINIBAND] = "The link is damaging data. Look at " CABLE_ON_INFINIBAND } },
-	{ "corrupt-packets",
-	  RSCOPE_WARNING,
-	  0,
-	  has_corruption,
-	  explain_corruption,
-	  { "The ICRC covers a packet from end to end, so something on the way changed it. Look for CRC errors on the links before a cut-through switch, a switch or firewall that rewrites headers, or a faulty NIC at the sender." } },
-	{ "link-degraded",
-	  RSCOPE_WARNING,
-	  RSCOPE_IS_A_STATE,
-	  is_degraded,
-	  explain_degraded,
-	  { [RSCOPE_ON_ROCE] =
-		    "Unless someone changed the speed, or a bond has lost a link, look at " CABLE_ON_ETHERNET,
-	    [RSCOPE_ON_INFINIBAND] =
-		    "Reset the port so that it trains again ('ibportstate'). If it comes back the same, look at " CABLE_ON_INFINIBAND } },
-	{ "gid-changed",
-	  RSCOPE_WARNING,
-	  0,
-	  has_gid_changes,
-	  explain_gids,
-	  { "QPs that use that GID stop working, and a job that names the index now gets another address or none. Find what changed the interface's addresses: DHCP, NetworkManager or a container's network plugin." } },
-	{ "unknown-counter",
-	  RSCOPE_INFO,
-	  0,
-	  has_unknown_counters,
-	  explain_unknown,
-	  { "Look the names up in the driver's documentation. 'rdma statistic show' has their values." } },
-	{ "port-not-judged",
-	  RSCOPE_INFO,
-	  RSCOPE_IS_A_STATE,
-	  cannot_be_judged,
-	  explain_blindness,
-	  { "In a container, the kernel hides a port's counters: use the host's network namespace, or give the host's sysfs with --sysfs. Otherwise get the packets, from hooks as root on a software device, or from a mirror." } },
-	{ 0 },
+static const struct rscope_finding_kind kinds[] = {
+	{
+		.id = "link-flap",
+		.severity = RSCOPE_WARNING,
+		.ports = { has_flapped, explain_flaps, RSCOPE_ENDS_QPS },
+		.advice = {
+			[RSCOPE_ON_ROCE] = "Unless someone took the link down, look at " CABLE_ON_ETHERNET,
+			[RSCOPE_ON_INFINIBAND] = "Unless someone took the link down, look at " CABLE_ON_INFINIBAND,
+		},
+	},
+	{
+		.id = "link-down",
+		.severity = RSCOPE_WARNING,
+		.ports = { is_down, explain_down, RSCOPE_IS_A_STATE },
+		.advice = { "'rdmascope doctor' says what the port lacks: a cable, a subnet manager, or 'ip link set up'." },
+	},
+	{
+		.id = "link-errors",
+		.severity = RSCOPE_WARNING,
+		.ports = { has_link_errors, explain_link_errors },
+		.advice = {
+			[RSCOPE_ON_ROCE] = "The link is damaging data. Look at " CABLE_ON_ETHERNET,
+			[RSCOPE_ON_INFINIBAND] = "The link is damaging data. Look at " CABLE_ON_INFINIBAND,
+		},
+	},
+	{
+		.id = "corrupt-packets",
+		.severity = RSCOPE_WARNING,
+		.ports = { has_corruption, explain_corruption },
+		.advice = { "The ICRC covers a packet from end to end, so something on the way changed it. Look for CRC errors on the links before a cut-through switch, a switch or firewall that rewrites headers, or a faulty NIC at the sender." },
+	},
+	{
+		.id = "link-degraded",
+		.severity = RSCOPE_WARNING,
+		.ports = { is_degraded, explain_degraded, RSCOPE_IS_A_STATE },
+		.advice = {
+			[RSCOPE_ON_ROCE] = "Unless someone changed the speed, or a bond has lost a link, look at " CABLE_ON_ETHERNET,
+			[RSCOPE_ON_INFINIBAND] = "Reset the port so that it trains again ('ibportstate'). If it comes back the same, look at " CABLE_ON_INFINIBAND,
+		},
+	},
+	{
+		.id = "gid-changed",
+		.severity = RSCOPE_WARNING,
+		.ports = { has_gid_changes, explain_gids },
+		.advice = { "QPs that use that GID stop working, and a job that names the index now gets another address or none. Find what changed the interface's addresses: DHCP, NetworkManager or a container's network plugin." },
+	},
 };
 
-_Static_assert(RSCOPE_ARRAY_SIZE(rscope_port_link_rules) - 1 <= RSCOPE_RULES_IN_A_SET,
-	       "too many rules");
+const struct rscope_finding_kinds rscope_link_findings = { kinds, RSCOPE_ARRAY_SIZE(kinds) };

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-/* Finds a UDP source port that many of the QPs between two hosts share. */
+/* Many of the QPs between two hosts share a UDP source port. */
 #include <errno.h>
 
-#include "findings/rules.h"
+#include "findings/registry.h"
 #include "model/metrics.h"
 #include "util/hash.h"
 
@@ -104,15 +104,14 @@ static struct port_users *users_of(const struct rscope_hash *paths, const struct
 	return *path && has_telling_port(flow) ? suspect_of(*path, flow->origin.src_port) : NULL;
 }
 
-static int name_crowd(struct rscope_snapshot *snapshot, const struct path *path,
-		      struct port_users *users, const struct rscope_flow *flow)
+static int name_crowd(struct rscope_snapshot *snapshot, const struct rscope_finding_kind *kind,
+		      const struct path *path, struct port_users *users,
+		      const struct rscope_flow *flow)
 {
 	struct rscope_finding *finding;
 
 	if (!users->finding) {
-		finding = rscope_add_finding(
-			snapshot, "shared-source-port", RSCOPE_WARNING,
-			"Give each QP its own flow label, or leave the label 0 so that the driver derives a port from the QP numbers. If this is a mirror, check that it does not rewrite the port.");
+		finding = rscope_add_finding(snapshot, kind);
 		if (!finding)
 			return -ENOMEM;
 		users->finding = snapshot->findings.count;
@@ -131,7 +130,8 @@ static int name_crowd(struct rscope_snapshot *snapshot, const struct path *path,
 	return 0;
 }
 
-int rscope_find_shared_ports(struct rscope_snapshot *snapshot)
+static int find_shared_ports(struct rscope_snapshot *snapshot,
+			     const struct rscope_finding_kind *kind)
 {
 	const struct rscope_flow **flows = snapshot->flows.items;
 	struct port_users *users;
@@ -151,8 +151,19 @@ int rscope_find_shared_ports(struct rscope_snapshot *snapshot)
 	for (size_t i = 0; i < snapshot->flows.count && paths.count && !err; i++) {
 		users = users_of(&paths, flows[i], &path);
 		if (users && is_crowd(path, users->count))
-			err = name_crowd(snapshot, path, users, flows[i]);
+			err = name_crowd(snapshot, kind, path, users, flows[i]);
 	}
 	rscope_hash_clear(&paths);
 	return err;
 }
+
+static const struct rscope_finding_kind kinds[] = {
+	{
+		.id = "shared-source-port",
+		.severity = RSCOPE_WARNING,
+		.find = find_shared_ports,
+		.advice = { "Give each QP its own flow label, or leave the label 0 so that the driver derives a port from the QP numbers. If this is a mirror, check that it does not rewrite the port." },
+	},
+};
+
+const struct rscope_finding_kinds rscope_source_port_findings = { kinds, RSCOPE_ARRAY_SIZE(kinds) };

@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-/* Findings from the states of the host's QPs. They come last, and add only what no other has. */
+/* A QP of this host's stays in the error state, and no other finding says why. */
 #include <errno.h>
 #include <string.h>
 
 #include "findings/port/suspects.h"
+#include "findings/registry.h"
 
 static bool is_same_owner(const struct rscope_owner *a, const struct rscope_owner *b)
 {
@@ -32,8 +33,9 @@ static bool is_explained(const struct rscope_snapshot *snapshot, size_t earlier_
 	return false;
 }
 
-static int add_qp(struct rscope_snapshot *snapshot, struct rscope_hash *by_owner,
-		  const struct rscope_port *port, const struct rscope_local_qp *qp)
+static int add_qp(struct rscope_snapshot *snapshot, const struct rscope_finding_kind *kind,
+		  struct rscope_hash *by_owner, const struct rscope_port *port,
+		  const struct rscope_local_qp *qp)
 {
 	struct rscope_key key = rscope_text_key("%s %u %s", rscope_port_text(port).s, qp->owner.pid,
 						qp->owner.command);
@@ -42,10 +44,7 @@ static int add_qp(struct rscope_snapshot *snapshot, struct rscope_hash *by_owner
 
 	if (!number)
 		return -ENOMEM;
-	if (!*number &&
-	    !rscope_add_finding(
-		    snapshot, RSCOPE_QP_ERROR, RSCOPE_ERROR,
-		    "The QP does nothing more until it is reset. The owner's log has the status of its first failed completion; if there is none, the peer's has. An owner that keeps a QP after closing its connection looks the same."))
+	if (!*number && !rscope_add_finding(snapshot, kind))
 		return -ENOMEM;
 	*number = *number ?: snapshot->findings.count;
 	finding = &snapshot->findings.items[*number - 1];
@@ -65,7 +64,7 @@ static const struct rscope_port *port_of(const struct rscope_host *host,
 	return NULL;
 }
 
-int rscope_apply_qp_rules(struct rscope_snapshot *snapshot)
+static int find_failed_qps(struct rscope_snapshot *snapshot, const struct rscope_finding_kind *kind)
 {
 	size_t earlier = snapshot->findings.count;
 	struct rscope_hash by_owner;
@@ -78,7 +77,7 @@ int rscope_apply_qp_rules(struct rscope_snapshot *snapshot)
 			rscope_qp_has_failed(qp) ? port_of(&snapshot->host, qp) : NULL;
 
 		if (port && !is_explained(snapshot, earlier, &qp->owner))
-			err = add_qp(snapshot, &by_owner, port, qp);
+			err = add_qp(snapshot, kind, &by_owner, port, qp);
 	}
 	rscope_hash_clear(&by_owner);
 	for (size_t i = earlier; i < snapshot->findings.count; i++) {
@@ -91,3 +90,14 @@ int rscope_apply_qp_rules(struct rscope_snapshot *snapshot)
 	}
 	return err;
 }
+
+static const struct rscope_finding_kind kinds[] = {
+	{
+		.id = RSCOPE_QP_ERROR,
+		.severity = RSCOPE_ERROR,
+		.find = find_failed_qps,
+		.advice = { "The QP does nothing more until it is reset. The owner's log has the status of its first failed completion; if there is none, the peer's has. An owner that keeps a QP after closing its connection looks the same." },
+	},
+};
+
+const struct rscope_finding_kinds rscope_qp_state_findings = { kinds, RSCOPE_ARRAY_SIZE(kinds) };
