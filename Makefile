@@ -20,7 +20,7 @@ CFLAGS ?= -O2 -g
 DGRAM ?= yes
 
 WARNINGS := -Wall -Wextra -Werror -Wno-unused-parameter
-INCLUDES := -Iinclude -Ilib -Idashboards -isystem $(BUILD)/bpf
+INCLUDES := -Iinclude -Ilib -Icmd -Idashboards -isystem $(BUILD)/bpf
 LANGUAGE := -std=gnu11 -D_GNU_SOURCE
 LIBRARIES := -lbpf -lpcap -lz -lzstd -llz4 -llzma -lmnl -ljansson -lpfm -linih -lsodium -lm -pthread
 SCREEN_LIBRARIES := -lncursesw -ltinfo
@@ -36,8 +36,8 @@ FABRIC_PACKAGES := $(shell cat tests/fabric/packages.txt)
 objects = $(patsubst %.c,$(BUILD)/%.o,$(wildcard $1))
 LIBRARY_OBJECTS := $(filter-out $(BUILD)/lib/verbs/% $(BUILD)/lib/dgram/%,\
 	$(call objects,lib/*/*.c lib/*/*/*.c))
-COMMAND_OBJECTS := $(call objects,cmd/rdmascope/*.c cmd/rdmascope/*/*.c dashboards/top/*.c \
-	dashboards/top/*/*.c)
+COMMAND_OBJECTS := $(call objects,cmd/options/*.c cmd/rdmascope/*.c cmd/rdmascope/*/*.c \
+	dashboards/top/*.c dashboards/top/*/*.c)
 SKELETON := $(patsubst %.bpf.c,$(BUILD)/%.skel.h,$(wildcard bpf/*.bpf.c))
 
 ifndef V

@@ -2,7 +2,7 @@
 # rdmascope-perf. The Makefile includes this, after the library's rules.
 
 PERF := $(BUILD)/rdmascope-perf
-PERF_OBJECTS := $(call objects,cmd/rdmascope-perf/*.c cmd/rdmascope/values.c \
+PERF_OBJECTS := $(call objects,cmd/rdmascope-perf/*.c cmd/options/*.c \
 	$(patsubst %,cmd/rdmascope-perf/%/*.c,common carc indirect multicast)) $(DGRAM_PERF_OBJECTS)
 
 all: $(PERF)

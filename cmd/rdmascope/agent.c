@@ -5,16 +5,16 @@
 #include <unistd.h>
 
 #include "agent/outputs.h"
+#include "common/session.h"
 #include "control/socket/server.h"
 #include "findings/episodes.h"
 #include "proto/agent.h"
-#include "run.h"
 #include "util/descriptor.h"
 
 struct agent {
 	struct settings *settings; /* the source points into these, so they stay where they are */
 	struct settings reloaded;  /* what those point to, after a reload */
-	struct run run;
+	struct session session;
 	struct outputs outputs;
 	struct rscope_episodes episodes;
 	struct rscope_server *server;
@@ -69,9 +69,9 @@ static void adopt(struct settings *settings, const struct settings *new)
 /* A file's updates fall wherever reading has got to, so its findings cover the whole of it. */
 static void time_findings(struct agent *agent)
 {
-	struct rscope_spells *spells = &agent->run.source->collector.spells;
+	struct rscope_spells *spells = &agent->session.source->collector.spells;
 
-	spells->end = rscope_source_progress(agent->run.source) < 0;
+	spells->end = rscope_source_progress(agent->session.source) < 0;
 	spells->timeout_ns = agent->episodes.timeout_ns = agent->settings->finding_timeout_ns;
 }
 
@@ -94,7 +94,7 @@ static void reload(void *context)
 	free_settings(&agent->reloaded);
 	agent->reloaded = new;
 	time_findings(agent);
-	agent->run.tick_ns = 0;
+	agent->session.tick_ns = 0;
 	if (!new.config_path)
 		tell("there is no configuration file to reload");
 	else
@@ -127,7 +127,7 @@ static int open_server(struct agent *agent, struct rscope_error *error)
 
 static int refresh_control(struct agent *agent, struct rscope_error *error)
 {
-	struct rscope_source *source = agent->run.source;
+	struct rscope_source *source = agent->session.source;
 	const struct rscope_control *control = &source->snapshot.control;
 	int streams_fd =
 		source->kernel ? rscope_kernel_table_fd(source->kernel, RSCOPE_TABLE_STREAMS) : -1;
@@ -149,8 +149,8 @@ static int publish(struct agent *agent, struct rscope_error *error)
 
 	if (err)
 		return err;
-	run_show_warnings(&agent->run);
-	if (rscope_follow_findings(&agent->episodes, &agent->run.source->snapshot))
+	session_show_warnings(&agent->session);
+	if (rscope_follow_findings(&agent->episodes, &agent->session.source->snapshot))
 		return rscope_out_of_memory(error);
 	if (agent->server)
 		rscope_server_update(agent->server);
@@ -159,7 +159,7 @@ static int publish(struct agent *agent, struct rscope_error *error)
 
 static int work(struct agent *agent, struct rscope_error *error)
 {
-	struct rscope_source *source = agent->run.source;
+	struct rscope_source *source = agent->session.source;
 	int err = open_server(agent, error);
 
 	agent->settings->control.llc_misses = agent->settings->source.host.llc_misses;
@@ -171,13 +171,13 @@ static int work(struct agent *agent, struct rscope_error *error)
 		tell("writing no file: findings go to this log, and 'rdmascope top' shows the rest");
 	source->snapshot.run = arc4random_uniform(INT32_MAX) + 1;
 	agent->outputs.snapshot = &source->snapshot;
-	agent->run.watchers[0] = (struct watcher){ agent->hangup_fd, reload, agent };
+	agent->session.watchers[0] = (struct watcher){ agent->hangup_fd, reload, agent };
 	if (agent->server)
-		agent->run.watchers[1] =
+		agent->session.watchers[1] =
 			(struct watcher){ rscope_server_fd(agent->server), serve, agent->server };
 	err = rscope_source_refresh(source, error) ?: publish(agent, error);
 	while (!err && !source->snapshot.ended && !outputs_are_unread(&agent->outputs)) {
-		if (run_tick(&agent->run, agent->settings->interval_ns))
+		if (session_tick(&agent->session, agent->settings->interval_ns))
 			err = rscope_source_refresh(source, error);
 		else
 			err = rscope_source_finish(source, error);
@@ -236,7 +236,7 @@ static int run_until_stopped(struct settings *settings)
 	bool complete;
 
 	agent.hangup_fd = catch_hangups();
-	if (run_open(&agent.run, settings, &error))
+	if (session_open(&agent.session, settings, &error))
 		return complain(&error, EXIT_REFUSED);
 	rscope_episodes_init(&agent.episodes);
 	agent.episodes.announce = outputs_log_finding;
@@ -245,10 +245,10 @@ static int run_until_stopped(struct settings *settings)
 	err = work(&agent, &error);
 
 	/* The hooks and the control go first, whatever the files are waiting for. */
-	stop_fd = dup(agent.run.stop_fd);
+	stop_fd = dup(agent.session.stop_fd);
 	rscope_controller_close(agent.controller);
 	rscope_server_close(agent.server);
-	run_close(&agent.run);
+	session_close(&agent.session);
 	complete = outputs_finish(&agent.outputs, stop_fd);
 	rscope_close_if_open(&stop_fd);
 	rscope_episodes_free(&agent.episodes);

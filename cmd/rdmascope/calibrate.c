@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include <inttypes.h>
 
-#include "command.h"
+#include "common/command.h"
 #include "format/json/build.h"
 #include "host/cache/probe.h"
 #include "host/cache/size.h"

@@ -3,7 +3,7 @@
 #include <net/if.h>
 #include <string.h>
 
-#include "command.h"
+#include "common/command.h"
 #include "control/rate/fq.h"
 #include "net/neighbour.h"
 #include "net/tc.h"

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "doctor/doctor.h"
 
-#include "command.h"
+#include "common/command.h"
 #include "format/text/checkup.h"
 
 static bool has_problem(const struct rscope_checkup *checkup)

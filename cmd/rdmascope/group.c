@@ -3,10 +3,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "asking.h"
+#include "common/agent_client.h"
 #include "format/text/groups.h"
+#include "options/values.h"
 #include "util/clock.h"
-#include "values.h"
 
 /* The agent gives a group up well before this, unless it has died. */
 #define PATIENCE_NS (10 * RSCOPE_SECOND)
@@ -109,7 +109,7 @@ static action *choose_create(const struct settings *settings, struct rscope_erro
 	if (settings->subject || !group->qpn || !group->has_psn || !group->plan.member_count ||
 	    (rscope_addr_is_unspecified(&group->plan.address) &&
 	     rscope_addr_is_unspecified(&group->plan.replicator)))
-		return misfit(
+		return wrong_options(
 			settings,
 			"create --qpn N --psn N --dst ADDR|--switch ADDR --member ADDR,QPN,PSN[,RKEY,VA,BYTES][@VIA]...",
 			error);
@@ -131,8 +131,9 @@ static action *choose(const struct settings *settings, struct rscope_error *erro
 	if (!strcmp(name, "create"))
 		return choose_create(settings, error);
 	if (!strcmp(name, "list"))
-		return has_terms || settings->subject ? misfit(settings, "list [--json]", error)
-						      : list;
+		return has_terms || settings->subject
+			       ? wrong_options(settings, "list [--json]", error)
+			       : list;
 	if (strcmp(name, "delete") != 0) {
 		rscope_fail(error, EINVAL,
 			    "say create, list or delete; see 'rdmascope group --help'");
@@ -140,7 +141,8 @@ static action *choose(const struct settings *settings, struct rscope_error *erro
 	}
 	if (has_terms || settings->json ||
 	    !parse_number(settings->subject ?: "", 1, UINT32_MAX, &id))
-		return misfit(settings, "delete ID, with an id from 'rdmascope group list'", error);
+		return wrong_options(settings, "delete ID, with an id from 'rdmascope group list'",
+				     error);
 	return delete_group;
 }
 

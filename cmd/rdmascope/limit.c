@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-#include "asking.h"
+#include "common/agent_client.h"
 #include "format/text/limits.h"
 
 static int ask(int fd, enum rscope_request_kind kind, const struct rscope_limit_request *limit,
@@ -77,7 +77,7 @@ static action *choose(const struct settings *settings, struct rscope_error *erro
 		rscope_fail(error, EINVAL, "say set, list or clear; see 'rdmascope limit --help'");
 		return NULL;
 	}
-	return misfit(settings, usage, error);
+	return wrong_options(settings, usage, error);
 }
 
 static int run_limit(struct settings *settings)

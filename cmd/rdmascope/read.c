@@ -1,19 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include <unistd.h>
 
-#include "run.h"
+#include "common/session.h"
 
 #define TERMINAL_PROGRESS_NS (500 * RSCOPE_MS)
 #define LOGGED_PROGRESS_NS (5 * RSCOPE_SECOND)
 
 /* Returns false if a signal came before the end of a file. */
-static bool wait_showing_progress(struct run *run)
+static bool wait_showing_progress(struct session *session)
 {
 	bool terminal = isatty(STDERR_FILENO), shown = false;
 	double progress;
 
-	while (run_tick(run, terminal ? TERMINAL_PROGRESS_NS : LOGGED_PROGRESS_NS)) {
-		progress = rscope_source_progress(run->source);
+	while (session_tick(session, terminal ? TERMINAL_PROGRESS_NS : LOGGED_PROGRESS_NS)) {
+		progress = rscope_source_progress(session->source);
 		if (progress < 0)
 			continue;
 		fprintf(stderr, "rdmascope: reading, %3d%%%c", (int)(100 * progress),
@@ -22,23 +22,23 @@ static bool wait_showing_progress(struct run *run)
 	}
 	if (shown && terminal)
 		fputs("\033[K", stderr);
-	progress = rscope_source_progress(run->source);
-	return progress < 0 || rscope_source_is_done(run->source);
+	progress = rscope_source_progress(session->source);
+	return progress < 0 || rscope_source_is_done(session->source);
 }
 
 static int run_read(struct settings *settings)
 {
 	struct rscope_error error;
-	struct run run;
+	struct session session;
 
 	settings->source.collector.idle_ns = 0;
-	if (run_open(&run, settings, &error))
+	if (session_open(&session, settings, &error))
 		return complain(&error, EXIT_REFUSED);
-	if (!wait_showing_progress(&run))
-		rscope_snapshot_warn(&run.source->snapshot,
+	if (!wait_showing_progress(&session))
+		rscope_snapshot_warn(&session.source->snapshot,
 				     "interrupted; the report covers the first %d%% or so",
-				     (int)(100 * rscope_source_progress(run.source)));
-	return run_report(&run, settings);
+				     (int)(100 * rscope_source_progress(session.source)));
+	return session_report(&session, settings);
 }
 
 const struct command read_command = {
@@ -51,6 +51,6 @@ const struct command read_command = {
 		"  rdmascope read ring.pcap* --host 192.0.2.7 --json\n"
 		"  rdmascope read rdma.jsonl* --since '2026-01-31 02:00' --until '2026-01-31 03:00'\n"
 		"  tcpdump -i mlx5_0 -s 256 -w - | rdmascope read -\n",
-	.options = FOR_FLOWS | FOR_JSON | FOR_REPORTS,
+	.options = FOR_FLOWS | FOR_JSON | FOR_REPORTS | FOR_READ,
 	.run = run_read,
 };

@@ -1,161 +1,139 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-#include "run.h"
-
-#include <errno.h>
-#include <poll.h>
-#include <signal.h>
-#include <string.h>
-#include <sys/resource.h>
-#include <sys/signalfd.h>
+/* 'rdmascope run': becomes the program, with the shim preloaded. */
+#include <limits.h>
 #include <unistd.h>
 
-#include "util/clock.h"
+#include "common/command.h"
+#include "run/closing_line.h"
+#include "verbs/no_agent.h"
+#include "verbs/preload/settings.h"
 
-/* Waits for --since with nothing attached yet, and makes the end count from then. */
-static void await_window(struct rscope_source_options *options, uint64_t duration_ns)
+/* As in the shell. */
+enum {
+	EXIT_CANNOT_RUN = 126,
+	EXIT_NOT_FOUND = 127
+};
+
+/* From this program's folder: in a build, and where 'make install' puts it. */
+static const char *const shim_folders[] = { ".", "../lib/rdmascope" };
+
+static int find_shim(char folder[PATH_MAX], struct rscope_error *error)
 {
-	uint64_t now_ns = rscope_clock(CLOCK_REALTIME);
-	uint64_t wait_ns = rscope_elapsed(now_ns, rscope_moment_ns(options->since, now_ns, 0));
-	struct timespec wait = rscope_timespec(wait_ns);
+	char own[PATH_MAX], path[2 * PATH_MAX];
 
-	while (nanosleep(&wait, &wait) && errno == EINTR)
-		;
-	if (options->until.kind == RSCOPE_RELATIVE)
-		options->until.ns = rscope_elapsed(wait_ns, options->until.ns);
-	if (duration_ns)
-		options->until = (struct rscope_moment){ RSCOPE_RELATIVE, duration_ns };
+	if (!realpath("/proc/self/exe", own))
+		return rscope_fail(error, errno,
+				   "cannot find this program's file: %m; mount /proc");
+	*strrchr(own, '/') = '\0';
+	for (size_t i = 0; i < RSCOPE_ARRAY_SIZE(shim_folders); i++) {
+		snprintf(path, sizeof(path), "%s/%s/" RSCOPE_PRELOAD_FILE, own, shim_folders[i]);
+		if (access(path, R_OK))
+			continue;
+		*strrchr(path, '/') = '\0';
+		if (realpath(path, folder))
+			return 0;
+	}
+	return rscope_fail(error, ENOENT,
+			   RSCOPE_PRELOAD_FILE
+			   " is in neither %s nor %s/%s; install rdmascope again",
+			   own, own, shim_folders[1]);
 }
 
-static int catch_signals(const struct command *command)
+/* What the variable has stays first: a sanitizer's runtime, for one, insists on that. */
+static int append_to(const char *variable, const char *item, struct rscope_error *error)
 {
-	static const int ending[] = { SIGINT,  SIGTERM, SIGHUP,	 SIGQUIT,
-				      SIGUSR1, SIGUSR2, SIGALRM, SIGXCPU };
-	struct sigaction hangup;
-	sigset_t signals;
+	const char *before = getenv(variable) ?: "";
+	char *value;
+	int failed = asprintf(&value, "%s%s%s", before, *before ? ":" : "", item) < 0;
 
-	/* These two come from a write, which then fails and is reported. */
-	signal(SIGPIPE, SIG_IGN);
-	signal(SIGXFSZ, SIG_IGN);
-	sigemptyset(&signals);
-	for (size_t i = 0; i < RSCOPE_ARRAY_SIZE(ending); i++)
-		sigaddset(&signals, ending[i]);
-	/* It makes the agent reload, and nohup has it ignored. */
-	if (command->options & FOR_AGENT ||
-	    (!sigaction(SIGHUP, NULL, &hangup) && hangup.sa_handler == SIG_IGN))
-		sigdelset(&signals, SIGHUP);
-	sigprocmask(SIG_BLOCK, &signals, NULL);
-	return signalfd(-1, &signals, SFD_CLOEXEC);
+	if (!failed) {
+		failed = setenv(variable, value, 1);
+		free(value);
+	}
+	return failed ? rscope_fail(error, ENOMEM, "cannot set %s: %m; free some memory", variable)
+		      : 0;
 }
 
-/* LLC counters take two descriptors for each CPU and each thread, and a recording one a part. */
-static void allow_more_files(void)
+/* The loader has no quoting. It splits LD_PRELOAD at spaces too, but not its search path. */
+static int preload(const char *folder, struct rscope_error *error)
 {
-	struct rlimit files;
+	char path[PATH_MAX + sizeof(RSCOPE_PRELOAD_FILE)];
 
-	if (getrlimit(RLIMIT_NOFILE, &files))
-		return;
-	files.rlim_cur = files.rlim_max;
-	setrlimit(RLIMIT_NOFILE, &files);
+	if (strpbrk(folder, ":;$"))
+		return rscope_fail(
+			error, EINVAL,
+			"nothing can be preloaded from %s; install rdmascope in a folder "
+			"with no ':', ';' or '$' in its path",
+			folder);
+	if (strchr(folder, ' '))
+		return append_to("LD_LIBRARY_PATH", folder, error)
+			       ?: append_to("LD_PRELOAD", RSCOPE_PRELOAD_FILE, error);
+	snprintf(path, sizeof(path), "%s/" RSCOPE_PRELOAD_FILE, folder);
+	return append_to("LD_PRELOAD", path, error);
 }
 
-int run_open(struct run *run, struct settings *settings, struct rscope_error *error)
+/* Any reply will do, even a refusal of this request. */
+static int check_agent(const char *path, struct rscope_error *error)
 {
-	struct rscope_source_options *options = &settings->source;
+	struct rscope_request request = { .kind = RSCOPE_GET_LIMIT };
+	struct rscope_reply reply;
+	int err, fd = rscope_control_dial(path);
+
+	if (fd < 0)
+		return rscope_fail(error, -fd, RSCOPE_NO_AGENT(path, -fd));
+	err = -rscope_control_ask(fd, &request, -1, &reply);
+	close(fd);
+	return rscope_is_unanswered(err) ? rscope_fail(error, err, "%s", reply.text) : 0;
+}
+
+static int configure_shim(const char *path, bool holds_posts, struct rscope_error *error)
+{
+	struct sockaddr_un address;
+	char absolute[PATH_MAX];
+
+	/* The program may change its directory. */
+	if (*path != '/' && realpath(path, absolute) && !rscope_agent_address(absolute, &address))
+		path = absolute;
+	if (setenv(RSCOPE_CONTROL_SOCKET_VARIABLE, path, 1) ||
+	    setenv(RSCOPE_HOLD_VARIABLE, holds_posts ? "1" : "0", 1))
+		return rscope_fail(error, errno,
+				   "cannot set the environment: %m; free some memory");
+	return 0;
+}
+
+static int launch(struct settings *settings)
+{
+	const char *path = rscope_control_path(settings->control.socket_path);
+	struct rscope_run_tally *tally;
+	struct rscope_error error;
+	char folder[PATH_MAX];
 	int err;
 
-	allow_more_files();
-	if (!options->file_count && !options->agent_socket) {
-		err = rscope_hooks_check(&options->hooks, error);
-		if (err)
-			return err;
-		await_window(options, settings->duration_ns);
+	if (!settings->program[0]) {
+		tell("'run' needs a program; see 'rdmascope run --help'");
+		return EXIT_USAGE;
 	}
-	*run = (struct run){ .stop_fd = catch_signals(settings->command) };
-	if (run->stop_fd < 0)
-		return rscope_fail(error, errno, "cannot catch signals: %m");
-	err = rscope_source_open(options, &run->source, error);
-	if (err)
-		close(run->stop_fd);
-	run->tick_ns = rscope_clock(CLOCK_MONOTONIC);
-	return err;
-}
-
-void run_close(struct run *run)
-{
-	rscope_source_close(run->source);
-	close(run->stop_fd);
-}
-
-bool run_tick(struct run *run, uint64_t interval_ns)
-{
-	enum {
-		STOP = RUN_WATCHERS,
-		DONE
-	};
-	struct pollfd waits[] = {
-		[STOP] = { run->stop_fd, POLLIN, 0 }, [DONE] = { run->source->done_fd, POLLIN, 0 }
-	};
-	uint64_t left_ns;
-
-	/* After a stall, carry on from now instead of catching up. */
-	run->tick_ns = rscope_max(run->tick_ns + interval_ns, rscope_clock(CLOCK_MONOTONIC));
-	do {
-		struct timespec left;
-
-		for (int i = 0; i < RUN_WATCHERS; i++)
-			waits[i] =
-				(struct pollfd){ run->watchers[i].ready ? run->watchers[i].fd : -1,
-						 POLLIN, 0 };
-		left_ns = rscope_elapsed(rscope_clock(CLOCK_MONOTONIC), run->tick_ns);
-		left = rscope_timespec(left_ns);
-		if (ppoll(waits, RSCOPE_ARRAY_SIZE(waits), &left, NULL) < 0 && errno != EINTR)
-			return false;
-		if (waits[STOP].revents || waits[DONE].revents)
-			return false;
-		for (int i = 0; i < RUN_WATCHERS; i++)
-			if (waits[i].revents && run->watchers[i].ready)
-				run->watchers[i].ready(run->watchers[i].context);
-	} while (left_ns);
-	return true;
-}
-
-void run_show_warnings(struct run *run)
-{
-	const struct rscope_snapshot *snapshot = &run->source->snapshot;
-
-	for (size_t i = rscope_elapsed(snapshot->warnings_dropped, run->warnings_shown);
-	     i < snapshot->warnings.count; i++)
-		tell("warning: %s", snapshot->warnings.items[i].text);
-	run->warnings_shown = snapshot->warnings_dropped + snapshot->warnings.count;
-}
-
-static int print_report(const struct rscope_snapshot *snapshot, const struct settings *settings)
-{
-	struct rscope_error error;
-
-	if (settings->json ? rscope_write_json(stdout, snapshot, false)
-			   : rscope_write_report(stdout, snapshot, settings->everything)) {
-		rscope_out_of_memory(&error);
+	if (find_shim(folder, &error) || check_agent(path, &error) || preload(folder, &error) ||
+	    configure_shim(path, settings->holds_posts, &error))
 		return complain(&error, EXIT_REFUSED);
-	}
-	return flush_output();
+	tally = arrange_closing_line();
+	if (!tally)
+		tell("cannot arrange to say what was controlled: %m; check 'ulimit -a' and 'ipcs -l'");
+	execvp(settings->program[0], settings->program);
+	err = errno;
+	if (tally)
+		tally->never_ran = true;
+	tell("cannot run %s: %m; check %s", settings->program[0],
+	     err == ENOENT ? "its name and PATH" : "that it is an executable file");
+	return err == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
 }
 
-int run_report(struct run *run, const struct settings *settings)
-{
-	const struct rscope_snapshot *snapshot = &run->source->snapshot;
-	struct rscope_error error;
-	int status;
-
-	if (rscope_source_finish(run->source, &error)) {
-		run_close(run);
-		return complain(&error, EXIT_REFUSED);
-	}
-	run_show_warnings(run);
-	status = print_report(snapshot, settings);
-	if (!status && settings->fail_on && snapshot->findings.count &&
-	    snapshot->findings.items[0].severity >= settings->fail_on)
-		status = EXIT_FINDINGS;
-	run_close(run);
-	return status;
-}
+const struct command run_command = {
+	.name = "run",
+	.synopsis = "[--hold] [OPTION...] -- PROGRAM [ARGUMENT...]",
+	.summary = "Run an unmodified verbs program under cache-aware rate control.",
+	.examples = "  rdmascope run -- ib_send_bw\n"
+		    "  rdmascope run --hold -- ib_send_bw 192.0.2.7\n",
+	.options = FOR_RUN,
+	.run = launch,
+};

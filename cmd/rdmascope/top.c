@@ -4,8 +4,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "common/session.h"
 #include "proto/agent.h"
-#include "run.h"
 #include "top/top.h"
 
 static int refresh(void *source, const struct rscope_snapshot **snapshot,
@@ -25,7 +25,8 @@ static bool leaves_it_to_agent(const struct settings *settings)
 	       !source->engine.iwarp_port_count && !source->since.kind && !source->until.kind;
 }
 
-static int open_best_source(struct run *run, struct settings *settings, struct rscope_error *error)
+static int open_best_source(struct session *session, struct settings *settings,
+			    struct rscope_error *error)
 {
 	struct rscope_source_options *source = &settings->source;
 	struct rscope_error refusal;
@@ -34,15 +35,15 @@ static int open_best_source(struct run *run, struct settings *settings, struct r
 	source->line_by_line = true;
 	source->agent_socket = settings->socket_path;
 	if (source->agent_socket || !leaves_it_to_agent(settings))
-		return run_open(run, settings, error);
+		return session_open(session, settings, error);
 	source->agent_socket = RSCOPE_AGENT_SOCKET;
-	refused = run_open(run, settings, &refusal);
+	refused = session_open(session, settings, &refusal);
 	if (!refused)
 		return 0;
 	source->agent_socket = NULL;
-	err = run_open(run, settings, error);
+	err = session_open(session, settings, error);
 	if (!err && refused != -ENOENT && refused != -ECONNREFUSED)
-		rscope_snapshot_warn(&run->source->snapshot, "%s", refusal.text);
+		rscope_snapshot_warn(&session->source->snapshot, "%s", refusal.text);
 	return err;
 }
 
@@ -50,14 +51,14 @@ static int run_top(struct settings *settings)
 {
 	struct rscope_top_feed feed;
 	struct rscope_error error;
-	struct run run;
+	struct session session;
 	int err;
 
-	if (open_best_source(&run, settings, &error))
+	if (open_best_source(&session, settings, &error))
 		return complain(&error, EXIT_REFUSED);
 	setlocale(LC_CTYPE, "");
-	feed = (struct rscope_top_feed){ refresh, run.source, settings->interval_ns, run.stop_fd,
-					 run.source->done_fd };
+	feed = (struct rscope_top_feed){ refresh, session.source, settings->interval_ns,
+					 session.stop_fd, session.source->done_fd };
 	if (settings->batch)
 		err = rscope_top_batch(&feed, settings->frames, &error);
 	else if (isatty(STDOUT_FILENO))
@@ -67,7 +68,7 @@ static int run_top(struct settings *settings)
 			&error, ENOTTY,
 			"top needs a terminal; add --batch, or use 'rdmascope %s' for a report",
 			settings->files.count ? "read" : "watch");
-	run_close(&run);
+	session_close(&session);
 	return err ? complain(&error, EXIT_REFUSED) : 0;
 }
 

@@ -1,25 +1,25 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-#include "run.h"
+#include "common/session.h"
 
 static int run_watch(struct settings *settings)
 {
 	struct rscope_error error;
-	struct run run;
+	struct session session;
 
-	if (run_open(&run, settings, &error))
+	if (session_open(&session, settings, &error))
 		return complain(&error, EXIT_REFUSED);
-	run_show_warnings(&run);
+	session_show_warnings(&session);
 	fprintf(stderr, "rdmascope: watching %s; Ctrl-C ends it and prints the report\n",
-		run.source->snapshot.source);
+		session.source->snapshot.source);
 	/* Refreshing is what retires idle flows, and so makes room for new ones. */
-	while (run_tick(&run, settings->interval_ns)) {
-		if (rscope_source_refresh(run.source, &error)) {
-			run_close(&run);
+	while (session_tick(&session, settings->interval_ns)) {
+		if (rscope_source_refresh(session.source, &error)) {
+			session_close(&session);
 			return complain(&error, EXIT_REFUSED);
 		}
-		run_show_warnings(&run);
+		session_show_warnings(&session);
 	}
-	return run_report(&run, settings);
+	return session_report(&session, settings);
 }
 
 const struct command watch_command = {

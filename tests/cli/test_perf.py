@@ -43,7 +43,7 @@ def assert_one_line(result, status, words):
     ("carc --listen ::1", "give one of"),
     ("carc ::1 127.0.0.1", "'127.0.0.1' is one host too many"),
     ("carc --listen --colour", "'--colour' is not an option"),
-    ("carc --listen -xy", "'-x' is not an option"),
+    ("carc --listen -xy", "'-xy' is not an option of carc"),
     ("carc --listen=yes", "'--listen=yes' is not an option"),
     ("carc --listen --size", "--size wants a size"),
     ("carc --listen --size 63", "not '63'"),
@@ -114,7 +114,7 @@ def test_the_manual_has_every_option_and_no_other():
     helps = "".join(output(f"{name} --help") for name in benchmarks)
     tags = " ".join(re.findall(r"^\.TP\n(.*)", MANUAL.read_text().replace("\\-", "-"), re.M))
     assert {"carc", "indirect", "multicast"} <= set(benchmarks)
-    assert set(re.findall(r"--[\w-]+", tags)) == set(re.findall(r"^  (--[\w-]+)", helps, re.M))
+    assert set(re.findall(r"--[\w-]+", tags)) == set(re.findall(r"^  (?:-\w,|   ) (--[\w-]+)", helps, re.M))
 
 
 @pytest.mark.parametrize("arguments", [

@@ -20,7 +20,7 @@ fuzzers:
 fuzz-targets: $(FUZZ_TARGETS)
 
 $(BUILD)/fuzz-support.a: $(call objects,tests/fuzz/support/*.c tests/unit/frame.c tests/unit/twin.c lib/dgram/*.c \
-		$(addprefix cmd/rdmascope/,config.c control_options.c option_table.c options.c values.c))
+		cmd/options/*.c cmd/rdmascope/settings/*.c)
 	rm -f $@
 	$(AR) rcs $@ $^
 

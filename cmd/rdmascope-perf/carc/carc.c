@@ -4,9 +4,9 @@
 
 #include <string.h>
 
-#include "../../rdmascope/values.h"
 #include "host/cache/probe.h"
 #include "host/cache/size.h"
+#include "options/values.h"
 
 #define RING_BYTES (32 << 20)
 #define LARGEST_RING (1ULL << 40)
@@ -30,7 +30,7 @@ struct carc_options carc = {
 
 static uint64_t flow_bytes = 256 << 10;
 
-static bool take_speeds(const struct perf_option *option, const char *text)
+static bool take_speeds(const struct option_spec *spec, void *target, const char *text)
 {
 	char *copy = allocated(strdup(text)), *rest = copy;
 	bool valid = true;
@@ -42,44 +42,44 @@ static bool take_speeds(const struct perf_option *option, const char *text)
 	return valid;
 }
 
-static const struct perf_option options[] = {
-	{ "carc", LISTENER | NATIVE, "off|on|both", take_choice, &carc.runs, RUN_WITHOUT, 0,
+static const struct option_spec options[] = {
+	{ "carc", LISTENER | NATIVE, "off|on|both", take_choice, INTO(carc.runs), RUN_WITHOUT, 0,
 	  "run without rate control, with it, or each in turn (default: both)", "off, on or both" },
-	{ "size", LISTENER | NATIVE, "BYTES", take_size, &carc.size, SMALLEST_MESSAGE,
+	{ "size", LISTENER | NATIVE, "BYTES", take_size, INTO(carc.size), SMALLEST_MESSAGE,
 	  LARGEST_MESSAGE, "of a message (default: 16K)", "a size from 64 to 1G" },
-	{ "ring", LISTENER | NATIVE, "BYTES", take_size, &carc.ring, 1, LARGEST_RING,
+	{ "ring", LISTENER | NATIVE, "BYTES", take_size, INTO(carc.ring), 1, LARGEST_RING,
 	  "all the receive buffers together (default: 32M; --native: 8 LLCs)",
 	  "a size of up to 1T, such as 32M" },
-	{ "flow", LISTENER | NATIVE, "BYTES", take_size, &flow_bytes, 1, LARGEST_RING,
+	{ "flow", LISTENER | NATIVE, "BYTES", take_size, INTO(flow_bytes), 1, LARGEST_RING,
 	  "of a flow, rounded up to whole messages (default: 256K)",
 	  "a size of up to 1T, such as 256K" },
-	{ "senders", LISTENER, "N", take_number, &carc.senders, 1, MOST_SENDERS,
+	{ "senders", LISTENER, "N", take_number, INTO(carc.senders), 1, MOST_SENDERS,
 	  "how many to wait for (default: 2)", "a number from 1 to 64" },
 	{ "speed", LISTENER, "RATE[,RATE...]", take_speeds,
 	  .help = "of processing, in tc's units, for each phase (default: 1mbps)",
 	  .wants = "up to 16 rates in tc's units, such as 8mbit or 1mbps,500kbps" },
-	{ "phase", LISTENER, "SECONDS", take_duration, &carc.phase_ns, 100 * RSCOPE_MS,
+	{ "phase", LISTENER, "SECONDS", take_duration, INTO(carc.phase_ns), 100 * RSCOPE_MS,
 	  LONGEST_PHASE_NS, "how long each speed lasts (default: 10)", "a time from 0.1 to 1h" },
-	{ "settle", LISTENER, "SECONDS", take_duration, &carc.settle_ns, 0, LONGEST_PHASE_NS,
+	{ "settle", LISTENER, "SECONDS", take_duration, INTO(carc.settle_ns), 0, LONGEST_PHASE_NS,
 	  "leave this out at each phase's start (default: a fifth of it)",
 	  "a time of up to 1h, such as 2" },
-	{ "write", LISTENER, NULL, take_flag, &carc.write,
+	{ "write", LISTENER, NULL, take_flag, INTO(carc.write),
 	  .help = "have senders use WRITE with immediate in place of SEND" },
-	{ "hold", CLIENT, NULL, take_flag, &carc.hold,
+	{ "hold", CLIENT, NULL, take_flag, INTO(carc.hold),
 	  .help = "take credits before each post, in runs with rate control" },
-	{ "depth", CLIENT, "N", take_number, &carc.depth, 1, 1 << 16,
+	{ "depth", CLIENT, "N", take_number, INTO(carc.depth), 1, 1 << 16,
 	  "messages that a sender has outstanding (default: 16)", "a number from 1 to 65536" },
-	{ "control-socket", NETWORKED, "PATH", take_text, &carc.control_socket,
+	{ "control-socket", NETWORKED, "PATH", take_text, INTO(carc.control_socket),
 	  .help = "the agent's control socket", .wants = "a path" },
-	{ "budget", NATIVE, "BYTES", take_size, &carc.budget, 16 << 10, LARGEST_RING,
+	{ "budget", NATIVE, "BYTES", take_size, INTO(carc.budget), 16 << 10, LARGEST_RING,
 	  "the pool of credits (default: the agent's)", "a size from 16K to 1T, such as 8M" },
-	{ "burst", NATIVE, "BYTES", take_size, &carc.burst, 1, LARGEST_RING,
+	{ "burst", NATIVE, "BYTES", take_size, INTO(carc.burst), 1, LARGEST_RING,
 	  "the work of one repeat (default: 16 times --ring)", "a size of up to 1T, such as 4G" },
-	{ "repeats", NATIVE, "N", take_number, &carc.repeats, 1, 1000,
+	{ "repeats", NATIVE, "N", take_number, INTO(carc.repeats), 1, 1000,
 	  "bursts in each run (default: 7)", "a number from 1 to 1000" },
-	{ "buffers", NATIVE, "pool|ring", take_choice, &carc.buffers, AS_POOL, 0,
+	{ "buffers", NATIVE, "pool|ring", take_choice, INTO(carc.buffers), AS_POOL, 0,
 	  "reuse the buffer that was freed last, or first (default: pool)", "pool or ring" },
-	{ "llc-misses", NATIVE, "EVENT", take_text, &carc.llc_misses,
+	{ "llc-misses", NATIVE, "EVENT", take_text, INTO(carc.llc_misses),
 	  .help = "the perf event to count as LLC misses", .wants = "an event's name" },
 	{ 0 },
 };

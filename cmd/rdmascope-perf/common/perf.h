@@ -7,6 +7,8 @@
 #include <stdio.h>
 #include <stdnoreturn.h>
 
+#include "options/option.h"
+
 enum perf_status {
 	PERF_REFUSED = 1,
 	PERF_USAGE = 2,
@@ -22,35 +24,12 @@ enum role {
 #define NETWORKED (LISTENER | CLIENT)
 #define ANY_ROLE (NETWORKED | NATIVE)
 
-/* A number's bounds are inclusive. */
-struct perf_option {
-	const char *name;
-	unsigned int roles;
-	const char *value; /* its name in the help; NULL for a flag */
-	bool (*apply)(const struct perf_option *option, const char *text);
-	void *target;
-	uint64_t lowest;
-	uint64_t highest;
-	const char *help;
-	const char *wants; /* completes "--name wants ..." when apply() refuses */
-};
-
-/* The targets of these are a bool, a const char *, and a uint64_t for the rest. */
-bool take_flag(const struct perf_option *option, const char *text);
-bool take_text(const struct perf_option *option, const char *text);
-bool take_number(const struct perf_option *option, const char *text);
-bool take_size(const struct perf_option *option, const char *text);
-bool take_duration(const struct perf_option *option, const char *text);
-
-/* The target gets the place of the text among the value's names, "a|b|c". */
-bool take_choice(const struct perf_option *option, const char *text);
-
 struct benchmark {
 	const char *name;
 	const char *summary;
 	const char *usage;
 	const char *examples;
-	const struct perf_option *options; /* they end with one that has no name */
+	const struct option_spec *options; /* they end with one that has no name */
 	unsigned int roles;
 	int most_hosts;
 	int (*run)(void); /* returns the exit status */

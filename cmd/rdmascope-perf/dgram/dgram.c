@@ -297,12 +297,12 @@ static int run(void)
 	return 0;
 }
 
-static const struct perf_option options[] = {
-	{ "peers", NATIVE, "N", take_number, &most_peers, 1, MOST_PEERS,
+static const struct option_spec options[] = {
+	{ "peers", NATIVE, "N", take_number, INTO(most_peers), 1, MOST_PEERS,
 	  "go from one peer to this many, tenfold (default: 1000)", "a number from 1 to 10000" },
-	{ "size", NATIVE, "BYTES", take_size, &size, 1, LARGEST_PING, "of a message (default: 64)",
-	  "a size from 1 to 16K" },
-	{ "count", NATIVE, "N", take_number, &count, 1, 10000000,
+	{ "size", NATIVE, "BYTES", take_size, INTO(size), 1, LARGEST_PING,
+	  "of a message (default: 64)", "a size from 1 to 16K" },
+	{ "count", NATIVE, "N", take_number, INTO(count), 1, 10000000,
 	  "round trips by each transport (default: 20000)", "a number from 1 to 10000000" },
 	{ 0 },
 };

@@ -29,7 +29,7 @@ static bool add_method(const char *name)
 	return false;
 }
 
-static bool take_methods(const struct perf_option *option, const char *text)
+static bool take_methods(const struct option_spec *spec, void *target, const char *text)
 {
 	bool all = !strcmp(text, "all"), valid = true;
 	char *copy = allocated(strdup(all ? "plain,offload,window,read-write,rpc" : text));
@@ -42,22 +42,22 @@ static bool take_methods(const struct perf_option *option, const char *text)
 	return valid;
 }
 
-static const struct perf_option options[] = {
+static const struct option_spec options[] = {
 	{ "method", CLIENT, "M[,M...]|all", take_methods,
 	  .help = "auto (the default), offload, window, read-write, rpc or plain",
 	  .wants = "all, or some of auto, offload, window, read-write, rpc and plain, once each" },
-	{ "size", CLIENT, "BYTES", take_size, &indirect.plan.size, 1, LARGEST_WRITE,
+	{ "size", CLIENT, "BYTES", take_size, INTO(indirect.plan.size), 1, LARGEST_WRITE,
 	  "of a write (default: 64)", "a size from 1 to 1M" },
-	{ "count", CLIENT, "N", take_number, &indirect.plan.count, 1, MOST_WRITES,
+	{ "count", CLIENT, "N", take_number, INTO(indirect.plan.count), 1, MOST_WRITES,
 	  "writes by each method (default: 1000)", "a number from 1 to 100000000" },
-	{ "depth", CLIENT, "N", take_number, &indirect.plan.depth, 1, MOST_DEPTH,
+	{ "depth", CLIENT, "N", take_number, INTO(indirect.plan.depth), 1, MOST_DEPTH,
 	  "writes that are under way at once (default: 1)", "a number from 1 to 256" },
-	{ "immediate", CLIENT, NULL, take_flag, &indirect.immediate,
+	{ "immediate", CLIENT, NULL, take_flag, INTO(indirect.immediate),
 	  .help = "give each write an immediate, which the server receives" },
-	{ "delay", CLIENT, "SECONDS", take_duration, &indirect.delay_ns, 0, 3600 * RSCOPE_SECOND,
-	  "wait this long between the server's 'ready' and the first write",
+	{ "delay", CLIENT, "SECONDS", take_duration, INTO(indirect.delay_ns), 0,
+	  3600 * RSCOPE_SECOND, "wait this long between the server's 'ready' and the first write",
 	  "a time of up to 1h, such as 2" },
-	{ "control-socket", LISTENER, "PATH", take_text, &indirect.control_socket,
+	{ "control-socket", LISTENER, "PATH", take_text, INTO(indirect.control_socket),
 	  .help = "the agent's control socket", .wants = "a path" },
 	{ 0 },
 };

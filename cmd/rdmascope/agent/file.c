@@ -8,8 +8,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "../common/log.h"
 #include "datapath/wire/base.h"
-#include "log.h"
 
 /* For updates that wait. A file that is replaced needs only the newest. */
 #define ROOM (32 << 20)

@@ -2,7 +2,7 @@
 /* Where the agent's snapshots go: its files, its log and its socket. */
 #pragma once
 
-#include "../command.h"
+#include "../common/command.h"
 #include "file.h"
 
 #define FILE_KINDS 3

@@ -133,16 +133,16 @@ static int run(void)
 	return 0;
 }
 
-static const struct perf_option options[] = {
-	{ "group", CLIENT, "ADDR", take_text, &multicast.address, .help = "the groups' address",
+static const struct option_spec options[] = {
+	{ "group", CLIENT, "ADDR", take_text, INTO(multicast.address),
+	  .help = "the groups' address", .wants = "an address" },
+	{ "switch", CLIENT, "ADDR", take_text, INTO(multicast.replicator), .help = "the replicator",
 	  .wants = "an address" },
-	{ "switch", CLIENT, "ADDR", take_text, &multicast.replicator, .help = "the replicator",
-	  .wants = "an address" },
-	{ "groups", CLIENT, "N", take_number, &group_count, 1, RSCOPE_MAX_GROUPS,
+	{ "groups", CLIENT, "N", take_number, INTO(group_count), 1, RSCOPE_MAX_GROUPS,
 	  "write to this many groups", "a number of groups" },
-	{ "misuse", CLIENT, NULL, take_flag, &misuses,
+	{ "misuse", CLIENT, NULL, take_flag, INTO(misuses),
 	  .help = "post a READ, an atomic, a WRITE past the end and one without the key" },
-	{ "unopened", CLIENT, NULL, take_flag, &unopened,
+	{ "unopened", CLIENT, NULL, take_flag, INTO(unopened),
 	  .help = "post to a group that did not start" },
 	{ 0 },
 };

@@ -102,9 +102,9 @@ static int run(void)
 	}
 }
 
-static const struct perf_option options[] = {
-	{ "steps", NETWORKED, "FILE", take_text, &script_path, .help = "where the steps are added",
-	  .wants = "a path" },
+static const struct option_spec options[] = {
+	{ "steps", NETWORKED, "FILE", take_text, INTO(script_path),
+	  .help = "where the steps are added", .wants = "a path" },
 	{ 0 },
 };
 

@@ -20,7 +20,8 @@ int fetch_rows(int fd, enum rscope_request_kind request, enum rscope_throttle_ki
 int refused(const struct rscope_reply *reply);
 
 /* For options that do not go with an action. Words the error, and returns NULL. */
-action *misfit(const struct settings *settings, const char *usage, struct rscope_error *error);
+action *wrong_options(const struct settings *settings, const char *usage,
+		      struct rscope_error *error);
 
 /* The exit status after output whose writer returned @err, which is 0 or -ENOMEM. */
 int finish_output(int err);

@@ -7,7 +7,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "option_table.h"
+#include "table.h"
 
 #define SECTION "agent"
 #define MAX_LINE 4096
@@ -18,8 +18,8 @@
 struct config {
 	const char *path;
 	FILE *file;
+	const struct option_parser *parser;
 	struct settings *settings;
-	const bool *overridden;
 	struct rscope_error *error;
 	int line;
 	bool refused;
@@ -65,10 +65,9 @@ static char *read_line(char *buffer, int size, void *context)
 	return config->refused ? NULL : buffer;
 }
 
-static bool is_key(const struct config *config, const struct option_spec *spec)
+static bool is_key(const struct option_spec *spec)
 {
-	return command_takes(config->settings->command, spec) && spec->letter != 'h' &&
-	       spec->letter != 'c';
+	return spec->letter != 'h' && spec->letter != 'c';
 }
 
 /* Levenshtein's, for a @key of under MAX_KEY characters. */
@@ -91,21 +90,22 @@ static size_t distance(const char *key, const char *name)
 	return row[length];
 }
 
-/* Case, underscores and an option's leading dashes make no difference. */
-static const struct option_spec *nearest_key(const struct config *config, const char *typed,
-					     bool *exact)
+/* Case, underscores and an option's leading dashes make no difference. Returns its index. */
+static int nearest_key(const struct config *config, const char *typed, bool *exact)
 {
-	const struct option_spec *nearest = option_specs;
+	int nearest = 0;
 	size_t least = SIZE_MAX;
 	char key[MAX_KEY];
 
 	snprintf(key, sizeof(key), "%s", typed + strspn(typed, "-"));
 	for (char *at = key; *at; at++)
 		*at = *at == '_' || *at == ' ' ? '-' : (char)tolower((unsigned char)*at);
-	for (const struct option_spec *spec = option_specs; spec->name; spec++) {
-		if (is_key(config, spec) && distance(key, spec->name) < least) {
+	for (int i = 0; i < config->parser->count; i++) {
+		const struct option_spec *spec = config->parser->specs[i];
+
+		if (is_key(spec) && distance(key, spec->name) < least) {
 			least = distance(key, spec->name);
-			nearest = spec;
+			nearest = i;
 		}
 	}
 	*exact = !least;
@@ -128,7 +128,7 @@ static int apply_flag(struct config *config, const struct option_spec *spec, con
 
 	for (size_t i = 0; i < RSCOPE_ARRAY_SIZE(words); i++)
 		if (!strcasecmp(value, words[i]))
-			return i % 2 == 0 || spec->apply(config->settings, NULL);
+			return i % 2 == 0 || apply_option(spec, config->settings, NULL);
 	return refuse(config, "%s wants yes or no, not '%s'", spec->name, value);
 }
 
@@ -136,17 +136,18 @@ static int apply_value(struct config *config, const struct option_spec *spec, co
 {
 	if (!spec->value)
 		return apply_flag(config, spec, value);
-	if (spec->apply(config->settings, value))
+	if (apply_option(spec, config->settings, value))
 		return 1;
 	return refuse(config, "%s wants %s, not '%s'", spec->name, spec->wants, value);
 }
 
-static int apply_key(struct config *config, const struct option_spec *spec, char *value)
+static int apply_key(struct config *config, int index, char *value)
 {
-	__typeof__(*config->set) *set = &config->set[spec - option_specs];
+	const struct option_spec *spec = config->parser->specs[index];
+	__typeof__(*config->set) *set = &config->set[index];
 	char *rest;
 
-	if (option_is_list(spec)) {
+	if (spec->is_list) {
 		for (char *item = strtok_r(value, SEPARATORS, &rest); item;
 		     item = strtok_r(NULL, SEPARATORS, &rest))
 			if (!apply_value(config, spec, item))
@@ -165,31 +166,31 @@ static int apply_key(struct config *config, const struct option_spec *spec, char
 static int take_key(void *context, const char *section, const char *key, const char *value)
 {
 	struct config *config = context;
-	const struct option_spec *spec;
 	char **kept;
 	bool exact;
+	int index;
 
 	if (*section && strcasecmp(section, SECTION) != 0)
 		return refuse(config, "'%s' is under [%s], and the only section is [" SECTION "]",
 			      key, section);
-	spec = nearest_key(config, key, &exact);
+	index = nearest_key(config, key, &exact);
 	if (!exact)
-		return refuse(config, "'%s' is not a key; the nearest is '%s'", key, spec->name);
-	if (config->overridden[spec - option_specs] || !*value)
+		return refuse(config, "'%s' is not a key; the nearest is '%s'", key,
+			      config->parser->specs[index]->name);
+	if (config->parser->given[index] || !*value)
 		return 1;
 	kept = rscope_list_add(&config->settings->texts);
 	if (kept)
 		*kept = strdup(value);
 	if (!kept || !*kept)
 		return refuse(config, "out of memory");
-	return apply_key(config, spec, *kept);
+	return apply_key(config, index, *kept);
 }
 
-int read_config(const char *path, const bool overridden[MAX_OPTIONS], struct settings *settings,
-		struct rscope_error *error)
+int read_config(const char *path, const struct option_parser *parser, struct rscope_error *error)
 {
-	struct config config = { path, fopen(path, "re"), settings, overridden, error, 0,
-				 0,    { { 0 } } };
+	struct config config = { path, fopen(path, "re"), parser, parser->settings,
+				 .error = error };
 	int line;
 
 	if (!config.file)

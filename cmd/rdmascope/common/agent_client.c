@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-#include "asking.h"
+#include "agent_client.h"
 
 #include <unistd.h>
 
@@ -45,7 +45,8 @@ int refused(const struct rscope_reply *reply)
 	return EXIT_REFUSED;
 }
 
-action *misfit(const struct settings *settings, const char *usage, struct rscope_error *error)
+action *wrong_options(const struct settings *settings, const char *usage,
+		      struct rscope_error *error)
 {
 	rscope_fail(error, EINVAL, "those options do not fit. Usage: rdmascope %s %s",
 		    settings->command->name, usage);

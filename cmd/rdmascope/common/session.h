@@ -11,27 +11,27 @@ struct watcher {
 	void *context;
 };
 
-#define RUN_WATCHERS 2
+#define SESSION_WATCHERS 2
 
-struct run {
+struct session {
 	struct rscope_source *source;
 	int stop_fd;
 	uint64_t tick_ns;
 	uint64_t warnings_shown;
-	struct watcher watchers[RUN_WATCHERS];
+	struct watcher watchers[SESSION_WATCHERS];
 };
 
 /* From here on, signals that would end the program make stop_fd readable instead. @settings must
- * outlast the run. */
-int run_open(struct run *run, struct settings *settings, struct rscope_error *error);
-void run_close(struct run *run);
+ * outlast the session. */
+int session_open(struct session *session, struct settings *settings, struct rscope_error *error);
+void session_close(struct session *session);
 
 /* Waits until @interval_ns after the previous tick. Returns false at a signal or the source's end.
  */
-bool run_tick(struct run *run, uint64_t interval_ns);
+bool session_tick(struct session *session, uint64_t interval_ns);
 
 /* Prints the source's warnings that have not been printed yet. */
-void run_show_warnings(struct run *run);
+void session_show_warnings(struct session *session);
 
-/* Ends the run with its report on standard output, and returns the exit status. */
-int run_report(struct run *run, const struct settings *settings);
+/* Ends the session with its report on standard output, and returns the exit status. */
+int session_report(struct session *session, const struct settings *settings);

@@ -56,10 +56,10 @@ static bool adopts_orphans(void)
 }
 
 /*
- * The program must not find a child that it did not start, so the bystander is orphaned. Where it
+ * The program must not find a child that it did not start, so the reporter is orphaned. Where it
  * would only be adopted back, it stays a child with no exit signal, which wait() passes over.
  */
-static bool start_bystander(struct rscope_run_tally *tally, int pidfd)
+static bool start_reporter(struct rscope_run_tally *tally, int pidfd)
 {
 	bool stays = adopts_orphans();
 	pid_t child = (pid_t)syscall(SYS_clone, 0L, 0L, 0L, 0L, 0L);
@@ -114,7 +114,7 @@ struct rscope_run_tally *arrange_closing_line(void)
 	pidfd = tally ? (int)syscall(SYS_pidfd_open, getpid(), 0) : -1;
 	if (pidfd < 0)
 		return NULL;
-	started = start_bystander(tally, pidfd);
+	started = start_reporter(tally, pidfd);
 	close(pidfd);
 	if (!started)
 		return NULL;

@@ -2,10 +2,10 @@
 /* What a subcommand is, and the settings that its command line gives it. */
 #pragma once
 
-#include "agent/log.h"
 #include "control/controller.h"
 #include "format/files.h"
 #include "format/format.h"
+#include "log.h"
 #include "proto/control.h"
 #include "source/source.h"
 
@@ -32,6 +32,7 @@ enum option_set {
 	FOR_LIMIT = 1 << 12,
 	FOR_RUN = 1 << 13,
 	FOR_GROUP = 1 << 14,
+	FOR_READ = 1 << 15,
 };
 
 #define FOR_LIVE (FOR_FLOWS | FOR_INTERFACES | FOR_HOOKS | FOR_SYSFS)
@@ -46,14 +47,16 @@ struct new_group {
 	bool described; /* by any option at all */
 };
 
+typedef RSCOPE_LIST(const char *) name_list;
+
 struct settings {
 	const struct command *command;
 	int argc;
 	char **argv;
 	RSCOPE_LIST(char *) texts; /* from the configuration file */
 	struct rscope_source_options source;
-	RSCOPE_LIST(const char *) interfaces;
-	RSCOPE_LIST(const char *) files;
+	name_list interfaces;
+	name_list files;
 	const char *action;  /* of 'limit' or 'group' */
 	const char *subject; /* of the action of 'group' */
 	char **program;	     /* of 'run', with its arguments */

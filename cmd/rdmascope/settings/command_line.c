@@ -1,133 +1,76 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* From a command line to settings. */
 #include <errno.h>
-#include <getopt.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "option_table.h"
-
-/* getopt's code for the first option, when it has no letter. */
-#define FIRST_CODE 256
-#define OPERAND 1
-
-static int code_of(const struct option_spec *spec)
-{
-	return spec->letter ?: FIRST_CODE + (int)(spec - option_specs);
-}
-
-static const struct option_spec *spec_of(int code)
-{
-	for (const struct option_spec *spec = option_specs; spec->name; spec++)
-		if (code_of(spec) == code)
-			return spec;
-	return NULL;
-}
+#include "table.h"
+#include "takers.h"
 
 void print_help(const struct command *command)
 {
+	struct option_parser parser;
+
+	open_parser(&parser, command, NULL);
 	printf("Usage: rdmascope %s %s\n\n%s\n\nOptions:\n", command->name, command->synopsis,
 	       command->summary);
-	for (const struct option_spec *spec = option_specs; spec->name; spec++) {
-		char form[64];
-
-		if (!command_takes(command, spec))
-			continue;
-		snprintf(form, sizeof(form), "--%s %s", spec->name, spec->value ?: "");
-		if (spec->letter)
-			printf("  -%c, %-26s %s", spec->letter, form, spec->help);
-		else
-			printf("      %-26s %s", form, spec->help);
-		if (!strcmp(spec->name, "interval"))
+	for (int i = 0; i < parser.count; i++) {
+		print_option(parser.specs[i]);
+		if (!strcmp(parser.specs[i]->name, "interval"))
 			printf(" (default: %g)", (double)command->interval_ns / 1e9);
 		putchar('\n');
 	}
 	printf("\nExamples:\n%s", command->examples);
 }
 
-static void describe_to_getopt(const struct command *command, char *letters, struct option *names)
-{
-	/* Operands come in order, and errors are ours to word. */
-	letters = stpcpy(letters, "-:");
-	for (const struct option_spec *spec = option_specs; spec->name; spec++) {
-		if (!command_takes(command, spec))
-			continue;
-		*names++ = (struct option){ spec->name, !!spec->value, NULL, code_of(spec) };
-		if (spec->letter)
-			letters += sprintf(letters, "%c%s", spec->letter, spec->value ? ":" : "");
-	}
-}
-
-static int apply(const struct option_spec *spec, struct settings *settings, const char *value,
-		 struct rscope_error *error)
-{
-	if (spec->apply(settings, value))
-		return 0;
-	return rscope_fail(error, EINVAL, "--%s wants %s, not '%s'", spec->name, spec->wants,
-			   value);
-}
-
-/* An operand continues the latest -i or -r. */
-static int add_operand(const struct option_spec *list, struct settings *settings, const char *value,
-		       struct rscope_error *error)
-{
-	if (list)
-		return apply(list, settings, value, error);
-	if (settings->command->options & (FOR_LIMIT | FOR_GROUP) && !settings->action) {
-		settings->action = value;
-		return 0;
-	}
-	if (settings->command->options & FOR_GROUP && !settings->subject) {
-		settings->subject = value;
-		return 0;
-	}
-	return rscope_fail(error, EINVAL, "what is '%s'? Usage: rdmascope %s %s", value,
-			   settings->command->name, settings->command->synopsis);
-}
-
-static int read_arguments(struct settings *settings, bool given[MAX_OPTIONS],
-			  struct rscope_error *error)
+static int add_operand(struct settings *settings, const char *operand, struct rscope_error *error)
 {
 	const struct command *command = settings->command;
-	const struct option_spec *list =
-		command->options == read_command.options ? spec_of('r') : NULL;
-	char **argv = settings->argv;
-	struct option names[MAX_OPTIONS + 1] = { 0 };
-	char letters[2 * MAX_OPTIONS + sizeof("-:")];
-	int argc = settings->argc, code, err = 0;
 
-	optind = 0;
-	describe_to_getopt(command, letters, names);
-	for (int at = 1; !err && (code = getopt_long(argc, argv, letters, names, NULL)) != -1;
-	     at = optind) {
-		const struct option_spec *spec = spec_of(code == ':' ? optopt : code);
-
-		/* What follows a program's name is the program's. */
-		if (code == OPERAND && command->options & FOR_RUN) {
-			optind--;
-			break;
-		}
-		if (code == OPERAND)
-			err = add_operand(list, settings, optarg, error);
-		else if (!spec)
-			err = rscope_fail(error, EINVAL,
-					  "'%s' is not an option of %s; see 'rdmascope %s --help'",
-					  argv[at], command->name, command->name);
-		else if (code == ':')
-			err = rscope_fail(error, EINVAL, "--%s wants %s", spec->name, spec->wants);
-		else
-			err = apply(spec, settings, optarg, error);
-		if (spec)
-			given[spec - option_specs] = true;
-		if (code == 'i' || code == 'r')
-			list = spec;
+	if (command->options & FOR_READ) {
+		if (!add_name(NULL, &settings->files, operand))
+			return rscope_fail(error, EINVAL, "--read wants a file's name, not '%s'",
+					   operand);
+	} else if (command->options & (FOR_LIMIT | FOR_GROUP) && !settings->action) {
+		settings->action = operand;
+	} else if (command->options & FOR_GROUP && !settings->subject) {
+		settings->subject = operand;
+	} else {
+		return rscope_fail(error, EINVAL, "what is '%s'? Usage: rdmascope %s %s", operand,
+				   command->name, command->synopsis);
 	}
-	if (command->options & FOR_RUN)
-		settings->program = argv + optind;
-	while (!err && !settings->program && optind < argc)
-		err = add_operand(list, settings, argv[optind++], error);
-	return err;
+	return 0;
+}
+
+static int read_arguments(struct option_parser *parser, struct settings *settings,
+			  struct rscope_error *error)
+{
+	int at;
+
+	parser->argc = settings->argc;
+	parser->argv = settings->argv;
+	settings->program = settings->argv + settings->argc;
+	while ((at = next_operand(parser, error)) > 0) {
+		/* What follows a program's name is the program's. */
+		if (settings->command->options & FOR_RUN) {
+			settings->program = settings->argv + at;
+			return 0;
+		}
+		if (add_operand(settings, settings->argv[at], error))
+			return -EINVAL;
+	}
+	return at;
+}
+
+static void note_group_options(const struct option_parser *parser, struct new_group *group)
+{
+	for (int i = 0; i < parser->count; i++) {
+		if (!parser->given[i] || parser->specs[i]->sets != FOR_GROUP)
+			continue;
+		group->described = true;
+		group->has_psn |= !strcmp(parser->specs[i]->name, "psn");
+	}
 }
 
 static int check_source(const struct settings *settings, struct rscope_error *error)
@@ -179,7 +122,7 @@ int parse_options(const struct command *command, int argc, char **argv, struct s
 		  struct rscope_error *error)
 {
 	struct rscope_source_options *source = &settings->source;
-	bool given[MAX_OPTIONS] = { false };
+	struct option_parser parser;
 	size_t named_interfaces;
 	int err;
 
@@ -198,15 +141,18 @@ int parse_options(const struct command *command, int argc, char **argv, struct s
 			     .port = PEER_PORT },
 		.new_group.plan.ack_timeout = ACK_TIMEOUT,
 	};
-	err = read_arguments(settings, given, error);
+	open_parser(&parser, command, settings);
+	err = read_arguments(&parser, settings, error);
 	if (err || settings->wants_help)
 		return err;
 	named_interfaces = settings->interfaces.count;
 	settings->config_path = config_for(settings);
 	if (settings->config_path)
-		err = read_config(settings->config_path, given, settings, error);
+		err = read_config(settings->config_path, &parser, error);
 	if (err)
 		return err;
+	note_group_options(&parser, &settings->new_group);
+	settings->batch |= settings->frames > 0;
 	settings->control.readers = settings->group;
 	source->hooks.interfaces = settings->interfaces.items;
 	source->hooks.interface_count = settings->interfaces.count;

@@ -2,7 +2,7 @@
 /* Putting a tally into words. */
 #include "closing_line.h"
 
-#include "../command.h"
+#include "../common/command.h"
 #include "model/names.h"
 #include "util/text.h"
 
