@@ -10,7 +10,7 @@
 #include "host/owners/process.h"
 #include "host/owners/rdma_netlink.h"
 #include "host/ports/gids.h"
-#include "host/sysfs.h"
+#include "util/sysfs.h"
 
 static int find_owner(const struct rscope_enrolment *claim, struct rscope_listed_qp *listed,
 		      struct rscope_owner *owner)

@@ -13,8 +13,8 @@
 #include "host/cache/llc.h"
 #include "host/owners/owners.h"
 #include "host/ports/ports.h"
-#include "host/sysfs.h"
 #include "util/clock.h"
+#include "util/sysfs.h"
 
 /* Linux's default since 5.16, which small programs fit in; and what few outgrow. */
 #define KERNELS_MEMLOCK (8 << 20)

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "doctor/checks.h"
-#include "host/sysfs.h"
+#include "util/sysfs.h"
 
 /* What drivers set aside for headers: the kernel's iboe_get_mtu(), and rxe's own figure. */
 #define ROCE_HEADER_BYTES 96

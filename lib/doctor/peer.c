@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "doctor/checks.h"
-#include "host/sysfs.h"
 #include "net/route.h"
+#include "util/sysfs.h"
 
 static const struct rscope_gid *gid_for(const struct rscope_port *port,
 					const struct rscope_route *route)

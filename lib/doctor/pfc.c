@@ -7,7 +7,7 @@
 #include <string.h>
 
 #include "doctor/checks.h"
-#include "host/sysfs.h"
+#include "util/sysfs.h"
 
 /* The one that vendors' guides use for RoCE. */
 #define USUAL_DSCP 26

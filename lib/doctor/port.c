@@ -6,8 +6,8 @@
 #include <string.h>
 
 #include "doctor/checks.h"
-#include "host/sysfs.h"
 #include "net/qdisc.h"
+#include "util/sysfs.h"
 
 struct rscope_text rscope_device_text(const struct rscope_exam *exam,
 				      const struct rscope_port *port, const char *format, ...)

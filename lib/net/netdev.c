@@ -11,7 +11,7 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-#include "host/sysfs.h"
+#include "util/sysfs.h"
 
 #define MOST_STACKED 64
 

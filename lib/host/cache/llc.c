@@ -10,8 +10,8 @@
 
 #include "host/cache/perf_event.h"
 #include "host/owners/process.h"
-#include "host/sysfs.h"
 #include "util/hash.h"
+#include "util/sysfs.h"
 
 #define MAX_DESCRIPTORS 8192
 #define SPARE_DESCRIPTORS 256 /* for the rest of the program */

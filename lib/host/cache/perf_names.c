@@ -7,7 +7,7 @@
 #include <string.h>
 
 #include "host/cache/perf_event.h"
-#include "host/sysfs.h"
+#include "util/sysfs.h"
 
 #define PMUS "/sys/bus/event_source/devices"
 

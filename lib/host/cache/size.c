@@ -4,7 +4,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 
-#include "host/sysfs.h"
+#include "util/sysfs.h"
 
 #define USABLE_PART 4
 #define ASSUMED_LLC_BYTES (16 << 20)

@@ -4,7 +4,7 @@
 #include <errno.h>
 #include <string.h>
 
-#include "host/sysfs.h"
+#include "util/sysfs.h"
 
 #define MOST_FILES 512
 #define FAILURES_FORGIVEN 2

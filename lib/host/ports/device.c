@@ -8,8 +8,8 @@
 #include <unistd.h>
 
 #include "host/owners/rdma_netlink.h"
-#include "host/sysfs.h"
 #include "model/port_signs.h"
+#include "util/sysfs.h"
 
 #define FASTEST_GBPS 1e6
 

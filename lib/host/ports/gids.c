@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "host/sysfs.h"
+#include "util/sysfs.h"
 
 /* Each entry is a file to open, so a table of 256 is scanned about every 2.5 s. */
 #define REST_PER_ENTRY_NS (RSCOPE_SECOND / 100)

@@ -4,7 +4,7 @@
 #include <fcntl.h>
 #include <string.h>
 
-#include "host/sysfs.h"
+#include "util/sysfs.h"
 
 static int index_of(const struct rscope_link_claims *claims, const char *netdev)
 {

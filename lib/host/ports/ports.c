@@ -11,7 +11,7 @@
 #include "host/ports/links.h"
 #include "host/ports/pause.h"
 #include "host/ports/seam.h"
-#include "host/sysfs.h"
+#include "util/sysfs.h"
 
 /* Containers make and destroy devices without end. Past this many, the longest gone is forgotten.
  */
