@@ -17,7 +17,7 @@ static int detach_from(const char *name, bool *found, struct rscope_error *error
 
 	err = restored < 0 ? restored : err;
 	if (!err && !census.in_use)
-		*found |= rscope_forget_invented(if_nametoindex(name), NULL) > 0;
+		*found |= rscope_remove_placeholder_neighbours(if_nametoindex(name), NULL) > 0;
 	if (err == -EPERM)
 		return rscope_fail(error, EPERM,
 				   "no permission to detach from %s; run as root (with sudo)",

@@ -31,7 +31,7 @@ int flush_output(void)
 }
 
 /* The next descriptor that we open would take a closed stream's place. These fail when used. */
-static void plug_closed_streams(void)
+static void reserve_standard_fds(void)
 {
 	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
 		if (fcntl(fd, F_GETFD) < 0 &&
@@ -72,7 +72,7 @@ int main(int argc, char **argv)
 {
 	struct rscope_error error;
 
-	plug_closed_streams();
+	reserve_standard_fds();
 	if (argc < 2) {
 		print_commands(stderr);
 		return EXIT_USAGE;

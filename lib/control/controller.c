@@ -9,7 +9,7 @@
 #include "util/clock.h"
 
 #define SHORTEST_TICK_NS RSCOPE_MS
-#define CHORES_NS (500 * RSCOPE_MS)
+#define HOUSEKEEPING_NS (500 * RSCOPE_MS)
 #define MESSAGES_AT_A_TIME 256
 
 struct rscope_controller {
@@ -22,7 +22,7 @@ struct rscope_controller {
 	struct rscope_control_parts parts;
 	uint64_t stepped_ns;
 	uint64_t step_ns;
-	uint64_t chores_ns;
+	uint64_t housekeeping_ns;
 };
 
 static void take_messages(struct rscope_control_parts *parts, uint64_t now_ns)
@@ -33,7 +33,7 @@ static void take_messages(struct rscope_control_parts *parts, uint64_t now_ns)
 	for (int i = 0; i < MESSAGES_AT_A_TIME && result >= 0; i++) {
 		result = rscope_channel_receive(&parts->channel, &message);
 		if (result > 0)
-			rscope_parts_hear(parts, &message, now_ns);
+			rscope_parts_receive(parts, &message, now_ns);
 	}
 }
 
@@ -47,11 +47,12 @@ static void step(struct rscope_controller *controller, uint64_t now_ns)
 	tick_ns = rscope_min(rscope_inflows_step(&parts->inflows, now_ns),
 			     rscope_outflows_step(&parts->outflows, now_ns));
 	controller->stepped_ns = now_ns;
-	controller->step_ns = now_ns + rscope_max(rscope_min(tick_ns, CHORES_NS), SHORTEST_TICK_NS);
+	controller->step_ns =
+		now_ns + rscope_max(rscope_min(tick_ns, HOUSEKEEPING_NS), SHORTEST_TICK_NS);
 }
 
 /* Returns how long it can wait for the next thing to do. */
-static uint64_t attend(struct rscope_controller *controller, bool requests, bool messages)
+static uint64_t handle_events(struct rscope_controller *controller, bool requests, bool messages)
 {
 	struct rscope_control_parts *parts = &controller->parts;
 	uint64_t now_ns = rscope_clock(CLOCK_MONOTONIC), groups_ns;
@@ -62,18 +63,19 @@ static uint64_t attend(struct rscope_controller *controller, bool requests, bool
 		take_messages(parts, now_ns);
 	/* A new QP's first grant, or a first report of posts, must not wait out an idle spell. */
 	if (parts->inflows.changed ||
-	    (messages && controller->step_ns - controller->stepped_ns >= CHORES_NS))
+	    (messages && controller->step_ns - controller->stepped_ns >= HOUSEKEEPING_NS))
 		controller->step_ns = controller->stepped_ns + SHORTEST_TICK_NS;
-	if (now_ns >= controller->chores_ns) {
-		rscope_parts_do_chores(parts, now_ns);
-		controller->chores_ns = now_ns + CHORES_NS;
+	if (now_ns >= controller->housekeeping_ns) {
+		rscope_parts_housekeeping(parts, now_ns);
+		controller->housekeeping_ns = now_ns + HOUSEKEEPING_NS;
 	}
 	if (now_ns >= controller->step_ns)
 		step(controller, now_ns);
-	groups_ns = now_ns + rscope_min(rscope_groups_step(&parts->groups, now_ns), CHORES_NS);
-	return rscope_elapsed(
-		rscope_clock(CLOCK_MONOTONIC),
-		rscope_min(groups_ns, rscope_min(controller->step_ns, controller->chores_ns)));
+	groups_ns =
+		now_ns + rscope_min(rscope_groups_step(&parts->groups, now_ns), HOUSEKEEPING_NS);
+	return rscope_elapsed(rscope_clock(CLOCK_MONOTONIC),
+			      rscope_min(groups_ns, rscope_min(controller->step_ns,
+							       controller->housekeeping_ns)));
 }
 
 static void *run(void *context)
@@ -88,7 +90,8 @@ static void *run(void *context)
 		struct timespec wait;
 
 		pthread_mutex_lock(&controller->lock);
-		wait = rscope_timespec(attend(controller, waits[1].revents, waits[2].revents));
+		wait = rscope_timespec(
+			handle_events(controller, waits[1].revents, waits[2].revents));
 		pthread_mutex_unlock(&controller->lock);
 		ppoll(waits, RSCOPE_ARRAY_SIZE(waits), &wait, NULL);
 	}

@@ -56,8 +56,8 @@ void rscope_parts_close(struct rscope_control_parts *parts)
 	rscope_links_close(&parts->links);
 }
 
-void rscope_parts_hear(struct rscope_control_parts *parts,
-		       const struct rscope_peer_message *message, uint64_t now_ns)
+void rscope_parts_receive(struct rscope_control_parts *parts,
+			  const struct rscope_peer_message *message, uint64_t now_ns)
 {
 	struct rscope_peer_message status;
 
@@ -69,7 +69,7 @@ void rscope_parts_hear(struct rscope_control_parts *parts,
 		rscope_inflows_take_receipt(&parts->inflows, message, now_ns);
 		break;
 	case RSCOPE_PEER_ORDER:
-		rscope_replicas_obey(&parts->replicas, message, &status, now_ns);
+		rscope_replicas_apply_order(&parts->replicas, message, &status, now_ns);
 		rscope_channel_send(&parts->channel, &status, 0);
 		break;
 	case RSCOPE_PEER_ASK_CONSENT:
@@ -82,7 +82,7 @@ void rscope_parts_hear(struct rscope_control_parts *parts,
 	}
 }
 
-void rscope_parts_do_chores(struct rscope_control_parts *parts, uint64_t now_ns)
+void rscope_parts_housekeeping(struct rscope_control_parts *parts, uint64_t now_ns)
 {
 	if (parts->links.programs) {
 		rscope_programs_renew(parts->links.programs, now_ns);

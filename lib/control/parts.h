@@ -33,11 +33,11 @@ int rscope_parts_open(struct rscope_control_parts *parts,
 void rscope_parts_close(struct rscope_control_parts *parts);
 
 /* For a message from another agent, which the channel has admitted. */
-void rscope_parts_hear(struct rscope_control_parts *parts,
-		       const struct rscope_peer_message *message, uint64_t now_ns);
+void rscope_parts_receive(struct rscope_control_parts *parts,
+			  const struct rscope_peer_message *message, uint64_t now_ns);
 
 /* Renews the programs' lease, and forgets what has lapsed. */
-void rscope_parts_do_chores(struct rscope_control_parts *parts, uint64_t now_ns);
+void rscope_parts_housekeeping(struct rscope_control_parts *parts, uint64_t now_ns);
 
 /* Returns 0 or -ENOMEM. */
 int rscope_parts_report(struct rscope_control_parts *parts, struct rscope_control *control);

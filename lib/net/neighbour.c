@@ -14,7 +14,7 @@
 #include "util/list.h"
 
 /* Locally administered, and "rdmas". It tells our entries from anybody else's. */
-static const __u8 invented_mac[ETH_ALEN] = { 0x02, 'r', 'd', 'm', 'a', 's' };
+static const __u8 placeholder_mac[ETH_ALEN] = { 0x02, 'r', 'd', 'm', 'a', 's' };
 
 static struct nlmsghdr *begin(struct rscope_nl_request *request, uint16_t type, uint16_t flags,
 			      struct ndmsg fields, const struct rscope_addr *address)
@@ -106,7 +106,7 @@ int rscope_own_mac(const char *netdev, __u8 mac[ETH_ALEN])
 	return err;
 }
 
-int rscope_invent_neighbour(unsigned int ifindex, const struct rscope_addr *address)
+int rscope_add_placeholder_neighbour(unsigned int ifindex, const struct rscope_addr *address)
 {
 	const struct ndmsg fields = { .ndm_ifindex = (int)ifindex, .ndm_state = NUD_PERMANENT };
 	struct rscope_nl_request request;
@@ -115,7 +115,7 @@ int rscope_invent_neighbour(unsigned int ifindex, const struct rscope_addr *addr
 
 	if (look_up(ifindex, address).has_mac)
 		return 0;
-	mnl_attr_put(message, NDA_LLADDR, sizeof(invented_mac), invented_mac);
+	mnl_attr_put(message, NDA_LLADDR, sizeof(placeholder_mac), placeholder_mac);
 	return rscope_nl_query(NETLINK_ROUTE, message, NULL, NULL);
 }
 
@@ -125,7 +125,7 @@ struct sweep {
 	RSCOPE_LIST(struct rscope_addr) found;
 };
 
-static int note_invented(const struct nlmsghdr *message, void *context)
+static int note_placeholder(const struct nlmsghdr *message, void *context)
 {
 	struct sweep *sweep = context;
 	struct rscope_addr *found;
@@ -133,7 +133,7 @@ static int note_invented(const struct nlmsghdr *message, void *context)
 
 	read_entry(message, &entry);
 	if (!entry.has_mac || entry.ifindex != sweep->ifindex ||
-	    memcmp(entry.mac, invented_mac, ETH_ALEN) != 0 ||
+	    memcmp(entry.mac, placeholder_mac, ETH_ALEN) != 0 ||
 	    (sweep->address && !rscope_addr_equal(sweep->address, &entry.address)))
 		return MNL_CB_OK;
 	found = rscope_list_add(&sweep->found);
@@ -143,7 +143,7 @@ static int note_invented(const struct nlmsghdr *message, void *context)
 	return MNL_CB_OK;
 }
 
-int rscope_forget_invented(unsigned int ifindex, const struct rscope_addr *address)
+int rscope_remove_placeholder_neighbours(unsigned int ifindex, const struct rscope_addr *address)
 {
 	const struct ndmsg fields = { .ndm_ifindex = (int)ifindex };
 	struct sweep sweep = { .ifindex = ifindex, .address = address };
@@ -152,7 +152,7 @@ int rscope_forget_invented(unsigned int ifindex, const struct rscope_addr *addre
 	int err;
 
 	mnl_nlmsg_put_extra_header(message, sizeof(fields));
-	err = rscope_nl_query(NETLINK_ROUTE, message, note_invented, &sweep);
+	err = rscope_nl_query(NETLINK_ROUTE, message, note_placeholder, &sweep);
 	rscope_list_for_each(found, &sweep.found)
 		err = err
 			      ?: rscope_nl_query(NETLINK_ROUTE,

@@ -16,7 +16,7 @@ unsigned int rscope_find_port(unsigned int ifindex, const __u8 mac[ETH_ALEN]);
 int rscope_own_mac(const char *netdev, __u8 mac[ETH_ALEN]);
 
 /* Makes up a neighbour, unless a real one has the address, so that packets to it are sent. */
-int rscope_invent_neighbour(unsigned int ifindex, const struct rscope_addr *address);
+int rscope_add_placeholder_neighbour(unsigned int ifindex, const struct rscope_addr *address);
 
 /* Removes the made-up one with that address, or with NULL all of them. Returns how many. */
-int rscope_forget_invented(unsigned int ifindex, const struct rscope_addr *address);
+int rscope_remove_placeholder_neighbours(unsigned int ifindex, const struct rscope_addr *address);

@@ -43,7 +43,7 @@ struct rscope_peer_order {
 };
 
 enum rscope_order_state {
-	RSCOPE_ORDER_STANDS,
+	RSCOPE_ORDER_INSTALLED,
 	RSCOPE_ORDER_WAITS,
 	RSCOPE_ORDER_REFUSED,
 };

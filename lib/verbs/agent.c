@@ -26,7 +26,7 @@ static int make_accounts(struct rscope_agent *agent)
 {
 	agent->sharing = (struct rscope_registration){
 		.request.kind = RSCOPE_SHARE_ACCOUNTS,
-		.essential = true,
+		.required = true,
 	};
 	agent->accounts = rscope_make_shared("rdmascope-accounts", sizeof(*agent->accounts),
 					     &agent->sharing.passed);

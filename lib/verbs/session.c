@@ -62,7 +62,7 @@ static int register_all(struct rscope_session *session)
 		int err = registration->once ? 0 : submit(session, registration, &reply);
 
 		/* Otherwise one QP that has failed meanwhile would keep the others out. */
-		if (rscope_is_unanswered(err) || (err && registration->essential)) {
+		if (rscope_is_unanswered(err) || (err && registration->required)) {
 			hang_up(session);
 			return rscope_refuse(err, "%s", reply.text);
 		}

@@ -16,9 +16,9 @@ struct rscope_session;
 /* The caller fills in the first four, and keeps it in place until it is unregistered. */
 struct rscope_registration {
 	struct rscope_request request;
-	int passed;	/* a descriptor that goes with it, or -1 */
-	bool essential; /* a connection that refuses it is of no use */
-	bool once;	/* it is not repeated, and so ends with its connection */
+	int passed;    /* a descriptor that goes with it, or -1 */
+	bool required; /* a connection that refuses it is of no use */
+	bool once;     /* it is not repeated, and so ends with its connection */
 
 	bool accepted; /* on the present connection; it can be loaded without the lock */
 	TAILQ_ENTRY(rscope_registration) link;

@@ -8,7 +8,7 @@
 
 /* A thread is blocked if that much waiting has taken at least this part of its time. */
 #define SAMPLE_NS (5 * RSCOPE_MS)
-#define BLOCKED_PART 4
+#define BLOCKED_DIVISOR 4
 
 /* Half of the longest hold: a sender that waits for this long is near its floor rate. */
 #define VERY_LONG_NS (50 * RSCOPE_MS)
@@ -48,7 +48,7 @@ void rscope_note_waiting(__u64 now)
 	self.noted_ns = now;
 	if (self.sample_waited_ns < SAMPLE_NS)
 		return;
-	if (now - self.sample_began_ns <= BLOCKED_PART * self.sample_waited_ns)
+	if (now - self.sample_began_ns <= BLOCKED_DIVISOR * self.sample_waited_ns)
 		rscope_note_blocked(now);
 	if (now - self.wait_began_ns >= VERY_LONG_NS)
 		rscope_store(&all_blocked_ns, now);

@@ -24,7 +24,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		if (!rscope_peer_size(&datagram))
 			continue;
 		rscope_peer_admit(&key, &session, &datagram, &answer);
-		rscope_parts_hear(parts, &datagram.message, now_ns);
+		rscope_parts_receive(parts, &datagram.message, now_ns);
 		rscope_outflows_step(&parts->outflows, now_ns);
 	}
 	control_end();

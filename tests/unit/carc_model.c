@@ -169,7 +169,7 @@ void world_restart_agent(struct world *world, uint64_t seen_bytes)
 
 		sender->unseen = rscope_elapsed(seen_bytes, backlog_of(world, sender));
 		sender->qp = (struct rscope_carc_qp){ .processed = processed,
-						      .doubted = true,
+						      .backlog_uncertain = true,
 						      .last_arrived = processed,
 						      .last_processed = processed };
 	}

@@ -11,7 +11,7 @@
 #define PEER_CHECK_NS (100 * RSCOPE_MS)
 
 /* Enough to make up for waking late. More would let it process faster than its speed. */
-#define MOST_BANKED_NS (4.0 * RSCOPE_MS)
+#define MAX_CATCH_UP_NS (4.0 * RSCOPE_MS)
 
 struct flow {
 	uint64_t ready_ns; /* on the sender's clock */
@@ -83,7 +83,7 @@ static void take_arrivals(struct consumer *consumer, struct tally *tally, uint64
 
 	if (starved)
 		consumer->busy_until_ns =
-			fmax(consumer->busy_until_ns, (double)now - MOST_BANKED_NS);
+			fmax(consumer->busy_until_ns, (double)now - MAX_CATCH_UP_NS);
 	if (due)
 		consumer->sample_ns = now - now % SAMPLE_PERIOD_NS + SAMPLE_PERIOD_NS;
 	if (!tally)

@@ -42,7 +42,7 @@ static void set_option(int fd, int level, int name, int value)
 }
 
 /* A host that dies sends no FIN. The timeout bounds connect() too. */
-static void watch_for_death(int fd)
+static void set_tcp_options(int fd)
 {
 	set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
 	set_option(fd, SOL_SOCKET, SO_KEEPALIVE, 1);
@@ -231,7 +231,7 @@ void channel_accept(struct channel *channels, size_t count)
 
 		if (fd < 0)
 			refuse("cannot accept a connection: %m");
-		watch_for_death(fd);
+		set_tcp_options(fd);
 		greet(&channels[i], fd, &peer);
 	}
 	close(listener);
@@ -252,7 +252,7 @@ void channel_connect(struct channel *channel, const char *host)
 		union socket_address peer = { 0 };
 
 		if (fd >= 0)
-			watch_for_death(fd);
+			set_tcp_options(fd);
 		if (fd >= 0 && !connect(fd, each->ai_addr, each->ai_addrlen)) {
 			memcpy(&peer, each->ai_addr, each->ai_addrlen);
 			freeaddrinfo(found);

@@ -69,8 +69,8 @@ struct order {
 };
 
 struct answer {
-	uint64_t wrong;	 /* messages that are missing or damaged */
-	uint64_t harmed; /* its QP is in error */
+	uint64_t wrong;	      /* messages that are missing or damaged */
+	uint64_t qp_in_error; /* its QP is in error */
 };
 
 /* Never 0, since the buffers start as zeroes. */

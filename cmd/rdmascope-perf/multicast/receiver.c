@@ -105,7 +105,7 @@ static struct answer check(const struct member *member, const struct order *turn
 				!rscope_pattern_matches(slot_at(member, slot), member->plan.size,
 							message_seed(turn->first + slot));
 	rc_check(ibv_query_qp(member->rc.qp, &attr, IBV_QP_STATE, &unused), "query a QP");
-	answer.harmed = attr.qp_state == IBV_QPS_ERR;
+	answer.qp_in_error = attr.qp_state == IBV_QPS_ERR;
 	return answer;
 }
 

@@ -23,7 +23,7 @@ static const char *const states[] = {
 };
 
 /* Null if its host went away before it had checked all. */
-static json_t *verdict_on(const struct teammate *member)
+static json_t *verdict_on(const struct team_member *member)
 {
 	if (member->found.wrong)
 		return json_false();
@@ -31,7 +31,7 @@ static json_t *verdict_on(const struct teammate *member)
 }
 
 /* Returns whether all is well with it, or it was evicted and has what it was said to have. */
-static bool add_member(json_t *members, const struct teammate *member)
+static bool add_member(json_t *members, const struct team_member *member)
 {
 	const char *host = member->host->channel.peer.s, *state = states[member->status.state];
 	json_t *verdict = verdict_on(member);

@@ -96,7 +96,7 @@ int run_multicast_sender(void)
 		team_free(&lanes[i].team);
 		rc_close(&lanes[i].device);
 	}
-	dismiss_hosts(hosts);
+	disconnect_hosts(hosts);
 	if (agent)
 		rscope_close_agent(agent);
 	return status;

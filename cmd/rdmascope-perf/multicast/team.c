@@ -11,7 +11,7 @@
 /* Two methods must fit in the 8 MiB that a user may lock by default. */
 #define TURN_BYTES (3 << 20)
 
-static const struct teammate *end_of(const struct team *team)
+static const struct team_member *end_of(const struct team *team)
 {
 	return team->members + multicast.members;
 }
@@ -39,7 +39,7 @@ static bool hear(struct host *host, struct answer *answer)
 	return !host->gone;
 }
 
-void dismiss_hosts(struct host *hosts)
+void disconnect_hosts(struct host *hosts)
 {
 	for (int i = 0; i < common.host_count; i++) {
 		tell(&hosts[i], &(struct order){ .task = LEAVE });
@@ -61,7 +61,7 @@ static void enrol(struct team *team, struct host *hosts,
 	for (uint64_t i = 0; i < multicast.members; i++) {
 		struct host *host = &hosts[i % common.host_count];
 
-		team->members[i] = (struct teammate){ .host = host, .number = host->enrolled++ };
+		team->members[i] = (struct team_member){ .host = host, .number = host->enrolled++ };
 		via[i] = host->via;
 		channel_send(&host->channel, ORDER, &order, sizeof(order));
 	}
@@ -72,13 +72,13 @@ static void enrol(struct team *team, struct host *hosts,
 
 static void invite(struct team *team, const struct rscope_invitation *invitations)
 {
-	for (struct teammate *member = team->members; member < end_of(team); member++) {
+	for (struct team_member *member = team->members; member < end_of(team); member++) {
 		struct order order = { JOIN, .member = member->number };
 
 		channel_send(&member->host->channel, ORDER, &order, sizeof(order));
 		channel_send_bytes(&member->host->channel, invitations++, sizeof(*invitations));
 	}
-	for (struct teammate *member = team->members; member < end_of(team); member++)
+	for (struct team_member *member = team->members; member < end_of(team); member++)
 		channel_receive(&member->host->channel, ANSWER, NULL, 0);
 }
 
@@ -132,7 +132,7 @@ static char *data_of(const struct team *team, uint64_t message)
 	return (char *)team->source->addr + (message - team->first) * multicast.size;
 }
 
-static bool is_evicted(const struct teammate *member)
+static bool is_evicted(const struct team_member *member)
 {
 	return member->status.state == RSCOPE_MEMBER_EVICTED;
 }
@@ -144,11 +144,11 @@ void team_begin_turn(struct team *team, uint64_t count)
 	team->first = team->completed;
 	for (uint64_t message = team->first; message < team->first + count; message++)
 		rscope_pattern_fill(data_of(team, message), multicast.size, message_seed(message));
-	for (struct teammate *member = team->members; member < end_of(team); member++)
+	for (struct team_member *member = team->members; member < end_of(team); member++)
 		if (!is_evicted(member))
 			tell(member->host,
 			     &(struct order){ EXPECT, member->number, .count = count });
-	for (struct teammate *member = team->members; member < end_of(team); member++)
+	for (struct team_member *member = team->members; member < end_of(team); member++)
 		if (!is_evicted(member))
 			hear(member->host, &unused);
 }
@@ -201,7 +201,7 @@ const char *team_await(struct team *team)
 	return NULL;
 }
 
-static uint64_t unchecked(const struct teammate *member)
+static uint64_t unchecked(const struct team_member *member)
 {
 	return rscope_elapsed(member->checked, member->status.messages);
 }
@@ -210,7 +210,7 @@ void team_end_turn(struct team *team)
 {
 	struct answer answer;
 
-	for (struct teammate *member = team->members; member < end_of(team); member++) {
+	for (struct team_member *member = team->members; member < end_of(team); member++) {
 		struct order order = { CHECK, member->number, .first = team->first };
 
 		/* It fails for a broken group, and still gives the last that was known. */
@@ -225,11 +225,11 @@ void team_end_turn(struct team *team)
 		order.count = unchecked(member);
 		tell(member->host, &order);
 	}
-	for (struct teammate *member = team->members; member < end_of(team); member++) {
+	for (struct team_member *member = team->members; member < end_of(team); member++) {
 		if (!hear(member->host, &answer))
 			continue;
 		member->checked += unchecked(member);
 		member->found.wrong += answer.wrong;
-		member->found.harmed |= answer.harmed;
+		member->found.qp_in_error |= answer.qp_in_error;
 	}
 }

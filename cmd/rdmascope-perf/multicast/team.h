@@ -11,7 +11,7 @@ struct host {
 	bool gone;
 };
 
-struct teammate {
+struct team_member {
 	struct host *host;
 	uint64_t number; /* at its host */
 	struct rscope_member_status status;
@@ -27,12 +27,12 @@ struct team {
 	uint64_t slots; /* the messages of a turn, which lie side by side in every buffer */
 	uint64_t first; /* of this turn */
 	uint64_t completed;
-	struct teammate members[RSCOPE_MAX_MEMBERS];
+	struct team_member members[RSCOPE_MAX_MEMBERS];
 };
 
 /* These two take the hosts of the command line. */
 void meet_hosts(struct host *hosts);
-void dismiss_hosts(struct host *hosts);
+void disconnect_hosts(struct host *hosts);
 
 /* Enough for a group's requests by either method. */
 uint64_t team_cq_entries(void);

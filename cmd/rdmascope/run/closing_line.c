@@ -34,7 +34,7 @@ static void describe_receiving(FILE *line, const struct rscope_run_tally *tally)
 {
 	__u64 actuated = tally->qps[RSCOPE_QPS_ACTUATED];
 	__u64 free_running = rscope_elapsed(actuated, tally->qps[RSCOPE_QPS_RECEIVING]);
-	const char *joint = "; senders held by ";
+	const char *separator = "; senders held by ";
 
 	if (!actuated && !free_running) {
 		fputs("; no sender was held, as no SEND or WRITE with an immediate arrived", line);
@@ -47,8 +47,8 @@ static void describe_receiving(FILE *line, const struct rscope_run_tally *tally)
 	for (enum rscope_actuator each = RSCOPE_BY_TC; each < RSCOPE_ACTUATORS; each++) {
 		if (!(tally->actuators & 1U << each))
 			continue;
-		fprintf(line, "%s%s", joint, rscope_actuator_name(each));
-		joint = " and ";
+		fprintf(line, "%s%s", separator, rscope_actuator_name(each));
+		separator = " and ";
 	}
 	fprintf(line, " for %s", rscope_duration_text(tally->throttled_ns).s);
 	if (free_running)

@@ -23,8 +23,9 @@ struct group {
 	enum rscope_group_stage stage;
 	struct rscope_error cause;
 	uint64_t made_ns;
-	uint64_t asked_ns;	  /* for consent */
-	unsigned int invented_on; /* the interface that has a neighbour for its address, or 0 */
+	uint64_t asked_ns; /* for consent */
+	unsigned int
+		neighbour_ifindex; /* the interface that has a neighbour for its address, or 0 */
 	struct rscope_tree tree;
 };
 
@@ -82,13 +83,13 @@ static void take_status(struct group *group, struct rscope_tree_node *node,
 	uint32_t state = be32toh(status->state);
 
 	node->heard_ns = now_ns;
-	if (state == RSCOPE_ORDER_STANDS && status->count == node->order.count) {
-		node->stands = true;
+	if (state == RSCOPE_ORDER_INSTALLED && status->count == node->order.count) {
+		node->installed = true;
 		node->status = *status;
 		return;
 	}
 	memcpy(cause, status->cause, sizeof(status->cause));
-	node->lost = node->stands;
+	node->lost = node->installed;
 	/* The rest of a tree can do without a replicator below, if its members are evicted. */
 	blame(group, node, cause,
 	      state != RSCOPE_ORDER_WAITS &&
@@ -102,14 +103,14 @@ static void give_order(struct rscope_groups *groups, struct group *group,
 					       node->replicator, .order = node->order },
 				   status;
 
-	message.order.flags = htobe32(flags | (node->stands ? 0 : RSCOPE_ORDER_IS_NEW) |
+	message.order.flags = htobe32(flags | (node->installed ? 0 : RSCOPE_ORDER_IS_NEW) |
 				      (group->tree.evicts ? RSCOPE_ORDER_EVICTS : 0));
 	node->ordered_ns = now_ns;
 	if (!rscope_addr_equal(&message.from, &message.to)) {
 		rscope_channel_send(groups->channel, &message, 0);
 		return;
 	}
-	rscope_replicas_obey(groups->replicas, &message, &status, now_ns);
+	rscope_replicas_apply_order(groups->replicas, &message, &status, now_ns);
 	if (!(flags & RSCOPE_ORDER_CLOSES))
 		take_status(group, node, &status.status, now_ns);
 }
@@ -119,7 +120,7 @@ static bool address_is_shared(const struct rscope_groups *groups, const struct g
 	const struct group *other;
 
 	rscope_hash_for_each(other, &groups->all)
-		if (other != group && other->invented_on &&
+		if (other != group && other->neighbour_ifindex &&
 		    rscope_addr_equal(&first_order(other)->address, &first_order(group)->address))
 			return true;
 	return false;
@@ -131,8 +132,9 @@ void rscope_groups_remove(struct rscope_groups *groups, struct rscope_enrolled *
 
 	for (uint32_t i = 0; i < group->tree.node_count; i++)
 		give_order(groups, group, &group->tree.nodes[i], RSCOPE_ORDER_CLOSES, 0);
-	if (group->invented_on && !address_is_shared(groups, group))
-		rscope_forget_invented(group->invented_on, &first_order(group)->address);
+	if (group->neighbour_ifindex && !address_is_shared(groups, group))
+		rscope_remove_placeholder_neighbours(group->neighbour_ifindex,
+						     &first_order(group)->address);
 	if (group->stage != RSCOPE_GROUP_BROKEN)
 		rscope_fail(&group->cause, 0, "the group was deleted, or its agent stopped");
 	group->stage = RSCOPE_GROUP_BROKEN;
@@ -214,8 +216,8 @@ static int make_reachable(struct group *group, struct rscope_error *error)
 			rscope_addr_text(address).s);
 	if (route.has_gateway || rscope_addr_equal(address, &group->tree.nodes[0].replicator))
 		return 0;
-	group->invented_on = if_nametoindex(route.netdev);
-	err = rscope_invent_neighbour(group->invented_on, address);
+	group->neighbour_ifindex = if_nametoindex(route.netdev);
+	err = rscope_add_placeholder_neighbour(group->neighbour_ifindex, address);
 	return err ? rscope_fail(error, -err, "cannot add a neighbour for %s: %s",
 				 rscope_addr_text(address).s, strerror(-err))
 		   : 0;
@@ -334,18 +336,18 @@ void rscope_groups_hear(struct rscope_groups *groups, const struct rscope_peer_m
 
 static void await_replicators(struct group *group, uint64_t now_ns)
 {
-	bool all_stand = true, late = rscope_elapsed(group->made_ns, now_ns) > FORMING_NS;
+	bool all_installed = true, late = rscope_elapsed(group->made_ns, now_ns) > FORMING_NS;
 
 	for (uint32_t i = 0; i < group->tree.node_count; i++) {
 		const struct rscope_tree_node *node = &group->tree.nodes[i];
 
-		all_stand &= node->stands;
+		all_installed &= node->installed;
 		if (late && !node->heard_ns)
 			blame(group, node,
 			      "no agent answers there; it needs --control and the same --peer-key",
 			      true);
 	}
-	if (all_stand)
+	if (all_installed)
 		group->stage = RSCOPE_GROUP_ROUTED;
 	else if (late)
 		group->stage = RSCOPE_GROUP_BROKEN;

@@ -46,7 +46,7 @@ static struct rscope_key response_key(const struct replica *replica, uint32_t in
 				    be32toh(branch->peer_qpn), 0 };
 }
 
-static void dismantle(struct rscope_replicas *replicas, struct replica *replica)
+static void tear_down(struct rscope_replicas *replicas, struct replica *replica)
 {
 	struct rscope_programs *programs = replicas->links->programs;
 
@@ -185,7 +185,7 @@ static int build(struct rscope_replicas *replicas, const struct rscope_key *key,
 	err = fill_maps(programs, replica);
 	if (!err)
 		return 0;
-	dismantle(replicas, replica);
+	tear_down(replicas, replica);
 	return rscope_fail(why, EIO, "it cannot write its maps (%s); try again", strerror(-err));
 }
 
@@ -228,9 +228,9 @@ static void set_live(struct rscope_route_entry *route, struct replica *replica, 
 	__atomic_store_n(&route->live, live, __ATOMIC_RELEASE);
 }
 
-void rscope_replicas_obey(struct rscope_replicas *replicas,
-			  const struct rscope_peer_message *message,
-			  struct rscope_peer_message *reply, uint64_t now_ns)
+void rscope_replicas_apply_order(struct rscope_replicas *replicas,
+				 const struct rscope_peer_message *message,
+				 struct rscope_peer_message *reply, uint64_t now_ns)
 {
 	const struct rscope_peer_order *order = &message->order;
 	struct rscope_key key = { message->from, order->address, be32toh(order->qpn), 0 };
@@ -244,7 +244,7 @@ void rscope_replicas_obey(struct rscope_replicas *replicas,
 		err = rscope_fail(&why, EEXIST, "another group has that QP number; try again");
 	} else if (be32toh(order->flags) & RSCOPE_ORDER_CLOSES) {
 		if (replica)
-			dismantle(replicas, replica);
+			tear_down(replicas, replica);
 		return;
 	} else if (!replica) {
 		err = build(replicas, &key, message, &why);
@@ -268,7 +268,7 @@ void rscope_replicas_sweep(struct rscope_replicas *replicas, uint64_t now_ns)
 	rscope_hash_for_each(replica, &replicas->all)
 		if (!replica->own &&
 		    rscope_elapsed(replica->ordered_ns, now_ns) > RSCOPE_ORDER_LIFE_NS)
-			dismantle(replicas, replica);
+			tear_down(replicas, replica);
 }
 
 static int report_one(const struct rscope_replicas *replicas, const struct replica *replica,

@@ -18,8 +18,9 @@ void rscope_replicas_init(struct rscope_replicas *replicas, struct rscope_links 
 void rscope_replicas_free(struct rscope_replicas *replicas);
 
 /* An order that is from and to the same address is this host's own. */
-void rscope_replicas_obey(struct rscope_replicas *replicas, const struct rscope_peer_message *order,
-			  struct rscope_peer_message *status, uint64_t now_ns);
+void rscope_replicas_apply_order(struct rscope_replicas *replicas,
+				 const struct rscope_peer_message *order,
+				 struct rscope_peer_message *status, uint64_t now_ns);
 
 /* Drops those whose orders have stopped. */
 void rscope_replicas_sweep(struct rscope_replicas *replicas, uint64_t now_ns);

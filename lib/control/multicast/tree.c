@@ -196,9 +196,11 @@ static bool is_cut_off(const struct rscope_tree *tree, const struct rscope_tree_
 {
 	const struct rscope_peer_progress *from_above =
 		&tree->nodes[0].status.branches[node->branch];
-	bool unheard = node->lost || rscope_elapsed(node->heard_ns, now_ns) > STALE_STATUS_NS;
+	bool status_is_stale =
+		node->lost || rscope_elapsed(node->heard_ns, now_ns) > STALE_STATUS_NS;
 
-	return rscope_is_silent(from_above, unheard ? RSCOPE_SILENT_ROUNDS : SUBTREE_SILENT_ROUNDS,
+	return rscope_is_silent(from_above,
+				status_is_stale ? RSCOPE_SILENT_ROUNDS : SUBTREE_SILENT_ROUNDS,
 				tree->ack_timeout_ns);
 }
 

@@ -11,7 +11,7 @@
 struct rscope_tree_node {
 	struct rscope_addr replicator;
 	uint32_t branch; /* of the first node, that leads here */
-	bool stands;
+	bool installed;
 	bool lost; /* after it stood */
 	uint64_t ordered_ns;
 	uint64_t heard_ns;

@@ -9,7 +9,7 @@
 
 /* While any is active, idle QPs have this part of the budget between them, so that any of them can
  * start. */
-#define STARTERS_PART 16
+#define IDLE_RESERVE_DIVISOR 16
 
 /* A QP that keeps its share half full, as the grants aim to, so asks for more than it has. */
 #define HEADROOM 4
@@ -21,10 +21,10 @@
  * Processing shows what it can do only under a backlog. Until then it is taken to get through this
  * part of a share in the time that the backlog has stood.
  */
-#define HOPED_PART 8
+#define ASSUMED_RATE_DIVISOR 8
 
 /* Still slow enough to drain, but a packet that is given a late departure cannot be called back. */
-#define SLOWEST_PART 4
+#define MIN_RATE_DIVISOR 4
 
 #define DRAINING_NS (300 * RSCOPE_MS)
 
@@ -32,7 +32,7 @@
 #define LONGEST_PROBE_NS (5.0 * RSCOPE_SECOND)
 
 /* Credit keeps a share half full. With this part of it, the consumer is not waiting for data. */
-#define BUSY_PART 4
+#define BUSY_DIVISOR 4
 
 #define STEPS_TO_A_BUDGET 16
 #define LONGEST_TICK_NS (20 * RSCOPE_MS)
@@ -40,9 +40,9 @@
 /* Misses for each line of payload processed. Between few and this, the budget stays as it is. */
 #define MANY_MISSES 0.2
 #define LLC_PERIOD_NS (100 * RSCOPE_MS)
-#define SHRINK_PART 8
-#define GROWTH_PART 32
-#define SMALLEST_PART 8
+#define DECREASE_DIVISOR 8
+#define INCREASE_DIVISOR 32
+#define MIN_BUDGET_DIVISOR 8
 
 /* Over the time that half of the share takes to process, so that it suits any speed. */
 static void average_processing(struct rscope_carc_qp *qp, uint64_t bytes, double elapsed_ns)
@@ -67,24 +67,24 @@ static bool is_held(const struct rscope_carc_qp *qp)
 static bool probe_for_backlog(struct rscope_carc_qp *qp, uint64_t now_ns, double elapsed_ns)
 {
 	if (qp->undercounted) {
-		qp->doubted = true;
+		qp->backlog_uncertain = true;
 		qp->probed_ns = 0;
 	}
-	if (!qp->doubted || !is_held(qp))
+	if (!qp->backlog_uncertain || !is_held(qp))
 		return false;
 	/* A consumer that has paused drains nothing, and so shows nothing. */
 	if (!qp->backlog || now_ns - qp->processing_ns < IDLE_AFTER_NS)
 		qp->probed_ns += elapsed_ns;
-	qp->doubted = qp->probed_ns < (qp->backlog ? LONGEST_PROBE_NS : DRAINING_NS);
+	qp->backlog_uncertain = qp->probed_ns < (qp->backlog ? LONGEST_PROBE_NS : DRAINING_NS);
 	return true;
 }
 
 /* Returns the bytes that it has processed since the last step. */
-static uint64_t take_stock(struct rscope_carc_qp *qp, uint64_t now_ns, double elapsed_ns)
+static uint64_t update_backlog(struct rscope_carc_qp *qp, uint64_t now_ns, double elapsed_ns)
 {
 	uint64_t arrived = rscope_elapsed(qp->last_arrived, qp->arrived);
 	uint64_t processed = rscope_elapsed(qp->last_processed, qp->processed);
-	bool wakes = !qp->woke_ns || (arrived && !qp->active);
+	bool activates = !qp->activated_ns || (arrived && !qp->active);
 
 	qp->last_arrived += arrived;
 	qp->last_processed += processed;
@@ -102,8 +102,8 @@ static uint64_t take_stock(struct rscope_carc_qp *qp, uint64_t now_ns, double el
 	/* What comes and goes between two steps needs credit too, though no step sees it. */
 	qp->peak_use = fmax(qp->peak_use / (1 + elapsed_ns / USE_MEMORY_NS),
 			    (double)rscope_max(qp->backlog, arrived));
-	if (wakes) {
-		qp->woke_ns = now_ns;
+	if (activates) {
+		qp->activated_ns = now_ns;
 		qp->recent_bytes = qp->recent_ns = 0;
 	} else {
 		average_processing(qp, processed, elapsed_ns);
@@ -113,7 +113,7 @@ static uint64_t take_stock(struct rscope_carc_qp *qp, uint64_t now_ns, double el
 
 static bool is_busy(const struct rscope_carc_qp *qp)
 {
-	return qp->enforced && qp->backlog > qp->share / BUSY_PART;
+	return qp->enforced && qp->backlog > qp->share / BUSY_DIVISOR;
 }
 
 static bool has_room(const struct rscope_carc_qp *qp)
@@ -121,14 +121,14 @@ static bool has_room(const struct rscope_carc_qp *qp)
 	return qp->backlog <= qp->share / 2;
 }
 
-/* Takes stock of the QP, for its pool and for its consumer. */
+/* Updates the QP's backlog, and adds it up for its pool and for its consumer. */
 static void add_up(struct rscope_carc *pool, struct rscope_carc_qp *qp, uint64_t now_ns,
 		   double elapsed_ns)
 {
 	struct rscope_consumption *step = &qp->consumer->step;
 	bool was_busy = is_busy(qp), was_full = is_held(qp) && !has_room(qp);
 	uint64_t had_arrived = qp->last_arrived;
-	uint64_t processed = take_stock(qp, now_ns, elapsed_ns);
+	uint64_t processed = update_backlog(qp, now_ns, elapsed_ns);
 
 	pool->period.processed += processed;
 	pool->backlog += qp->backlog;
@@ -153,16 +153,16 @@ static void follow_misses(struct rscope_carc *pool, uint64_t now_ns)
 {
 	double misses = (double)rscope_elapsed(pool->period.start_misses, pool->llc_misses);
 	double lines = (double)pool->period.processed / RSCOPE_LINE_BYTES;
-	bool crowded = pool->period.peak_backlog >= pool->budget / 4;
+	bool backlogged = pool->period.peak_backlog >= pool->budget / 4;
 
 	if (now_ns - pool->period.start_ns < LLC_PERIOD_NS)
 		return;
-	if (crowded && lines > 0 && misses > MANY_MISSES * lines)
-		pool->budget -= pool->budget / SHRINK_PART;
-	else if (!crowded || misses <= RSCOPE_FEW_MISSES * lines)
-		pool->budget += pool->full_budget / GROWTH_PART;
+	if (backlogged && lines > 0 && misses > MANY_MISSES * lines)
+		pool->budget -= pool->budget / DECREASE_DIVISOR;
+	else if (!backlogged || misses <= RSCOPE_FEW_MISSES * lines)
+		pool->budget += pool->full_budget / INCREASE_DIVISOR;
 	pool->budget = rscope_min(pool->budget, pool->full_budget);
-	pool->budget = rscope_max(pool->budget, pool->full_budget / SMALLEST_PART);
+	pool->budget = rscope_max(pool->budget, pool->full_budget / MIN_BUDGET_DIVISOR);
 	pool->period = (__typeof__(pool->period)){ now_ns, pool->llc_misses, 0, 0 };
 }
 
@@ -177,7 +177,7 @@ struct claimants {
 	struct rscope_carc_qp *const *qps;
 	size_t count;
 	enum claimant kind;
-	double starter;
+	double initial_share;
 };
 
 static bool claim_together(enum claimant kind, const struct rscope_carc_qp *a,
@@ -189,26 +189,26 @@ static bool claim_together(enum claimant kind, const struct rscope_carc_qp *a,
 }
 
 /* Adds up what the claimant at @at wants, and steps past it. */
-static double next_want(const struct claimants *all, size_t *at)
+static double next_demand(const struct claimants *all, size_t *at)
 {
 	const struct rscope_carc_qp *first = all->qps[*at];
 	bool user = all->kind == EACH_USER;
-	double want = user ? all->starter : 0;
+	double demand = user ? all->initial_share : 0;
 
 	do {
 		const struct rscope_carc_qp *qp = all->qps[(*at)++];
 
 		if (qp->active)
-			want += (user ? 0 : all->starter) + HEADROOM * qp->peak_use;
+			demand += (user ? 0 : all->initial_share) + HEADROOM * qp->peak_use;
 		else if (user)
-			want += 2.0 * (double)qp->backlog;
+			demand += 2.0 * (double)qp->backlog;
 	} while (*at < all->count && claim_together(all->kind, first, all->qps[*at]));
-	return want;
+	return demand;
 }
 
 struct level {
-	double most;  /* that any claimant gets of what it wants */
-	double bonus; /* from what nobody wants */
+	double most;	/* that any claimant gets of what it wants */
+	double surplus; /* from what nobody wants */
 };
 
 /*
@@ -223,11 +223,11 @@ static struct level find_level(const struct claimants *all, double amount)
 		double left = amount, claimants = 0, unsatisfied = 0;
 
 		for (size_t at = 0; at < all->count;) {
-			double want = next_want(all, &at);
+			double demand = next_demand(all, &at);
 
-			claimants += want > 0;
-			unsatisfied += want > level;
-			left -= want > level ? 0 : want;
+			claimants += demand > 0;
+			unsatisfied += demand > level;
+			left -= demand > level ? 0 : demand;
 		}
 		if (!unsatisfied)
 			return (struct level){ level, left / fmax(claimants, 1) };
@@ -238,9 +238,9 @@ static struct level find_level(const struct claimants *all, double amount)
 	return (struct level){ level, 0 };
 }
 
-static double portion(struct level level, double want)
+static double fair_share(struct level level, double demand)
 {
-	return fmin(want, level.most) + level.bonus;
+	return fmin(demand, level.most) + level.surplus;
 }
 
 static void share_among_qps(const struct claimants *qps, double amount)
@@ -249,10 +249,10 @@ static void share_among_qps(const struct claimants *qps, double amount)
 
 	for (size_t at = 0; at < qps->count;) {
 		struct rscope_carc_qp *qp = qps->qps[at];
-		double want = next_want(qps, &at);
+		double demand = next_demand(qps, &at);
 
 		if (qp->active)
-			qp->share = (uint64_t)portion(level, want);
+			qp->share = (uint64_t)fair_share(level, demand);
 	}
 }
 
@@ -260,31 +260,31 @@ static void share_among_qps(const struct claimants *qps, double amount)
 static void share_among_hosts(uint64_t budget, struct rscope_carc_qp *const *qps, size_t count)
 {
 	struct claimants hosts = { qps, count, EACH_HOST,
-				   (double)budget / STARTERS_PART / (double)count };
+				   (double)budget / IDLE_RESERVE_DIVISOR / (double)count };
 	uint64_t left = budget;
 	struct level level;
-	bool contested = false;
+	bool any_active = false;
 
 	for (size_t i = 0; i < count; i++)
-		contested |= qps[i]->active;
+		any_active |= qps[i]->active;
 	/* An idle QP cannot give back what it has not processed, but that starves nobody else. */
 	for (size_t i = 0; i < count; i++) {
 		if (qps[i]->active)
 			continue;
-		qps[i]->share =
-			rscope_min(2 * qps[i]->backlog + (uint64_t)hosts.starter, budget / count);
-		if (!contested)
+		qps[i]->share = rscope_min(2 * qps[i]->backlog + (uint64_t)hosts.initial_share,
+					   budget / count);
+		if (!any_active)
 			qps[i]->share = budget / count;
 		left -= qps[i]->share;
 	}
 	level = find_level(&hosts, (double)left);
 	for (size_t at = 0; at < count;) {
 		size_t first = at;
-		double want = next_want(&hosts, &at);
+		double demand = next_demand(&hosts, &at);
 
-		share_among_qps(
-			&(struct claimants){ qps + first, at - first, EACH_QP, hosts.starter },
-			portion(level, want));
+		share_among_qps(&(struct claimants){ qps + first, at - first, EACH_QP,
+						     hosts.initial_share },
+				fair_share(level, demand));
 	}
 }
 
@@ -297,13 +297,14 @@ static void share_among_users(uint64_t budget, struct rscope_carc_qp *const *qps
 
 	for (size_t i = 1; i < count; i++)
 		how_many += qps[i]->user != qps[i - 1]->user;
-	users.starter = (double)budget / STARTERS_PART / how_many;
+	users.initial_share = (double)budget / IDLE_RESERVE_DIVISOR / how_many;
 	level = find_level(&users, (double)budget);
 	for (size_t at = 0; at < count;) {
 		size_t first = at;
-		double want = next_want(&users, &at);
+		double demand = next_demand(&users, &at);
 
-		share_among_hosts((uint64_t)llround(portion(level, want)), qps + first, at - first);
+		share_among_hosts((uint64_t)llround(fair_share(level, demand)), qps + first,
+				  at - first);
 	}
 }
 
@@ -314,8 +315,8 @@ static void share_among_users(uint64_t budget, struct rscope_carc_qp *const *qps
 static void make_grant(struct rscope_carc_qp *qp, uint64_t now_ns)
 {
 	double share = (double)qp->share, room = (double)rscope_elapsed(qp->backlog, qp->share);
-	double hoped = share / HOPED_PART / qp->backlogged_ns * RSCOPE_SECOND;
-	double speed = fmax(qp->processing_rate, hoped), slowest = speed / SLOWEST_PART;
+	double assumed_rate = share / ASSUMED_RATE_DIVISOR / qp->backlogged_ns * RSCOPE_SECOND;
+	double speed = fmax(qp->processing_rate, assumed_rate), slowest = speed / MIN_RATE_DIVISOR;
 
 	qp->credit = rscope_elapsed(qp->backlog, qp->share / 2);
 	qp->rate = (uint64_t)fmax(speed * fmin(2 * room / fmax(share, 1), 1), slowest);
@@ -352,7 +353,7 @@ void rscope_carc_step(struct rscope_carc *pool, struct rscope_carc_qp *const *qp
 		held_backlog += qps[i]->consumer->let_go ? 0 : qps[i]->backlog;
 		processing_rate += qps[i]->processing_rate;
 		/* Until a QP has shown its speed, it may be any. */
-		longest_tick_ns = rscope_min(longest_tick_ns, (now_ns - qps[i]->woke_ns) / 4);
+		longest_tick_ns = rscope_min(longest_tick_ns, (now_ns - qps[i]->activated_ns) / 4);
 	}
 	pool->period.peak_backlog = rscope_max(pool->period.peak_backlog, held_backlog);
 	follow_misses(pool, now_ns);

@@ -20,8 +20,9 @@ struct rscope_carc_qp {
 	uint64_t arrived;	 /* these two only grow */
 	uint64_t processed;
 	bool undercounted; /* since the last step, more was processed than was known to have come */
-	bool doubted;  /* it may have a backlog from before the count; the law then keeps this */
-	bool enforced; /* its grants hold the sender back */
+	bool backlog_uncertain; /* it may have a backlog from before the count; the law then keeps
+				   this */
+	bool enforced;		/* its grants hold the sender back */
 
 	/* The law's answer. */
 	bool active;
@@ -34,7 +35,7 @@ struct rscope_carc_qp {
 	/* The law's memory. */
 	uint64_t last_arrived;
 	uint64_t last_processed;
-	uint64_t woke_ns;
+	uint64_t activated_ns;
 	uint64_t arrival_ns;
 	uint64_t processing_ns;
 	uint64_t draining_until_ns;

@@ -137,7 +137,7 @@ int rscope_inflows_add(struct rscope_inflows *inflows, const struct rscope_enrol
 	inflow->uncounted = rscope_load(&qp->account->processed);
 	inflow->law.arrived = inflow->law.processed = inflow->uncounted;
 	inflow->law.last_arrived = inflow->law.last_processed = inflow->uncounted;
-	inflow->law.doubted = inflow->uncounted;
+	inflow->law.backlog_uncertain = inflow->uncounted;
 	inflow->meter = -1;
 	if (rscope_links_see(inflows->links, qp->netdev))
 		inflow->meter = rscope_meter_open(inflows->links->programs, &qp->key,
@@ -174,7 +174,7 @@ static void count(const struct rscope_inflows *inflows, struct inflow *inflow)
 	__atomic_thread_fence(__ATOMIC_ACQUIRE);
 	law->arrived = rscope_max(law->arrived, inflow->reported);
 	/* What the sender reports is counted from the QP's start. */
-	law->doubted &= !inflow->reported;
+	law->backlog_uncertain &= !inflow->reported;
 	/* Only one of a process's connections has its counters. */
 	law->consumer->llc_misses =
 		rscope_max(law->consumer->llc_misses, inflow->qp.client->misses.reading.total);

@@ -12,7 +12,7 @@
 #define LONGEST_STRETCH_BYTES (65 * 1024)
 
 #define VERDICT_NS RSCOPE_SECOND
-#define TOLERATED_PART 50
+#define TOLERANCE_DIVISOR 50
 
 static void warn_of_floors(const struct rscope_limits *limits, uint64_t rate,
 			   struct rscope_error *words)
@@ -110,7 +110,7 @@ static void judge(struct rscope_standing_limit *limit, struct rscope_pacing paci
 	uint64_t bytes = pacing.bytes - limit->judged.bytes;
 	uint64_t excess = pacing.excess_bytes - limit->judged.excess_bytes;
 
-	if (excess > bytes / TOLERATED_PART)
+	if (excess > bytes / TOLERANCE_DIVISOR)
 		limit->actual_rate = (uint64_t)((double)limit->rate * (double)bytes /
 						(double)rscope_max(bytes - excess, 1));
 	else if (bytes >= limit->rate / 2)

@@ -16,7 +16,7 @@
  * A ring is at its fastest when full, and at its slowest on the way there. So a reading counts only
  * if the backlog moved by less than this part of what was processed, or if it never settles.
  */
-#define STEADY_PART 8
+#define STEADY_DIVISOR 8
 #define MOST_UNSTEADY 64
 
 /* Holding back also keeps the queue short and the shares fair, so it stays while it is free. */
@@ -33,16 +33,16 @@
 #define SPAN_NS (1.0 * RSCOPE_SECOND)
 #define SUSPECT_SPANS 3
 #define STUCK_SPANS (SUSPECT_SPANS + 2)
-#define DRAINED_PART 8
+#define DRAINED_DIVISOR 8
 
 /* Fewer in a row may be no more than catching up after a pause. */
 #define FEWEST_BATCHES 4
 
 /* In lengths of the trial. A change may have been chance, so it is soon checked. */
 #define REST_AFTER_CHANGE 2
-#define SHORTEST_REST 16
-#define LONGEST_REST 256
-#define REST_GROWTH 4
+#define MIN_BACKOFF 16
+#define MAX_BACKOFF 256
+#define BACKOFF_FACTOR 4
 
 static int by_speed(const void *left, const void *right)
 {
@@ -57,7 +57,7 @@ static double usual_speed(const struct rscope_consumer *consumer)
 	double speeds[RSCOPE_TRIAL_READINGS];
 
 	for (int i = 0; i < RSCOPE_TRIAL_READINGS; i++)
-		speeds[i] = consumer->spell.latest[i].speed;
+		speeds[i] = consumer->phase.latest[i].speed;
 	qsort(speeds, RSCOPE_TRIAL_READINGS, sizeof(*speeds), by_speed);
 	return speeds[RSCOPE_TRIAL_READINGS / 2];
 }
@@ -67,8 +67,8 @@ static bool is_seen_to_hit(const struct rscope_consumer *consumer)
 	double misses = 0, lines = 0;
 
 	for (int i = 0; i < RSCOPE_TRIAL_READINGS; i++) {
-		misses += consumer->spell.latest[i].misses;
-		lines += consumer->spell.latest[i].bytes / RSCOPE_LINE_BYTES;
+		misses += consumer->phase.latest[i].misses;
+		lines += consumer->phase.latest[i].bytes / RSCOPE_LINE_BYTES;
 	}
 	return consumer->llc_misses && misses <= RSCOPE_FEW_MISSES * lines;
 }
@@ -81,12 +81,12 @@ static void start_reading(struct rscope_consumer *consumer)
 	};
 }
 
-static void start_spell(struct rscope_consumer *consumer, bool let_go, bool on_trial)
+static void start_phase(struct rscope_consumer *consumer, bool let_go, bool on_trial)
 {
 	consumer->let_go = let_go;
 	consumer->on_trial = on_trial;
 	consumer->undrained_spans = 0;
-	memset(&consumer->spell, 0, sizeof(consumer->spell));
+	memset(&consumer->phase, 0, sizeof(consumer->phase));
 	start_reading(consumer);
 }
 
@@ -101,14 +101,14 @@ static bool take_reading(struct rscope_consumer *consumer, uint64_t budget)
 	    (ns < SHORTEST_READING_NS || bytes < BUDGETS_A_READING * (double)budget))
 		return false;
 	start_reading(consumer);
-	if (fabs(moved) > fmax(bytes / STEADY_PART, (double)consumer->spell.batch_bytes) &&
-	    consumer->spell.unsteady < MOST_UNSTEADY) {
-		consumer->spell.unsteady++;
+	if (fabs(moved) > fmax(bytes / STEADY_DIVISOR, (double)consumer->phase.batch_bytes) &&
+	    consumer->phase.unsteady < MOST_UNSTEADY) {
+		consumer->phase.unsteady++;
 		return false;
 	}
-	consumer->spell.latest[consumer->spell.readings++ % RSCOPE_TRIAL_READINGS] =
+	consumer->phase.latest[consumer->phase.readings++ % RSCOPE_TRIAL_READINGS] =
 		(struct rscope_speed_reading){ bytes / ns * RSCOPE_SECOND, bytes, (double)misses };
-	return consumer->spell.readings >= RSCOPE_TRIAL_READINGS;
+	return consumer->phase.readings >= RSCOPE_TRIAL_READINGS;
 }
 
 /*
@@ -126,7 +126,7 @@ static bool is_stuck(struct rscope_consumer *consumer)
 	consumer->span.ns += step->elapsed_ns;
 	if (dry && consumer->span.ns < SPAN_NS)
 		return false;
-	if (dry && arrived >= processed - processed / DRAINED_PART)
+	if (dry && arrived >= processed - processed / DRAINED_DIVISOR)
 		consumer->undrained_spans =
 			rscope_max(consumer->undrained_spans + 1, processed ? 0 : SUSPECT_SPANS);
 	else
@@ -147,54 +147,54 @@ static void count_batches(struct rscope_consumer *consumer)
 	const struct rscope_consumption *step = &consumer->step;
 
 	if (step->processed > step->share / 2) {
-		consumer->spell.batches++;
-		consumer->spell.batch_bytes = step->processed;
+		consumer->phase.batches++;
+		consumer->phase.batch_bytes = step->processed;
 	} else if (step->processed) {
-		consumer->spell.batches = 0;
-		consumer->spell.batch_bytes = 0;
+		consumer->phase.batches = 0;
+		consumer->phase.batch_bytes = 0;
 	}
 }
 
 static void start_trial(struct rscope_consumer *consumer, double speed)
 {
-	consumer->speed_to_beat = speed;
-	start_spell(consumer, !consumer->let_go, true);
+	consumer->baseline_speed = speed;
+	start_phase(consumer, !consumer->let_go, true);
 }
 
 static void give_verdict(struct rscope_consumer *consumer, double speed)
 {
-	double held = consumer->let_go ? consumer->speed_to_beat : speed;
-	double freed = consumer->let_go ? speed : consumer->speed_to_beat;
+	double held = consumer->let_go ? consumer->baseline_speed : speed;
+	double freed = consumer->let_go ? speed : consumer->baseline_speed;
 	bool let_go = held < freed * (1 - TOLERATED_COST);
-	unsigned int longer = rscope_max(consumer->rest_in_trials * REST_GROWTH, SHORTEST_REST);
+	unsigned int longer = rscope_max(consumer->backoff_trials * BACKOFF_FACTOR, MIN_BACKOFF);
 
-	consumer->rest_in_trials =
-		let_go == consumer->let_go ? REST_AFTER_CHANGE : rscope_min(longer, LONGEST_REST);
-	consumer->rest_ns = consumer->rest_in_trials * consumer->spell.ns;
-	start_spell(consumer, let_go, false);
+	consumer->backoff_trials =
+		let_go == consumer->let_go ? REST_AFTER_CHANGE : rscope_min(longer, MAX_BACKOFF);
+	consumer->backoff_ns = consumer->backoff_trials * consumer->phase.ns;
+	start_phase(consumer, let_go, false);
 }
 
 /* A trial lets the backlog out of the budget, so there is none where it could show no gain. */
 static bool is_worth_a_trial(const struct rscope_consumer *consumer)
 {
 	/* One that takes all of its credit at a time is left waiting, whatever the cache does. */
-	return consumer->let_go || consumer->spell.batches >= FEWEST_BATCHES ||
+	return consumer->let_go || consumer->phase.batches >= FEWEST_BATCHES ||
 	       (!is_seen_to_hit(consumer) && usual_speed(consumer) >= SLOWEST_TRIED);
 }
 
 static void judge(struct rscope_consumer *consumer, uint64_t budget, bool stuck)
 {
 	const struct rscope_consumption *step = &consumer->step;
-	bool rested = consumer->spell.ns >= consumer->rest_ns;
+	bool backoff_over = consumer->phase.ns >= consumer->backoff_ns;
 
 	if (stuck && consumer->on_trial) {
 		give_verdict(consumer, step->processing_rate);
-	} else if (stuck && (rested || !consumer->was_stuck)) {
+	} else if (stuck && (backoff_over || !consumer->was_stuck)) {
 		start_trial(consumer, step->processing_rate);
 	} else if (take_reading(consumer, budget)) {
 		if (consumer->on_trial)
 			give_verdict(consumer, usual_speed(consumer));
-		else if (rested && is_worth_a_trial(consumer))
+		else if (backoff_over && is_worth_a_trial(consumer))
 			start_trial(consumer, usual_speed(consumer));
 	}
 	consumer->was_stuck |= stuck;
@@ -208,7 +208,7 @@ void rscope_judge_consumer(struct rscope_consumer *consumer, uint64_t budget)
 		return;
 	stuck = is_stuck(consumer);
 	if (consumer->step.busy) {
-		consumer->spell.ns += consumer->step.elapsed_ns;
+		consumer->phase.ns += consumer->step.elapsed_ns;
 		consumer->reading.ns += consumer->step.elapsed_ns;
 		consumer->reading.processed += consumer->step.processed;
 		count_batches(consumer);

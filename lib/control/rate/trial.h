@@ -59,7 +59,7 @@ struct rscope_consumer {
 		unsigned int unsteady;
 		unsigned int batches; /* in a row */
 		uint64_t batch_bytes; /* of the latest */
-	} spell; /* since its senders were last held back or let go, or the last verdict */
+	} phase; /* since its senders were last held back or let go, or the last verdict */
 	struct {
 		double ns;
 		uint64_t arrived;
@@ -67,9 +67,9 @@ struct rscope_consumer {
 	} span;
 	unsigned int undrained_spans;
 	bool was_stuck; /* and has not had credit since */
-	double speed_to_beat;
-	double rest_ns; /* from a verdict to the next trial */
-	unsigned int rest_in_trials;
+	double baseline_speed;
+	double backoff_ns; /* from a verdict to the next trial */
+	unsigned int backoff_trials;
 };
 
 /* Then its QPs that have no credit must get the slowest rate, to see whether that drains them. */

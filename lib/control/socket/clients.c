@@ -65,7 +65,7 @@ static void close_passed(struct rscope_clients *clients, const struct rscope_cli
 	if (*fd < 0 || is_small_memfd(*fd, 0) || is_bpf_object(*fd))
 		rscope_close_if_open(fd);
 	else
-		rscope_close_aside(&clients->listener.closer, fd, client->peer.uid);
+		rscope_close_async(&clients->listener.closer, fd, client->peer.uid);
 }
 
 static bool send_reply(int fd, struct rscope_exchange *exchange, int err)
@@ -80,7 +80,7 @@ static bool send_reply(int fd, struct rscope_exchange *exchange, int err)
 
 static void drop(struct rscope_clients *clients, struct rscope_client *client)
 {
-	clients->ops->farewell(clients->context, client);
+	clients->ops->on_disconnect(clients->context, client);
 	rscope_list_for_each(each, &clients->all)
 		if (*each == client)
 			*each = clients->all.items[clients->all.count - 1];
@@ -156,7 +156,7 @@ static int refuse_descriptors(bool held_up, struct rscope_error *words)
 static bool hear(struct rscope_clients *clients, struct rscope_client *client)
 {
 	struct rscope_exchange exchange = { .passed = -1, .returned = -1, .reply.room = { 0 } };
-	bool held_up = rscope_closer_is_held_up(&clients->listener.closer, client->peer.uid);
+	bool held_up = rscope_closer_is_over_quota(&clients->listener.closer, client->peer.uid);
 	ssize_t size =
 		rscope_receive_untrusted(client->fd, &exchange.request, sizeof(exchange.request),
 					 held_up ? NULL : &exchange.passed, MSG_TRUNC);

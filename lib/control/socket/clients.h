@@ -31,7 +31,7 @@ struct rscope_client_ops {
 	/* Returns 0 or a negative errno. */
 	int (*answer)(void *context, struct rscope_client *client,
 		      struct rscope_exchange *exchange);
-	void (*farewell)(void *context, struct rscope_client *client);
+	void (*on_disconnect)(void *context, struct rscope_client *client);
 };
 
 struct rscope_clients {

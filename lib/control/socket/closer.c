@@ -65,7 +65,7 @@ void rscope_closer_sweep(struct rscope_closer *closer)
 }
 
 /* Each one interrupts those before it, so sockets that linger cannot use up the threads. */
-void rscope_close_aside(struct rscope_closer *closer, int *fd, uid_t sender)
+void rscope_close_async(struct rscope_closer *closer, int *fd, uid_t sender)
 {
 	struct rscope_closing *closing = *fd < 0 ? NULL : rscope_list_add(&closer->all);
 
@@ -85,7 +85,7 @@ static size_t count_from(const struct rscope_closer *closer, uid_t sender)
 	return count;
 }
 
-bool rscope_closer_is_held_up(struct rscope_closer *closer, uid_t sender)
+bool rscope_closer_is_over_quota(struct rscope_closer *closer, uid_t sender)
 {
 	if (count_from(closer, sender) < MAX_FOR_A_SENDER)
 		return false;

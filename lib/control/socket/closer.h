@@ -26,10 +26,10 @@ struct rscope_closer {
 };
 
 /* Takes over *@fd, if that is open. @sender is the user who passed it, if one did. */
-void rscope_close_aside(struct rscope_closer *closer, int *fd, uid_t sender);
+void rscope_close_async(struct rscope_closer *closer, int *fd, uid_t sender);
 
 /* Whether so many of this user's are still closing that no more should be taken. */
-bool rscope_closer_is_held_up(struct rscope_closer *closer, uid_t sender);
+bool rscope_closer_is_over_quota(struct rscope_closer *closer, uid_t sender);
 
 /* Forgets those that have closed, and cuts short any wait that a signal can. Call it regularly. */
 void rscope_closer_sweep(struct rscope_closer *closer);

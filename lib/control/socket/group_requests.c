@@ -80,13 +80,15 @@ static int delete_group(struct rscope_groups *groups, const struct rscope_client
 	return 0;
 }
 
-static bool may_start_list(const struct rscope_clients *clients, const struct rscope_client *asker)
+static bool may_start_list(const struct rscope_clients *clients,
+			   const struct rscope_client *requester)
 {
 	size_t lists = 0;
 
 	rscope_list_for_each(client, &clients->all)
-		lists += (*client)->peer.uid == asker->peer.uid && (*client)->listed.groups.count;
-	return lists < LISTS_FOR_A_USER || rscope_client_is_operator(asker);
+		lists += (*client)->peer.uid == requester->peer.uid &&
+			 (*client)->listed.groups.count;
+	return lists < LISTS_FOR_A_USER || rscope_client_is_operator(requester);
 }
 
 static int start_list(struct rscope_control_parts *parts, struct rscope_client *client,

@@ -71,7 +71,7 @@ void rscope_listener_hang_up(struct rscope_listener *listener, int *fd)
 		return;
 	epoll_ctl(listener->epoll, EPOLL_CTL_DEL, *fd, NULL);
 	shutdown(*fd, SHUT_RDWR);
-	rscope_close_aside(&listener->closer, fd, RSCOPE_NO_SENDER);
+	rscope_close_async(&listener->closer, fd, RSCOPE_NO_SENDER);
 }
 
 void rscope_listener_close(struct rscope_listener *listener)

@@ -240,10 +240,10 @@ static int answer(void *context, struct rscope_client *client, struct rscope_exc
 	}
 }
 
-static void farewell(void *context, struct rscope_client *client)
+static void on_disconnect(void *context, struct rscope_client *client)
 {
 	withdraw_if(context, has_client, client);
 	rscope_control_free(&client->listed);
 }
 
-const struct rscope_client_ops rscope_request_ops = { answer, farewell };
+const struct rscope_client_ops rscope_request_ops = { answer, on_disconnect };

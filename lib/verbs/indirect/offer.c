@@ -23,7 +23,7 @@ static void release(struct rscope_table_offer *offer)
 	free(offer);
 }
 
-static int enlist(struct rscope_table_offer *offer)
+static int link_offer(struct rscope_table_offer *offer)
 {
 	const struct rscope_offer_ops *ops = &offer->method->offer;
 	struct rscope_pointer_table *table = offer->table;
@@ -72,7 +72,7 @@ static struct rscope_table_offer *offer_by(struct rscope_pointer_table *table,
 	offer->qp = *qp;
 	offer->kind = kind;
 	offer->method = method;
-	err = method->offer.open(offer, &terms) ?: enlist(offer);
+	err = method->offer.open(offer, &terms) ?: link_offer(offer);
 	if (err) {
 		release(offer);
 		errno = err;

@@ -117,7 +117,7 @@ static enum standing advance(struct rscope_table_offer *offer, __u64 generation,
 
 /* Returns the worst standing, and in *@laggard an offer that has it. */
 static enum standing advance_all(const struct grace *grace, bool disconnect,
-				 const struct rscope_table_offer **laggard)
+				 const struct rscope_table_offer **slowest)
 {
 	struct rscope_table_offer *offer;
 	enum standing worst = PASSED;
@@ -131,22 +131,22 @@ static enum standing advance_all(const struct grace *grace, bool disconnect,
 		standing = advance(offer, grace->generation, disconnect);
 		if (standing > worst) {
 			worst = standing;
-			*laggard = offer;
+			*slowest = offer;
 		}
 	}
 	return worst;
 }
 
-static int time_out(const struct rscope_table_offer *laggard, bool disconnect)
+static int time_out(const struct rscope_table_offer *slowest, bool disconnect)
 {
 	if (disconnect)
 		return rscope_refuse(EIO,
 				     "cannot reset QP %u, whose writes may still land; check the "
 				     "kernel's log",
-				     laggard->qp.verbs->qp_num);
+				     slowest->qp.verbs->qp_num);
 	return rscope_refuse(
 		ETIMEDOUT, "a write on QP %u may still land: %s, or pass RSCOPE_RETIRE_DISCONNECT",
-		laggard->qp.verbs->qp_num, laggard->method->if_late);
+		slowest->qp.verbs->qp_num, slowest->method->if_late);
 }
 
 static int await(struct grace *grace, int timeout_ms, unsigned int flags)
@@ -165,12 +165,12 @@ static int await(struct grace *grace, int timeout_ms, unsigned int flags)
 	for (__u64 nap = FIRST_NAP_NS;; nap = rscope_min(2 * nap, LONGEST_NAP_NS)) {
 		bool late = timeout_ms >= 0 && rscope_clock(CLOCK_MONOTONIC) >= deadline;
 		bool disconnect = late && flags & RSCOPE_RETIRE_DISCONNECT;
-		const struct rscope_table_offer *laggard = NULL;
-		enum standing worst = advance_all(grace, disconnect, &laggard);
+		const struct rscope_table_offer *slowest = NULL;
+		enum standing worst = advance_all(grace, disconnect, &slowest);
 		struct timespec pause = rscope_timespec(nap);
 
 		if (worst == LATE && late)
-			err = time_out(laggard, disconnect);
+			err = time_out(slowest, disconnect);
 		if (worst == PASSED || err)
 			break;
 		pthread_mutex_unlock(&table->lock);

@@ -89,7 +89,7 @@ static bool is_send_with(const struct ibv_wc *wc, __be32 immediate)
 }
 
 /* Words rscope_last_error(). @ours says whose receive it was. */
-static void word_misplaced(const struct rscope_qp *qp, bool ours)
+static void describe_misplaced(const struct rscope_qp *qp, bool ours)
 {
 	rscope_refuse(EPROTO,
 		      "on QP %u, %s; rpc takes over the receive queues at both ends, so exchange "
@@ -207,7 +207,7 @@ static int serve(struct rscope_table_offer *offer, struct ibv_wc *wc, bool *show
 
 	if (!is_send_with(wc, htobe32(server->tag)) ||
 	    !(is_probe || is_in_turn(server, header, wc->byte_len))) {
-		word_misplaced(&offer->qp, true);
+		describe_misplaced(&offer->qp, true);
 		return EPROTO;
 	}
 	if (is_probe)
@@ -279,7 +279,7 @@ static bool take(struct rscope_table_offer *offer, enum rscope_purpose purpose, 
 
 	if (purpose != RSCOPE_AWAIT_CALL && purpose != RSCOPE_REPLY) {
 		if (!wc->status && is_send_with(wc, htobe32(server->tag))) {
-			word_misplaced(&offer->qp, false);
+			describe_misplaced(&offer->qp, false);
 			fail_offer(offer, wc, EPROTO);
 		}
 		return false;
@@ -461,7 +461,7 @@ static bool is_misplaced(struct rscope_writer *writer, enum rscope_purpose purpo
 		return false;
 	/* After the first, every reply is out of place. */
 	if (!writer->failed)
-		word_misplaced(&writer->qp, ours);
+		describe_misplaced(&writer->qp, ours);
 	return true;
 }
 

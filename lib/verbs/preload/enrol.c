@@ -97,7 +97,7 @@ void tally_open_qps(void)
 }
 
 /* A child of fork() opens its own. The parent's stays, for the records that point into it. */
-void disown_agent(void)
+void drop_agent_after_fork(void)
 {
 	agent = NULL;
 }

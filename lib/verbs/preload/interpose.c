@@ -24,7 +24,7 @@ static void unlock(void)
 
 static void enter_child(void)
 {
-	disown_agent();
+	drop_agent_after_fork();
 	unlock();
 }
 

@@ -97,7 +97,7 @@ bool holds_posts(void);
 void enrol_qp(struct ibv_qp *qp, const struct ibv_ah_attr *path);
 void withdraw_qp(struct ibv_qp *qp);
 void yield_qp(struct ibv_qp *qp);
-void disown_agent(void);
+void drop_agent_after_fork(void);
 /* This one needs no lock. */
 void tally_open_qps(void);
 

@@ -34,7 +34,7 @@ static void post_writes(struct team *team)
 
 static void finish(struct team *team, uint64_t completions)
 {
-	uint64_t wrong = 0, harmed = 0;
+	uint64_t wrong = 0, qp_in_error = 0;
 	const char *error = NULL;
 
 	while (!error && completions--)
@@ -42,9 +42,9 @@ static void finish(struct team *team, uint64_t completions)
 	team_end_turn(team);
 	for (uint64_t i = 0; i < multicast.members; i++) {
 		wrong += team->completed - team->members[i].checked + team->members[i].found.wrong;
-		harmed += team->members[i].found.harmed;
+		qp_in_error += team->members[i].found.qp_in_error;
 	}
-	printf("%" PRIu64 " %" PRIu64 " %" PRIu64 " %s\n", team->completed, wrong, harmed,
+	printf("%" PRIu64 " %" PRIu64 " %" PRIu64 " %s\n", team->completed, wrong, qp_in_error,
 	       error ?: "success");
 }
 
@@ -129,7 +129,7 @@ static int run(void)
 	} else {
 		send_to_each();
 	}
-	dismiss_hosts(hosts);
+	disconnect_hosts(hosts);
 	return 0;
 }
 

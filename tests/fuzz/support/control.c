@@ -42,5 +42,5 @@ void control_end(void)
 	rscope_hash_for_each(group, &parts.groups.all)
 		rscope_groups_remove(&parts.groups, group);
 	/* All that is not renewed lapses. */
-	rscope_parts_do_chores(&parts, UINT64_MAX / 2);
+	rscope_parts_housekeeping(&parts, UINT64_MAX / 2);
 }
