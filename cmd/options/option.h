@@ -14,7 +14,7 @@ typedef bool option_taker(const struct option_spec *spec, void *target, const ch
 
 struct option_spec {
 	const char *name;
-	unsigned int sets; /* the program's own bits, for the commands or roles that take it */
+	uint64_t sets;	   /* the program's own bits, for the commands or roles that take it */
 	const char *value; /* its name in the help; NULL for a flag */
 	option_taker *take;
 	struct {

@@ -11,7 +11,7 @@
 #define OPERAND 1
 #define FIRST_CODE 256
 
-void add_options(struct option_parser *parser, const struct option_spec *table, unsigned int sets)
+void add_options(struct option_parser *parser, const struct option_spec *table, uint64_t sets)
 {
 	for (const struct option_spec *spec = table; spec->name; spec++) {
 		if (!(spec->sets & sets))

@@ -25,7 +25,7 @@ struct option_parser {
 };
 
 /* Adds the options that are in any of @sets. @table ends with one that has no name. */
-void add_options(struct option_parser *parser, const struct option_spec *table, unsigned int sets);
+void add_options(struct option_parser *parser, const struct option_spec *table, uint64_t sets);
 
 /*
  * Applies the options up to the next operand that none of them takes. Returns its index in argv, 0

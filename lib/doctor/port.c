@@ -65,8 +65,8 @@ static void check_gids(struct rscope_exam *exam)
 		rscope_exam_value(exam, "%u", gid->index);
 		return;
 	}
-	for (size_t i = 0; i < port->gids.count; i++)
-		addressed |= !rscope_addr_is_link_local(&port->gids.items[i].address);
+	rscope_list_for_each(each, &port->gids)
+		addressed |= !rscope_addr_is_link_local(&each->address);
 	if (addressed) {
 		rscope_exam_say(
 			exam, "gid", RSCOPE_PROBLEM,

@@ -114,7 +114,8 @@ def test_the_manual_has_every_option_and_no_other():
     helps = "".join(output(f"{name} --help") for name in benchmarks)
     tags = " ".join(re.findall(r"^\.TP\n(.*)", MANUAL.read_text().replace("\\-", "-"), re.M))
     assert {"carc", "indirect", "multicast"} <= set(benchmarks)
-    assert set(re.findall(r"--[\w-]+", tags)) == set(re.findall(r"^  (?:-\w,|   ) (--[\w-]+)", helps, re.M))
+    options = re.findall(r"^ +(?:-\w, )?(--[\w-]+)", helps, re.M)
+    assert set(re.findall(r"--[\w-]+", tags)) == set(options)
 
 
 @pytest.mark.parametrize("arguments", [
