@@ -41,9 +41,7 @@ static const struct rscope_gid *best_gid(const struct rscope_port *port)
 {
 	const struct rscope_gid *best = NULL;
 
-	for (size_t i = 0; i < port->gids.count; i++) {
-		const struct rscope_gid *gid = &port->gids.items[i];
-
+	rscope_list_for_each(gid, &port->gids) {
 		if (rscope_is_routable(gid) && rscope_addr_is_ipv4(&gid->address))
 			return gid;
 		if (rscope_is_routable(gid) && !best)
