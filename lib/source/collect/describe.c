@@ -51,30 +51,32 @@ static struct rscope_stuck stuck_at(const struct rscope_stall *stall, uint64_t n
 
 static void describe_stall(struct rscope_flow *flow, const struct rscope_sequence *sequence)
 {
-	uint16_t largest = sequence->largest_request;
+	uint16_t largest = sequence->sizes.largest_request;
 	struct rscope_stuck *stuck = &flow->stuck;
 
 	*stuck = stuck_at(&sequence->stall, sequence->next, sequence->first);
-	stuck->slowest_ns = sequence->slowest_ns;
+	stuck->slowest_ns = sequence->recovery.slowest_ns;
 	if (stuck->rounds < 2 || !rscope_flow_count(flow, RSCOPE_RESPONSES) ||
 	    rscope_flow_count(flow, RSCOPE_NAKS_RNR))
 		return;
 	/* The responder has asked for a packet that never gets here, and has no more to say. */
-	if (sequence->asked_from && sequence->asked_from < sequence->stall.position &&
-	    sequence->previous_response < sequence->asked_from) {
+	if (sequence->recovery.nak_position &&
+	    sequence->recovery.nak_position < sequence->stall.position &&
+	    sequence->previous_response < sequence->recovery.nak_position) {
 		stuck->silent_rounds = 0;
 		stuck->large_unseen =
 			stuck->rounds >= LONG_STALL_ROUNDS && !sequence->stall.full_size;
 		return;
 	}
-	if (sequence->acked <= sequence->largest_at && largest &&
-	    (largest == sequence->mtu || largest >= RSCOPE_LARGE_BYTES))
+	if (sequence->acked <= sequence->sizes.largest_at && largest &&
+	    (largest == sequence->sizes.mtu || largest >= RSCOPE_LARGE_BYTES))
 		stuck->large_bytes = largest;
 	/* Only the short end of each response arrives, and shows the hole before it. */
-	stuck->large_responses = sequence->stall.read_bytes > sequence->largest_response &&
-				 stuck->rounds >= LONG_STALL_ROUNDS && !stuck->silent_rounds &&
-				 sequence->largest_response &&
-				 (!sequence->mtu || sequence->largest_response < sequence->mtu);
+	stuck->large_responses =
+		sequence->stall.read_bytes > sequence->sizes.largest_response &&
+		stuck->rounds >= LONG_STALL_ROUNDS && !stuck->silent_rounds &&
+		sequence->sizes.largest_response &&
+		(!sequence->sizes.mtu || sequence->sizes.largest_response < sequence->sizes.mtu);
 }
 
 int rscope_describe_qp(struct rscope_flow *flow, const struct rscope_key *key,
@@ -93,18 +95,19 @@ int rscope_describe_qp(struct rscope_flow *flow, const struct rscope_key *key,
 	else if (key->scope & RSCOPE_24_BITS)
 		flow->src_qpn = key->scope & RSCOPE_24_BITS;
 	flow->pairing = qp->pairing;
-	flow->mtu = qp->sequence.mtu;
-	flow->largest_bytes = qp->sequence.largest_request;
+	flow->mtu = qp->sequence.sizes.mtu;
+	flow->largest_bytes = qp->sequence.sizes.largest_request;
 	flow->tally = qp->tally;
 	/* Counts never fall, so those that the next response may take back have to wait for it. */
-	if (qp->sequence.jumped && !ended)
+	if (qp->sequence.pending.jump && !ended)
 		rscope_take_back_jump(&flow->tally, &qp->sequence.jump);
-	flow->reorder_depth = rscope_max(flow->reorder_depth, qp->sequence.depth);
+	flow->reorder_depth = rscope_max(flow->reorder_depth, qp->sequence.reordering.depth);
 	flow->ports_vary = qp->sequence.ports_vary;
 	flow->refused = (struct rscope_refused){ 0 };
-	if (qp->sequence.rnr_pending && qp->sequence.acked <= qp->sequence.asked_from)
-		flow->refused =
-			(struct rscope_refused){ qp->sequence.rnr_naks, qp->agreed.rnr_tries };
+	if (qp->sequence.recovery.rnr_waiting &&
+	    qp->sequence.acked <= qp->sequence.recovery.nak_position)
+		flow->refused = (struct rscope_refused){ qp->sequence.recovery.rnr_naks,
+							 qp->agreed.rnr_tries };
 	describe_stall(flow, &qp->sequence);
 	return follow_rtts(&flow->rtt, rtts, &flow->recent);
 }
@@ -141,13 +144,13 @@ int rscope_describe_stream(struct rscope_flow *flow, const struct rscope_key *ke
 	flow->tally = stream->tally;
 	flow->stuck = stuck_at(&stream->stall, stream->next, 0);
 	if (flow->stuck.rounds >= LONG_STALL_ROUNDS && stream->acked >= stream->start &&
-	    stream->mpa_role && stream->acked < stream->first_large_end)
+	    stream->mpa.role && stream->acked < stream->first_large_end)
 		flow->stuck.large_bytes = RSCOPE_LARGE_BYTES;
-	iwarp->terminate_cause = stream->terminate_cause;
-	iwarp->mpa_revision = stream->mpa_revision;
+	iwarp->terminate_cause = stream->rdmap.terminate_cause;
+	iwarp->mpa_revision = stream->mpa.revision;
 	/* Either end can demand CRCs of both, but each chooses markers for what it receives. */
-	iwarp->crc = (stream->mpa_flags | stream->peer_mpa_flags) & RSCOPE_MPA_CRC;
-	iwarp->markers = stream->peer_mpa_flags & RSCOPE_MPA_MARKERS;
+	iwarp->crc = (stream->mpa.flags | stream->mpa.peer_flags) & RSCOPE_MPA_CRC;
+	iwarp->markers = stream->mpa.peer_flags & RSCOPE_MPA_MARKERS;
 	iwarp->framed = stream->framer.framing == RSCOPE_FRAMING_KNOWN;
 	return follow_rtts(&flow->rtt, &stream->rtts, &flow->recent)
 		       ?: follow_rtts(&iwarp->read_rtt, &stream->read_rtts, NULL);

@@ -107,13 +107,14 @@ RSCOPE_STAGE int rscope_time_read(const struct rscope_walk *walk)
 		return 0;
 	tag = rscope_buffer_tag(&walk->framer.header.target);
 	rscope_lock(&requester->lock);
-	requester->reads_out_of_sync |= !rscope_timers_lead_with(&requester->read_timers, tag);
+	requester->rdmap.reads_out_of_sync |=
+		!rscope_timers_lead_with(&requester->read_timers, tag);
 	rscope_rtts_add(&requester->read_rtts,
 			rscope_timers_stop(&requester->read_timers, tag, walk->now));
-	requester->reads_unanswered -= !!requester->reads_unanswered;
-	if (!requester->reads_unanswered) {
+	requester->rdmap.reads_outstanding -= !!requester->rdmap.reads_outstanding;
+	if (!requester->rdmap.reads_outstanding) {
 		rscope_timers_cancel(&requester->read_timers);
-		requester->reads_out_of_sync = false;
+		requester->rdmap.reads_out_of_sync = false;
 	}
 	rscope_unlock(&requester->lock);
 	return 0;
@@ -121,7 +122,7 @@ RSCOPE_STAGE int rscope_time_read(const struct rscope_walk *walk)
 
 RSCOPE_INLINE void rscope_check_msn(struct rscope_stream *stream, const struct rscope_fpdu *fpdu)
 {
-	__u32 *latest = &stream->msns[rscope_be32(fpdu->queue) % RSCOPE_QUEUES];
+	__u32 *latest = &stream->rdmap.msns[rscope_be32(fpdu->queue) % RSCOPE_QUEUES];
 	__u32 msn = rscope_be32(fpdu->msn);
 
 	if (*latest && (__s32)(msn - *latest) > 1)
@@ -134,11 +135,11 @@ RSCOPE_INLINE void rscope_note_read_request(struct rscope_stream *stream,
 {
 	/* A request that goes untimed would leave its response to stop a later one's timer. */
 	if (walk->filling || rscope_timers_running(&stream->read_timers) == RSCOPE_TIMERS)
-		stream->reads_out_of_sync = true;
-	if (!stream->reads_out_of_sync)
+		stream->rdmap.reads_out_of_sync = true;
+	if (!stream->rdmap.reads_out_of_sync)
 		rscope_timers_start(&stream->read_timers,
 				    rscope_buffer_tag(&walk->framer.header.sink), 0, walk->sent_ns);
-	stream->reads_unanswered++;
+	stream->rdmap.reads_outstanding++;
 }
 
 RSCOPE_INLINE void rscope_count_fpdu(struct rscope_tally *tally, __u8 operation, __u32 bytes)
@@ -189,10 +190,10 @@ RSCOPE_STAGE int rscope_take_fpdu(const struct rscope_walk *walk)
 	if (operation == RSCOPE_OP_READ_REQUEST) {
 		rscope_note_read_request(stream, walk);
 	} else if (operation == RSCOPE_OP_READ_RESPONSE && !walk->filling) {
-		starts_response = !stream->in_read_response;
-		stream->in_read_response = !(fpdu->ddp & RSCOPE_DDP_LAST);
+		starts_response = !stream->rdmap.in_read_response;
+		stream->rdmap.in_read_response = !(fpdu->ddp & RSCOPE_DDP_LAST);
 	} else if (operation == RSCOPE_OP_TERMINATE) {
-		stream->terminate_cause = rscope_be16(fpdu->cause);
+		stream->rdmap.terminate_cause = rscope_be16(fpdu->cause);
 		stream->tally.began_ns[RSCOPE_SIGN_FATAL] = walk->now;
 	}
 	rscope_unlock(&stream->lock);

@@ -41,8 +41,7 @@ struct rscope_framer {
 struct rscope_tcp_hole {
 	__u64 start;
 	__u64 end;
-	__u64 first_fpdu; /* the framer's offset plus one, if it had a whole header to come; else 0
-			   */
+	__u64 first_fpdu; /* the framer's offset plus one; 0 unless a whole header was to come */
 	__u16 ip_id;	  /* of the segment that revealed it */
 	bool blamed;
 };
@@ -51,31 +50,46 @@ struct rscope_tcp_hole {
 struct rscope_stream {
 	struct bpf_spin_lock lock;
 	struct rscope_origin origin;
+
+	/* Which bytes are outstanding? Those from @acked up to @next. */
 	__u64 start; /* past the MPA frame */
-	__u64 next;  /* 0 until the stream is open */
-	__u64 acked;
+	__u64 acked; /* TCP's SND.UNA */
+	__u64 next;  /* TCP's SND.NXT; 0 until the stream is open */
+
+	/* What came last, each way? */
 	__u64 previous_segment;
-	__u64 recovering_until;
-	__u64 first_large_end; /* RSCOPE_LARGE_BYTES into the first segment that has as many */
 	__u64 segment_ns;
 	__u64 heard_ns; /* from the other direction */
 	__u32 ack_capture_point;
-	__u32 reads_unanswered;
-	__u32 msns[RSCOPE_QUEUES]; /* the latest on each queue, or 0 */
 	__u16 ack_id;
-	__u16 terminate_cause;
-	__u8 mpa_role;
-	__u8 mpa_flags;
-	__u8 mpa_revision;
-	__u8 peer_mpa_flags;
 	bool ended;
-	bool loss_signalled;
-	bool reads_out_of_sync; /* the timers no longer line up with the Read Requests outstanding
-				 */
-	bool in_read_response;
+
+	/* What was lost, and does resending get anywhere? */
+	bool loss_signalled;   /* by a duplicate ACK or a SACK */
+	__u64 recovery_end;    /* that holds until this is acknowledged */
+	__u64 first_large_end; /* RSCOPE_LARGE_BYTES into the first segment that has as many */
 	struct rscope_stall stall;
 	struct rscope_tcp_hole holes[RSCOPE_TCP_HOLES];
+
+	/* Where is the next FPDU, and what did the MPA frames agree? */
 	struct rscope_framer framer;
+	struct {
+		__u8 role;
+		__u8 revision;
+		__u8 flags;
+		__u8 peer_flags;
+	} mpa;
+
+	/* What have its messages said? */
+	struct {
+		__u32 msns[RSCOPE_QUEUES]; /* the latest on each queue, or 0 */
+		__u32 reads_outstanding;
+		bool reads_out_of_sync; /* @read_timers no longer line up with those */
+		bool in_read_response;
+		__u16 terminate_cause;
+	} rdmap;
+
+	/* What has been counted and timed? */
 	struct rscope_tally tally;
 	struct rscope_copies copies;
 	struct rscope_timers timers;

@@ -34,17 +34,17 @@ RSCOPE_INLINE void rscope_open_stream(struct rscope_stream *stream,
 	stream->next = position;
 	stream->acked = position;
 	stream->previous_segment = 0;
-	stream->recovering_until = 0;
+	stream->recovery_end = 0;
 	stream->first_large_end = 0;
-	stream->reads_unanswered = 0;
-	stream->reads_out_of_sync = !negotiated;
-	stream->in_read_response = false;
+	stream->rdmap.reads_outstanding = 0;
+	stream->rdmap.reads_out_of_sync = !negotiated;
+	stream->rdmap.in_read_response = false;
 	stream->ended = false;
-	stream->mpa_role = packet->tcp.mpa_role;
-	stream->mpa_flags = negotiated ? packet->tcp.mpa_flags : 0;
-	stream->mpa_revision = negotiated ? packet->tcp.mpa_revision : 0;
+	stream->mpa.role = packet->tcp.mpa_role;
+	stream->mpa.flags = negotiated ? packet->tcp.mpa_flags : 0;
+	stream->mpa.revision = negotiated ? packet->tcp.mpa_revision : 0;
 	stream->stall = (struct rscope_stall){ 0 };
-	__builtin_memset(stream->msns, 0, sizeof(stream->msns));
+	__builtin_memset(stream->rdmap.msns, 0, sizeof(stream->rdmap.msns));
 	__builtin_memset(stream->holes, 0, sizeof(stream->holes));
 	__builtin_memset(&stream->framer, 0, sizeof(stream->framer));
 	stream->framer.framing = negotiated ? RSCOPE_FRAMING_KNOWN : RSCOPE_FRAMING_SEEKING;
@@ -92,9 +92,9 @@ RSCOPE_INLINE void rscope_plan_walk(struct rscope_walk *walk, const struct rscop
 	walk->end = to - stream->start;
 	walk->frame_offset = packet->payload_offset + (from - segment);
 	walk->at_segment_start = from == segment;
-	walk->markers = stream->peer_mpa_flags & RSCOPE_MPA_MARKERS;
+	walk->markers = stream->mpa.peer_flags & RSCOPE_MPA_MARKERS;
 	/* FPDUs are whole words, but only the MPA frame shows where the first word starts. */
-	walk->stride = stream->mpa_role ? sizeof(__be32) : 1;
+	walk->stride = stream->mpa.role ? sizeof(__be32) : 1;
 }
 
 RSCOPE_INLINE void rscope_new_segment(struct rscope_stream *stream,
@@ -325,7 +325,7 @@ RSCOPE_INLINE void rscope_acknowledge_stream(struct rscope_stream *stream,
 	if (position > stream->acked) {
 		stream->acked = position;
 		stream->ack_capture_point = packet->capture_point;
-		if (position >= stream->recovering_until)
+		if (position >= stream->recovery_end)
 			stream->loss_signalled = false;
 		rscope_settle_holes(stream);
 		rscope_timers_pass(&stream->timers, position & RSCOPE_24_BITS);
@@ -335,7 +335,7 @@ RSCOPE_INLINE void rscope_acknowledge_stream(struct rscope_stream *stream,
 	}
 	if ((repeated || packet->tcp.selective_ack) && position < stream->next) {
 		stream->loss_signalled = true;
-		stream->recovering_until = stream->next;
+		stream->recovery_end = stream->next;
 	}
 }
 
@@ -355,7 +355,7 @@ RSCOPE_STAGE int rscope_apply_to_peer(const struct rscope_packet *packet)
 	rscope_lock(&peer->lock);
 	peer->heard_ns = packet->arrival.now;
 	if (packet->tcp.mpa_role)
-		peer->peer_mpa_flags = packet->tcp.mpa_flags;
+		peer->mpa.peer_flags = packet->tcp.mpa_flags;
 	if (packet->tcp.flags & RSCOPE_TCP_CONTROL)
 		peer->ended = true;
 	if (peer->next && packet->tcp.flags & RSCOPE_TCP_ACK)

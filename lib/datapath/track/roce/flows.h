@@ -68,8 +68,8 @@ RSCOPE_STAGE int rscope_inherit_pairing(const struct rscope_packet *packet)
 	if (!qp->pairing && !qp->tally.counts[RSCOPE_RESTARTS]) {
 		rscope_pair(qp, path->responder_qpn, RSCOPE_PAIRED_BY_CM, packet->arrival.now);
 		qp->agreed = path->agreed;
-		if (!qp->sequence.mtu)
-			qp->sequence.mtu = path->agreed.mtu;
+		if (!qp->sequence.sizes.mtu)
+			qp->sequence.sizes.mtu = path->agreed.mtu;
 		rscope_close_read(&qp->sequence);
 	}
 	rscope_unlock(&qp->lock);
@@ -164,7 +164,7 @@ RSCOPE_INLINE bool rscope_accepts(struct rscope_qp *qp, const struct rscope_pack
 		return true;
 	/* It answers what this QP never sent, and there were others that might have. */
 	if (rscope_had_rivals(qp->pairing) && position > sequence->next - 1 &&
-	    !sequence->open_read) {
+	    !sequence->reads.open) {
 		rscope_unpair(qp);
 		return false;
 	}

@@ -124,7 +124,7 @@ RSCOPE_INLINE void rscope_weigh(struct rscope_search *search, const struct rscop
 		return;
 	}
 	/* What it sent before the capture began is unknown, so there is no lower bound. */
-	if (position >= sequence->next && !(search->read_response && sequence->open_read)) {
+	if (position >= sequence->next && !(search->read_response && sequence->reads.open)) {
 		search->found.ruled_out_bits |= rscope_candidate_bit(qpn);
 		return;
 	}

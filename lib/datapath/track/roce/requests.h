@@ -35,9 +35,9 @@ RSCOPE_INLINE void rscope_time_request(struct rscope_qp *qp, const struct rscope
 RSCOPE_INLINE void rscope_note_size(struct rscope_sequence *sequence,
 				    const struct rscope_packet *packet, __u64 position)
 {
-	if (packet->payload_bytes > sequence->largest_request) {
-		sequence->largest_request = packet->payload_bytes;
-		sequence->largest_at = position;
+	if (packet->payload_bytes > sequence->sizes.largest_request) {
+		sequence->sizes.largest_request = packet->payload_bytes;
+		sequence->sizes.largest_at = position;
 	}
 }
 
@@ -46,28 +46,28 @@ RSCOPE_INLINE void rscope_new_request(struct rscope_qp *qp, const struct rscope_
 {
 	struct rscope_sequence *sequence = &qp->sequence;
 	__u64 expected = sequence->next, now = packet->arrival.now;
-	bool gap = position > expected && !sequence->open_read;
+	bool gap = position > expected && !sequence->reads.open;
 
 	rscope_confirm_late(qp);
 	rscope_settle_aged(qp, &sequence->skipped_requests, now);
 	rscope_advance(sequence, expected, position + (span ? span : 1));
 	/* A NAK's round of resending has run on into new requests, and its end never came. */
-	if (sequence->asks && sequence->previous_request >= sequence->asked_from)
+	if (sequence->pending.naks && sequence->previous_request >= sequence->recovery.nak_position)
 		rscope_mark_not_resent(sequence, sequence->previous_request + 1, expected);
 	if (gap) {
 		rscope_note(&qp->tally, RSCOPE_PSN_GAPS, RSCOPE_SIGN_GAP, now);
 		rscope_mark_skipped(sequence, expected, position);
-		sequence->plain_end = position;
+		sequence->reads.from = position;
 		/* Nothing that UC sends afterwards tells the network's losses from the capture's.
 		 */
 		if (rscope_is_reliable(packet->transport))
 			rscope_holes_add(&sequence->skipped_requests, expected, position, now);
 	}
 	sequence->resending = false;
-	sequence->open_read = span ? 0 : position;
-	sequence->open_read_bytes = packet->roce.read_bytes;
+	sequence->reads.open = span ? 0 : position;
+	sequence->reads.open_bytes = packet->roce.read_bytes;
 	if (packet->roce.operation != RSCOPE_OP_READ_REQUEST)
-		sequence->plain_end = sequence->next;
+		sequence->reads.from = sequence->next;
 	rscope_note_size(sequence, packet, position);
 	rscope_time_request(qp, packet, position);
 }
@@ -81,15 +81,15 @@ RSCOPE_INLINE void rscope_begin_resend(struct rscope_qp *qp, const struct rscope
 	__u64 now = packet->arrival.now;
 	bool not_ready = false;
 
-	if (position < sequence->read_hole_end) {
+	if (position < sequence->recovery.implied_nak_end) {
 		rscope_note(tally, RSCOPE_READ_LOSSES, RSCOPE_SIGN_LOSS, now);
-	} else if (sequence->asks && position < sequence->asked_end) {
-		sequence->asks--;
-		not_ready = sequence->asked_by_rnr;
+	} else if (sequence->pending.naks && position < sequence->recovery.end) {
+		sequence->pending.naks--;
+		not_ready = sequence->recovery.nak_was_rnr;
 	} else {
 		rscope_note(tally, RSCOPE_TIMEOUTS, RSCOPE_SIGN_TIMEOUT, now);
 		tally->counts[RSCOPE_TIMEOUTS_ANSWERED] += position < sequence->acked;
-		sequence->asks = 0;
+		sequence->pending.naks = 0;
 	}
 	if (!not_ready) {
 		rscope_stall_note(&sequence->stall, position, sequence->next, now);
@@ -100,8 +100,8 @@ RSCOPE_INLINE void rscope_begin_resend(struct rscope_qp *qp, const struct rscope
 				packet->roce.read_bytes_known ? packet->roce.read_bytes : ~0U;
 	}
 	sequence->resending = true;
-	sequence->read_hole_end = 0;
-	sequence->asked_end = sequence->next;
+	sequence->recovery.implied_nak_end = 0;
+	sequence->recovery.end = sequence->next;
 	rscope_holes_rewind(&sequence->skipped_requests, position);
 	rscope_holes_rewind(&sequence->skipped_responses, position);
 	rscope_timers_cancel(&qp->timers);
@@ -122,8 +122,8 @@ RSCOPE_INLINE void rscope_fill_hole(struct rscope_qp *qp, const struct rscope_pa
 	struct rscope_sequence *sequence = &qp->sequence;
 	struct rscope_psn_holes *skipped = &sequence->skipped_requests;
 	__u32 depth = sequence->next - 1 - position;
-	bool asked = position < sequence->asked_end ||
-		     (sequence->asks && position >= sequence->asked_from);
+	bool asked = position < sequence->recovery.end ||
+		     (sequence->pending.naks && position >= sequence->recovery.nak_position);
 
 	if (rscope_holes_covers(skipped, position))
 		rscope_holes_fill(skipped, position, span);
@@ -138,8 +138,9 @@ RSCOPE_INLINE void rscope_fill_hole(struct rscope_qp *qp, const struct rscope_pa
 	} else {
 		if (position != sequence->previous_request + 1)
 			rscope_confirm_late(qp);
-		sequence->late++;
-		sequence->late_depth = rscope_max(sequence->late_depth, depth);
+		sequence->pending.fills++;
+		sequence->reordering.pending_depth =
+			rscope_max(sequence->reordering.pending_depth, depth);
 	}
 }
 
@@ -177,11 +178,11 @@ RSCOPE_INLINE void rscope_old_request(struct rscope_qp *qp, const struct rscope_
 
 	if (position <= sequence->previous_request)
 		sequence->resending = false;
-	sequence->rnr_pending = false;
+	sequence->recovery.rnr_waiting = false;
 	if (!sequence->resending && (rscope_is_missing(sequence, position) ||
 				     rscope_is_straggler(sequence, packet, position))) {
 		rscope_fill_hole(qp, packet, position, span);
-		if (position < sequence->asked_end || sequence->asks)
+		if (position < sequence->recovery.end || sequence->pending.naks)
 			rscope_mark_not_resent(sequence, rscope_round_unseen_from(qp, position),
 					       position);
 	} else if (position < sequence->first && packet->arrival.now < sequence->request_ns) {
@@ -192,8 +193,8 @@ RSCOPE_INLINE void rscope_old_request(struct rscope_qp *qp, const struct rscope_
 	} else {
 		/* Fills that run straight on into a repeat were the start of this resend. */
 		if (position == sequence->previous_request + 1) {
-			qp->tally.counts[RSCOPE_RETRANSMITTED] += sequence->late;
-			sequence->late = sequence->late_depth = 0;
+			qp->tally.counts[RSCOPE_RETRANSMITTED] += sequence->pending.fills;
+			sequence->pending.fills = sequence->reordering.pending_depth = 0;
 		}
 		rscope_confirm_late(qp);
 		qp->tally.counts[RSCOPE_RETRANSMITTED]++;
@@ -217,7 +218,7 @@ RSCOPE_INLINE void rscope_sequence_request(struct rscope_qp *qp, const struct rs
 	rscope_learn_mtu(sequence, packet);
 	span = rscope_request_span(sequence, packet);
 	/* A packet from an earlier round of sending starts nothing. */
-	if (overtaken && position < sequence->asked_end) {
+	if (overtaken && position < sequence->recovery.end) {
 		qp->tally.counts[RSCOPE_RETRANSMITTED]++;
 		return;
 	}

@@ -14,8 +14,8 @@ RSCOPE_INLINE void rscope_acknowledge(struct rscope_qp *qp, __u64 end, __u64 now
 	sequence->acked = end;
 	rscope_settle(qp, &sequence->skipped_requests, end, now);
 	/* A resend that was on its way when the hole was filled has come by now. */
-	if (end > sequence->asked_end + RSCOPE_MISSING_WINDOW)
-		sequence->asks = 0;
+	if (end > sequence->recovery.end + RSCOPE_MISSING_WINDOW)
+		sequence->pending.naks = 0;
 }
 
 /* A sequence or RNR NAK acknowledges what is before @position, and asks for the rest again. */
@@ -26,24 +26,25 @@ RSCOPE_INLINE void rscope_ask_again(struct rscope_qp *qp, __u64 position, bool n
 	rscope_holes_rewind(&sequence->skipped_requests, position);
 	rscope_acknowledge(qp, position, now);
 	rscope_timers_cancel(&qp->timers);
-	if (sequence->asks < RSCOPE_MAX_ASKS)
-		sequence->asks++;
-	if (position != sequence->asked_from)
-		sequence->rnr_naks = 0;
-	sequence->rnr_naks += not_ready;
-	sequence->rnr_pending |= not_ready;
-	sequence->asked_by_rnr = not_ready;
-	sequence->asked_from = position;
-	sequence->asked_end = rscope_max(sequence->next, position + 1);
+	if (sequence->pending.naks < RSCOPE_MAX_PENDING_NAKS)
+		sequence->pending.naks++;
+	if (position != sequence->recovery.nak_position)
+		sequence->recovery.rnr_naks = 0;
+	sequence->recovery.rnr_naks += not_ready;
+	sequence->recovery.rnr_waiting |= not_ready;
+	sequence->recovery.nak_was_rnr = not_ready;
+	sequence->recovery.nak_position = position;
+	sequence->recovery.end = rscope_max(sequence->next, position + 1);
 }
 
 /* The requester went on to new data without resending the packet before, yet that is accepted. */
 RSCOPE_INLINE bool rscope_shows_selective_repeat(const struct rscope_sequence *sequence,
 						 __u64 position)
 {
-	return !sequence->resending && sequence->asked_from && position > sequence->asked_from &&
-	       rscope_bit_at(sequence->missing, position - 1) &&
-	       !rscope_bit_at(sequence->unseen, position - 1);
+	return !sequence->resending && sequence->recovery.nak_position &&
+	       position > sequence->recovery.nak_position &&
+	       rscope_bit_at(sequence->missing.this_round, position - 1) &&
+	       !rscope_bit_at(sequence->missing.every_round, position - 1);
 }
 
 /*
@@ -59,9 +60,9 @@ RSCOPE_INLINE void rscope_place_loss(struct rscope_qp *qp, __u64 position)
 		return;
 	if (rscope_in_window(sequence, position - 1) &&
 	    rscope_shows_selective_repeat(sequence, position))
-		sequence->selective = true;
-	if (sequence->selective && rscope_in_window(sequence, position))
-		before = rscope_bit_at(sequence->unseen, position);
+		sequence->recovery.selective = true;
+	if (sequence->recovery.selective && rscope_in_window(sequence, position))
+		before = rscope_bit_at(sequence->missing.every_round, position);
 	else
 		before = rscope_is_missing(sequence, position);
 	if (before)
@@ -82,7 +83,7 @@ RSCOPE_INLINE void rscope_check_read_stream(struct rscope_qp *qp,
 	struct rscope_sequence *sequence = &qp->sequence;
 	struct rscope_psn_holes *skipped = &sequence->skipped_responses;
 	bool read = packet->roce.operation == RSCOPE_OP_READ_RESPONSE;
-	bool inside_read = sequence->in_read_response || (read && !packet->roce.first);
+	bool inside_read = sequence->reads.in_response || (read && !packet->roce.first);
 	__u64 now = packet->arrival.now;
 
 	rscope_settle_aged(qp, skipped, now);
@@ -90,27 +91,29 @@ RSCOPE_INLINE void rscope_check_read_stream(struct rscope_qp *qp,
 		return;
 	if (position > sequence->acked) {
 		/* The end of a repeated READ is missing, which skips no new PSN. */
-		if (sequence->in_repeated_read)
-			sequence->read_hole_end = position;
+		if (sequence->reads.in_repeat)
+			sequence->recovery.implied_nak_end = position;
 		if (!inside_read && !passed_read &&
-		    !(read && sequence->plain_end <= sequence->acked))
+		    !(read && sequence->reads.from <= sequence->acked))
 			return;
 		rscope_note(&qp->tally, RSCOPE_PSN_GAPS, RSCOPE_SIGN_GAP, now);
 		/* What has been asked for again is neither the capture's loss nor, later, late. */
-		if (position > sequence->asked_end)
-			rscope_holes_add(skipped, rscope_max(sequence->acked, sequence->asked_end),
+		if (position > sequence->recovery.end)
+			rscope_holes_add(skipped,
+					 rscope_max(sequence->acked, sequence->recovery.end),
 					 position, now);
-		sequence->read_hole_end = position;
+		sequence->recovery.implied_nak_end = position;
 	} else if (read && position < sequence->acked && rscope_holes_covers(skipped, position)) {
 		rscope_holes_fill(skipped, position, 1);
 		if (now < qp->tally.last_ns)
 			qp->tally.counts[RSCOPE_CAPTURE_REORDERED]++;
 		else
 			rscope_note_reordered(qp, 1, sequence->acked - 1 - position, now);
-	} else if (read && (inside_read || sequence->in_repeated_read) &&
-		   position > sequence->previous_response + 1 && position <= sequence->asked_end) {
+	} else if (read && (inside_read || sequence->reads.in_repeat) &&
+		   position > sequence->previous_response + 1 &&
+		   position <= sequence->recovery.end) {
 		/* The responses to a repeated READ have a hole too. */
-		sequence->read_hole_end = position;
+		sequence->recovery.implied_nak_end = position;
 	}
 }
 
@@ -118,15 +121,15 @@ RSCOPE_INLINE void rscope_note_read_response(struct rscope_sequence *sequence,
 					     const struct rscope_packet *packet, __u64 position)
 {
 	rscope_learn_mtu(sequence, packet);
-	if (packet->payload_bytes > sequence->largest_response)
-		sequence->largest_response = packet->payload_bytes;
+	if (packet->payload_bytes > sequence->sizes.largest_response)
+		sequence->sizes.largest_response = packet->payload_bytes;
 	rscope_close_read(sequence);
 	/* With no span to go by, the responses show how far the READ reaches. */
-	if (sequence->open_read && position >= sequence->open_read) {
+	if (sequence->reads.open && position >= sequence->reads.open) {
 		if (position >= sequence->next)
 			rscope_advance(sequence, sequence->next, position + 1);
 		if (packet->roce.last)
-			sequence->open_read = 0;
+			sequence->reads.open = 0;
 	}
 }
 
@@ -139,7 +142,8 @@ RSCOPE_INLINE void rscope_end_silence(struct rscope_sequence *sequence, __u64 po
 	if (stall->silent_rounds && !stall->answered_after_ns)
 		stall->answered_after_ns = rscope_elapsed(stall->since_ns, now);
 	else if (position < sequence->acked && position >= stall->position)
-		sequence->slowest_ns = rscope_max(sequence->slowest_ns, stall->answered_after_ns);
+		sequence->recovery.slowest_ns =
+			rscope_max(sequence->recovery.slowest_ns, stall->answered_after_ns);
 	stall->silent_rounds = 0;
 }
 
@@ -175,9 +179,9 @@ RSCOPE_INLINE __u64 rscope_sequence_response(struct rscope_qp *qp,
 	if (read)
 		rscope_note_read_response(sequence, packet, position);
 	if (position >= sequence->acked)
-		sequence->in_read_response = read && !packet->roce.last;
+		sequence->reads.in_response = read && !packet->roce.last;
 	if (read || position >= sequence->acked)
-		sequence->in_repeated_read = position < sequence->acked && !packet->roce.last;
+		sequence->reads.in_repeat = position < sequence->acked && !packet->roce.last;
 	sequence->previous_response = position;
 	rscope_acknowledge(qp, position + 1, now);
 	return rtt_ns;

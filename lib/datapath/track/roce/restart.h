@@ -23,7 +23,7 @@ RSCOPE_INLINE bool rscope_is_new_connection(const struct rscope_qp *qp,
 		return false;
 	/* A sender that picks a path for each message may start one with a packet that overtook. */
 	if (position > sequence->next)
-		return !sequence->open_read &&
+		return !sequence->reads.open &&
 		       ((new_port && position - sequence->next > RSCOPE_MISSING_WINDOW) ||
 			(position - sequence->next > RSCOPE_FAR_PSNS &&
 			 quiet_ns > RSCOPE_PAUSED_NS));
@@ -63,21 +63,21 @@ RSCOPE_INLINE void rscope_watch_for_jump(struct rscope_qp *qp, const struct rsco
 	struct rscope_sequence *sequence = &qp->sequence;
 	struct rscope_jump *jump = &sequence->jump;
 
-	if (sequence->jumped) {
-		sequence->jumped = position > jump->position;
-	} else if (sequence->msn && packet->roce.first && !sequence->late &&
+	if (sequence->pending.jump) {
+		sequence->pending.jump = position > jump->position;
+	} else if (sequence->msn && packet->roce.first && !sequence->pending.fills &&
 		   !sequence->stall.silent_rounds &&
 		   (position > sequence->next || position < sequence->acked) &&
 		   rscope_elapsed(sequence->request_ns, packet->arrival.now) >
 			   RSCOPE_RECONNECT_NS) {
-		sequence->jumped = true;
+		sequence->pending.jump = true;
 		jump->position = position;
 		jump->ns = packet->arrival.now;
 		jump->messages = 0;
 #define RSCOPE_KEEP(index, counter) (jump->counts[index] = qp->tally.counts[counter])
 		rscope_for_each_jump_counter(RSCOPE_KEEP);
 	}
-	if (sequence->jumped) {
+	if (sequence->pending.jump) {
 		jump->messages += packet->roce.last;
 		jump->reading = packet->roce.operation == RSCOPE_OP_READ_REQUEST;
 	}
@@ -116,10 +116,10 @@ RSCOPE_INLINE void rscope_judge_jump(struct rscope_qp *qp, const struct rscope_p
 	__u64 sent = sequence->previous_request - jump->position, request_ns = sequence->request_ns;
 	bool reading = jump->reading;
 
-	if (!sequence->jumped || !packet->roce.msn ||
+	if (!sequence->pending.jump || !packet->roce.msn ||
 	    rscope_position(sequence, packet->roce.psn) < jump->position)
 		return;
-	sequence->jumped = false;
+	sequence->pending.jump = false;
 	if (packet->roce.msn >= sequence->msn || packet->roce.msn - 1 > jump->messages)
 		return;
 	rscope_take_back_jump(&qp->tally, jump);
@@ -129,7 +129,7 @@ RSCOPE_INLINE void rscope_judge_jump(struct rscope_qp *qp, const struct rscope_p
 	rscope_sequence_open(sequence, jump->position & RSCOPE_24_BITS, 0, jump->ns);
 	qp->paired_at = sequence->first;
 	sequence->previous_request = sequence->first + sent;
-	sequence->next = sequence->plain_end = sequence->previous_request + 1;
-	sequence->open_read = reading ? sequence->previous_request : 0;
+	sequence->next = sequence->reads.from = sequence->previous_request + 1;
+	sequence->reads.open = reading ? sequence->previous_request : 0;
 	sequence->request_ns = request_ns;
 }

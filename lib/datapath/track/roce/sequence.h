@@ -8,7 +8,7 @@
 #define RSCOPE_RESEND_HORIZON_NS (5 * RSCOPE_SECOND)
 
 /* More NAKs than this before any resend are not each going to get one. */
-#define RSCOPE_MAX_ASKS 4
+#define RSCOPE_MAX_PENDING_NAKS 4
 
 /* A sender that is this quiet has nothing on its way, and no backlog that a capture could miss. */
 #define RSCOPE_PAUSED_NS (10 * RSCOPE_MS)
@@ -23,7 +23,7 @@ RSCOPE_INLINE void rscope_sequence_open(struct rscope_sequence *sequence, __u32 
 	sequence->first = position;
 	sequence->next = position;
 	sequence->acked = position;
-	sequence->mtu = mtu;
+	sequence->sizes.mtu = mtu;
 	sequence->opened_ns = now;
 }
 
@@ -42,10 +42,12 @@ RSCOPE_INLINE void rscope_mark(struct rscope_sequence *sequence, __u64 start, __
 		__u64 bits = rscope_min(end - start, 64 - start % 64);
 		__u64 mask = ~0ULL >> (64 - bits) << start % 64;
 
-		sequence->missing[word] = (sequence->missing[word] & ~mask) | (missing ? mask : 0);
+		sequence->missing.this_round[word] =
+			(sequence->missing.this_round[word] & ~mask) | (missing ? mask : 0);
 		if (in_every_round)
-			sequence->unseen[word] =
-				(sequence->unseen[word] & ~mask) | (missing ? mask : 0);
+			sequence->missing.every_round[word] =
+				(sequence->missing.every_round[word] & ~mask) |
+				(missing ? mask : 0);
 		start += bits;
 	}
 }
@@ -69,7 +71,7 @@ RSCOPE_INLINE bool rscope_is_missing(const struct rscope_sequence *sequence, __u
 {
 	if (!rscope_in_window(sequence, position))
 		return rscope_holes_covers(&sequence->skipped_requests, position);
-	return rscope_bit_at(sequence->missing, position);
+	return rscope_bit_at(sequence->missing.this_round, position);
 }
 
 /*
@@ -80,15 +82,15 @@ RSCOPE_INLINE void rscope_settle_older(struct rscope_qp *qp, struct rscope_psn_h
 				       __u64 now)
 {
 	struct rscope_sequence *sequence = &qp->sequence;
-	bool early =
-		holes->start < sequence->first + RSCOPE_MISSING_WINDOW + 2ULL * sequence->depth;
+	bool early = holes->start <
+		     sequence->first + RSCOPE_MISSING_WINDOW + 2ULL * sequence->reordering.depth;
 	__u64 missed = rscope_holes_take_older(holes, now);
 
-	if (early && sequence->depth)
+	if (early && sequence->reordering.depth)
 		return;
 	qp->tally.counts[RSCOPE_CAPTURE_MISSED] += missed;
 	if (early)
-		sequence->early_missed += rscope_min(missed, RSCOPE_MISSING_WINDOW);
+		sequence->reordering.early_missed += rscope_min(missed, RSCOPE_MISSING_WINDOW);
 }
 
 /* Settles the holes below @end. */
@@ -114,9 +116,9 @@ RSCOPE_INLINE void rscope_note_reordered(struct rscope_qp *qp, __u32 packets, __
 
 	rscope_note(&qp->tally, RSCOPE_REORDERED, RSCOPE_SIGN_REORDERING, now);
 	qp->tally.counts[RSCOPE_REORDERED] += packets - 1;
-	sequence->depth = rscope_max(sequence->depth, depth);
-	qp->tally.counts[RSCOPE_CAPTURE_MISSED] -= sequence->early_missed;
-	sequence->early_missed = 0;
+	sequence->reordering.depth = rscope_max(sequence->reordering.depth, depth);
+	qp->tally.counts[RSCOPE_CAPTURE_MISSED] -= sequence->reordering.early_missed;
+	sequence->reordering.early_missed = 0;
 }
 
 /* Holes were filled and no resend followed on: the packets had been overtaken. */
@@ -124,19 +126,20 @@ RSCOPE_INLINE void rscope_confirm_late(struct rscope_qp *qp)
 {
 	struct rscope_sequence *sequence = &qp->sequence;
 
-	if (!sequence->late)
+	if (!sequence->pending.fills)
 		return;
-	rscope_note_reordered(qp, sequence->late, sequence->late_depth, sequence->request_ns);
-	sequence->late = sequence->late_depth = 0;
+	rscope_note_reordered(qp, sequence->pending.fills, sequence->reordering.pending_depth,
+			      sequence->request_ns);
+	sequence->pending.fills = sequence->reordering.pending_depth = 0;
 }
 
 /* The PSNs that a READ of @bytes takes, or 0 if that depends on an MTU that is not known yet. */
 RSCOPE_INLINE __u32 rscope_read_span(const struct rscope_sequence *sequence, __u32 bytes)
 {
-	if (bytes <= RSCOPE_MIN_MTU || bytes <= sequence->largest_request ||
-	    bytes <= sequence->largest_response)
+	if (bytes <= RSCOPE_MIN_MTU || bytes <= sequence->sizes.largest_request ||
+	    bytes <= sequence->sizes.largest_response)
 		return 1;
-	return sequence->mtu ? (bytes - 1) / sequence->mtu + 1 : 0;
+	return sequence->sizes.mtu ? (bytes - 1) / sequence->sizes.mtu + 1 : 0;
 }
 
 RSCOPE_INLINE void rscope_advance(struct rscope_sequence *sequence, __u64 start, __u64 end)
@@ -151,9 +154,9 @@ RSCOPE_INLINE void rscope_learn_mtu(struct rscope_sequence *sequence,
 {
 	__u32 bytes = packet->payload_bytes;
 
-	if (!packet->roce.last && bytes != sequence->mtu && bytes >= RSCOPE_MIN_MTU &&
+	if (!packet->roce.last && bytes != sequence->sizes.mtu && bytes >= RSCOPE_MIN_MTU &&
 	    bytes <= RSCOPE_MAX_MTU && !(bytes & (bytes - 1)))
-		sequence->mtu = bytes;
+		sequence->sizes.mtu = bytes;
 }
 
 /* Gives the latest READ its span, if what has been learnt since settles it. */
@@ -161,14 +164,14 @@ RSCOPE_INLINE void rscope_close_read(struct rscope_sequence *sequence)
 {
 	__u32 span;
 
-	if (!sequence->open_read || !sequence->open_read_bytes)
+	if (!sequence->reads.open || !sequence->reads.open_bytes)
 		return;
-	span = rscope_read_span(sequence, sequence->open_read_bytes);
+	span = rscope_read_span(sequence, sequence->reads.open_bytes);
 	if (!span)
 		return;
-	if (sequence->open_read + span > sequence->next)
-		rscope_advance(sequence, sequence->next, sequence->open_read + span);
-	sequence->open_read = 0;
+	if (sequence->reads.open + span > sequence->next)
+		rscope_advance(sequence, sequence->next, sequence->reads.open + span);
+	sequence->reads.open = 0;
 }
 
 /*
@@ -180,10 +183,11 @@ RSCOPE_INLINE void rscope_sequence_close(struct rscope_qp *qp)
 	struct rscope_sequence *sequence = &qp->sequence;
 
 	rscope_confirm_late(qp);
-	if (qp->tally.counts[RSCOPE_RETRANSMITTED] || sequence->asks || sequence->depth)
+	if (qp->tally.counts[RSCOPE_RETRANSMITTED] || sequence->pending.naks ||
+	    sequence->reordering.depth)
 		return;
 	qp->tally.counts[RSCOPE_CAPTURE_MISSED] +=
 		sequence->skipped_requests.count + sequence->skipped_responses.count;
-	if (sequence->acked > sequence->next && !sequence->open_read)
+	if (sequence->acked > sequence->next && !sequence->reads.open)
 		qp->tally.counts[RSCOPE_CAPTURE_MISSED] += sequence->acked - sequence->next;
 }

@@ -49,49 +49,83 @@ struct rscope_jump {
 #define RSCOPE_MISSING_WINDOW 256
 #define RSCOPE_MISSING_WORDS (RSCOPE_MISSING_WINDOW / 64)
 
-/* One connection's sequence. Positions are PSNs widened to 64 bits, so that they never wrap. */
+/*
+ * One connection's sequence. Positions are PSNs widened to 64 bits, so that they never wrap, and
+ * an "end" is the position past the last. A round is one pass of the requester over its PSNs: it
+ * starts another each time that it goes back to retry.
+ *
+ * A steady packet touches nothing after the start of @stall, which keeps it to few cache lines.
+ */
 struct rscope_sequence {
-	/* What a steady packet touches comes first, in as few cache lines as can be. */
+	/* Which PSNs are outstanding? Those from @acked up to @next. */
 	__u64 next;  /* past the highest request */
 	__u64 acked; /* past the highest response */
+
+	/* What came last? */
 	__u64 previous_request;
 	__u64 previous_response;
 	__u64 request_ns;
-	__u64 plain_end;       /* past the highest request not known to be a READ */
-	__u64 open_read;       /* the latest request, if it is a READ whose span is unknown */
-	__u32 open_read_bytes; /* 0 if the capture cut it off */
-	__u32 late;	       /* fills of holes that may yet prove to be the start of a resend */
-	__u32 msn;	       /* of the latest response, as the packet has it */
-	__u16 mtu;
-	__u16 newest_id;
-	__u16 largest_request;
-	__u16 largest_response;
-	__u8 asks; /* NAKs that no resend has followed yet */
-	bool asked_by_rnr;
-	bool resending;
-	bool in_read_response; /* the highest response was not the last of its READ */
-	bool in_repeated_read; /* nor was the latest, which was below that */
-	bool jumped;
+	__u32 msn;	 /* the responder's, plus one; 0 until it has sent one */
+	__u16 newest_id; /* the IPv4 id of the request that was sent last */
+	bool resending;	 /* that request was part of a retry */
 	bool ports_vary; /* within this connection, so a new source port means nothing */
-	bool selective;	 /* the responder keeps what comes after a hole */
-	__u64 missing[RSCOPE_MISSING_WORDS]; /* a ring of bits: not seen in this round */
-	__u64 unseen[RSCOPE_MISSING_WORDS];  /* nor in any other */
+
+	/* How large are its packets? */
+	struct {
+		__u64 largest_at; /* the first request of the largest size */
+		__u16 largest_request;
+		__u16 largest_response;
+		__u16 mtu; /* 0 until known */
+	} sizes;
+
+	/* What is waiting for a later packet to explain it? In a steady flow, nothing. */
+	struct {
+		__u32 fills; /* of holes: they were overtaken, or are the start of a retry */
+		__u8 naks;   /* that no retry has followed yet */
+		bool jump;   /* @jump is in use */
+	} pending;
+
+	/* Where are its READs? Each takes a PSN for every packet of its response. */
+	struct {
+		__u64 from;	  /* all requests from here on are known to be READs */
+		__u64 open;	  /* the latest request, if it is a READ whose span is unknown */
+		__u32 open_bytes; /* 0 if the capture cut it off */
+		bool in_response; /* the highest response was not the last of its READ */
+		bool in_repeat;	  /* nor was the latest, which was below that */
+	} reads;
+
+	/* What has not passed here? A ring of bits for the latest PSNs, and counts for all. */
+	struct {
+		__u64 this_round[RSCOPE_MISSING_WORDS];
+		__u64 every_round[RSCOPE_MISSING_WORDS];
+	} missing;
 	struct rscope_psn_holes skipped_requests;
 	struct rscope_psn_holes skipped_responses;
+
+	/* Why does it retry, and does that get anywhere? */
 	struct rscope_stall stall;
+	struct {
+		__u64 nak_position;    /* what the latest NAK asked for */
+		__u64 end;	       /* below this, a packet that was missing is a resend */
+		__u64 implied_nak_end; /* a response here passed over some of a READ's */
+		__u64 slowest_ns;      /* an answer that resends outran took this long */
+		__u32 rnr_naks;	       /* in a row, for @nak_position */
+		bool rnr_waiting;      /* no resend has followed the latest of those */
+		bool nak_was_rnr;
+		bool selective; /* the responder keeps what comes after a hole */
+	} recovery;
+
+	/* Do its packets overtake each other? */
+	struct {
+		__u32 depth;	     /* the most PSNs that have overtaken a packet */
+		__u32 pending_depth; /* the same, of the pending fills */
+		__u32 early_missed;  /* laid to the capture, though spraying would explain them */
+	} reordering;
+
+	/* Where did this connection start, and is it still the same one? */
 	__u64 first;
-	__u64 asked_from; /* by the latest NAK */
-	__u64 asked_end;  /* below this, a packet that was missing is a resend */
-	__u64 read_hole_end;
-	__u64 doubtful_end; /* below this, responses may be those of a rival that is still unseen */
-	__u64 largest_at;   /* the first request of the largest size */
 	__u64 opened_ns;
-	__u64 slowest_ns;   /* an answer that resends outran took this long */
-	__u32 depth;	    /* the most PSNs that have overtaken a packet */
-	__u32 late_depth;   /* the same, of those that are only late so far */
-	__u32 early_missed; /* laid to the capture, though spraying would explain them */
-	__u32 rnr_naks;	    /* in a row, for asked_from */
-	bool rnr_pending;   /* no resend has followed the latest of those */
+	__u64 doubtful_end; /* below this, responses may be those of a rival that is still unseen */
 	struct rscope_jump jump;
 };
 
@@ -173,7 +207,6 @@ struct rscope_psn_slot {
 struct rscope_psn_bucket {
 	struct bpf_spin_lock lock;
 	__u32 overflowed_until; /* a QP found no slot, so the slots do not show every rival */
-	__s32 label_votes; /* for responses having their requests' source port, less those against
-			    */
+	__s32 label_votes;	/* responses with their requests' source port, less the rest */
 	struct rscope_psn_slot slots[RSCOPE_BUCKET_SLOTS];
 };

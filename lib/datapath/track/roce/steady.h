@@ -43,9 +43,9 @@ RSCOPE_INLINE bool rscope_is_untroubled(const struct rscope_qp *qp)
 {
 	const struct rscope_sequence *sequence = &qp->sequence;
 
-	return qp->pairing &&
-	       !(qp->reconnected | qp->origin.transport | sequence->late | sequence->asks |
-		 sequence->jumped | sequence->skipped_requests.count);
+	return qp->pairing && !(qp->reconnected | qp->origin.transport | sequence->pending.fills |
+				sequence->pending.naks | sequence->pending.jump |
+				sequence->skipped_requests.count);
 }
 
 RSCOPE_INLINE bool rscope_is_fresh(const struct rscope_copies *copies, __u32 psn)
@@ -79,7 +79,7 @@ RSCOPE_INLINE bool rscope_steady_request(const struct rscope_steady_frame *stead
 		return false;
 	sequence = &qp->sequence;
 	rscope_touch(sequence->next);
-	rscope_touch(sequence->late);
+	rscope_touch(sequence->pending.fills);
 	rscope_touch(sequence->skipped_requests);
 	rscope_touch(qp->copies[RSCOPE_REQUEST_SIDE].marked);
 	rscope_touch(qp->copies[RSCOPE_REQUEST_SIDE]
@@ -100,13 +100,15 @@ RSCOPE_INLINE bool rscope_steady_request(const struct rscope_steady_frame *stead
 	rscope_count_steadily(qp, packet, RSCOPE_REQUEST_SIDE);
 	rscope_count_operation(&qp->tally, packet->roce.operation, packet->payload_bytes);
 	rscope_learn_mtu(sequence, packet);
-	sequence->missing[position / 64 % RSCOPE_MISSING_WORDS] &= ~(1ULL << position % 64);
-	sequence->unseen[position / 64 % RSCOPE_MISSING_WORDS] &= ~(1ULL << position % 64);
-	sequence->next = sequence->plain_end = position + 1;
+	sequence->missing.this_round[position / 64 % RSCOPE_MISSING_WORDS] &=
+		~(1ULL << position % 64);
+	sequence->missing.every_round[position / 64 % RSCOPE_MISSING_WORDS] &=
+		~(1ULL << position % 64);
+	sequence->next = sequence->reads.from = position + 1;
 	sequence->previous_request = position;
 	sequence->resending = false;
-	sequence->open_read = 0;
-	sequence->open_read_bytes = 0;
+	sequence->reads.open = 0;
+	sequence->reads.open_bytes = 0;
 	sequence->newest_id = packet->ip_id;
 	sequence->request_ns = rscope_max(sequence->request_ns, packet->arrival.now);
 	rscope_note_size(sequence, packet, position);
@@ -177,9 +179,9 @@ RSCOPE_INLINE bool rscope_steady_ack(const struct rscope_steady_frame *steady,
 	sequence->msn = packet->roce.msn;
 	passed_read = rscope_timers_pass(&qp->timers, psn);
 	rtt_ns = rscope_timers_stop(&qp->timers, psn, packet->arrival.now);
-	if (passed_read | sequence->in_read_response | sequence->in_repeated_read)
+	if (passed_read | sequence->reads.in_response | sequence->reads.in_repeat)
 		rscope_check_read_stream(qp, packet, position, passed_read);
-	sequence->in_read_response = sequence->in_repeated_read = false;
+	sequence->reads.in_response = sequence->reads.in_repeat = false;
 	sequence->previous_response = position;
 	sequence->acked = position + 1;
 	rscope_unlock_with_rtt(qp, key, rtt_ns);
