@@ -70,9 +70,7 @@ RSCOPE_INLINE bool rscope_deduplicate_roce(struct rscope_copies *copies, struct 
 	return rscope_deduplicate(copies, tally, packet, packet->roce.psn, fresh);
 }
 
-/* CNPs are all alike, so one that is seen at a new capture point soon after another is taken as a
- * copy.
- */
+/* CNPs are all alike, so one at a new capture point soon after another is taken as a copy. */
 #define RSCOPE_CNP_COPY_NS (100 * RSCOPE_MS)
 
 struct rscope_cnp_copies {

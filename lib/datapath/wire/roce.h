@@ -11,7 +11,7 @@
 #define RSCOPE_SUBNET_QPN 0
 #define RSCOPE_CM_QPN 1
 
-/* A QP's timeout attribute is an exponent. */
+/* A QP's timeout attribute is an exponent (IBA 9.7.6.1.3). */
 #define RSCOPE_ACK_TIMEOUT_NS(exponent) (4096ULL << (exponent))
 
 #define RSCOPE_LRH_NEXT 0x03
@@ -115,7 +115,7 @@ enum rscope_opcode {
 
 /* Below RSCOPE_RNR_NAK a syndrome is an ACK with a credit count. */
 enum rscope_syndrome {
-	RSCOPE_RNR_NAK = 0x20, /* the low five bits are a timer */
+	RSCOPE_RNR_NAK = 0x20, /* the low five bits are a timer (IBA 9.7.5.2.8) */
 	RSCOPE_NAK_SEQUENCE = 0x60,
 	RSCOPE_NAK_INVALID_REQUEST = 0x61,
 	RSCOPE_NAK_REMOTE_ACCESS = 0x62,
@@ -205,7 +205,10 @@ struct rscope_cm_service {
 /* An RNR retry count that never runs out. */
 #define RSCOPE_RNR_FOR_EVER 7
 
-/* In these, a QP number is in the high 24 bits of its word. The RNR count is for the peer's QP. */
+/*
+ * The REQ, REP, MRA and REJ (IBA tables 106, 110, 107 and 108), after their identifiers. A QP
+ * number is in the high 24 bits of its word. The RNR count is for the peer's QP.
+ */
 struct rscope_cm_req {
 	struct rscope_cm_service service;
 	__u8 guid_and_qkey[16];

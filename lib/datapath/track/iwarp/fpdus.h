@@ -32,7 +32,7 @@ struct rscope_walk {
 	bool at_segment_start;
 };
 
-/* A marker comes first in every 512 bytes of the stream. */
+/* A marker comes first in every 512 bytes of the stream (RFC 5044). */
 RSCOPE_INLINE __u64 rscope_with_markers(const struct rscope_walk *walk, __u64 offset)
 {
 	if (!walk->markers)

@@ -179,7 +179,7 @@ RSCOPE_INLINE void rscope_repeated_segment(struct rscope_stream *stream,
 	if (position > stream->previous_segment)
 		return;
 	rscope_stall_note(&stream->stall, position, stream->next, now);
-	/* Once for the last segment is a probe, which TCP also sends when nothing is wrong. */
+	/* A tail loss probe, which TCP also sends when nothing is wrong (RFC 8985, 7.3). */
 	if (tail && stream->stall.rounds == 1)
 		return;
 	rscope_note(&stream->tally, RSCOPE_TIMEOUTS, RSCOPE_SIGN_TIMEOUT, now);
@@ -250,7 +250,7 @@ RSCOPE_STAGE int rscope_apply_segment(const struct rscope_packet *packet, struct
 		walk->framer = stream->framer;
 		rscope_new_segment(stream, packet, position);
 	} else if (packet->payload_bytes > 1) {
-		/* A keep-alive repeats one byte. */
+		/* A keep-alive may repeat one byte (RFC 1122, 4.2.3.6). */
 		rscope_old_segment(stream, packet, position, walk);
 	}
 	stream->previous_segment = position;
@@ -310,14 +310,22 @@ RSCOPE_INLINE void rscope_settle_holes(struct rscope_stream *stream)
 	}
 }
 
+/* As in RFC 5681, 2, but for the window. A copy that the capture made is no duplicate. */
+RSCOPE_INLINE bool rscope_is_duplicate_ack(const struct rscope_stream *stream,
+					   const struct rscope_packet *packet, __u64 position)
+{
+	bool copy = packet->capture_point != stream->ack_capture_point ||
+		    (packet->ip_id && packet->ip_id == stream->ack_id);
+
+	return position == stream->acked && position < stream->next && !packet->payload_bytes &&
+	       !(packet->tcp.flags & RSCOPE_TCP_CONTROL) && !copy;
+}
+
 RSCOPE_INLINE void rscope_acknowledge_stream(struct rscope_stream *stream,
 					     const struct rscope_packet *packet)
 {
 	__u64 position = rscope_stream_position(stream, packet->tcp.ack);
-	bool repeated = position == stream->acked && position < stream->next &&
-			!packet->payload_bytes && !(packet->tcp.flags & RSCOPE_TCP_CONTROL) &&
-			packet->capture_point == stream->ack_capture_point &&
-			(!packet->ip_id || packet->ip_id != stream->ack_id);
+	bool duplicate = rscope_is_duplicate_ack(stream, packet, position);
 
 	stream->stall.silent_rounds = 0;
 	stream->tally.dscps[RSCOPE_RESPONSE_SIDE] |= 1ULL << (packet->dscp & 63);
@@ -333,7 +341,7 @@ RSCOPE_INLINE void rscope_acknowledge_stream(struct rscope_stream *stream,
 				rscope_timers_stop(&stream->timers, position & RSCOPE_24_BITS,
 						   packet->arrival.now));
 	}
-	if ((repeated || packet->tcp.selective_ack) && position < stream->next) {
+	if ((duplicate || packet->tcp.selective_ack) && position < stream->next) {
 		stream->loss_signalled = true;
 		stream->recovery_end = stream->next;
 	}

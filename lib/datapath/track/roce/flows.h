@@ -8,8 +8,7 @@
 #include "datapath/track/roce/responses.h"
 #include "datapath/track/roce/shortcuts.h"
 
-/* QPs in lockstep on one port never pair. After this many tries, only one response in sixteen
- * searches. */
+/* QPs in lockstep on one port never pair. After this many tries, few responses search. */
 #define RSCOPE_EAGER_SEARCHES 256
 #define RSCOPE_LAZY_SEARCH_STRIDE 16
 
@@ -137,40 +136,68 @@ enum rscope_offer {
 	RSCOPE_IF_NEAR,
 };
 
+/* Whether a response at @position can be this connection's at all. */
+RSCOPE_INLINE bool rscope_is_near(const struct rscope_sequence *sequence, __u64 position)
+{
+	return position + RSCOPE_FAR_PSNS >= sequence->acked &&
+	       position <= sequence->next + RSCOPE_FAR_PSNS;
+}
+
+/* Pairs the QP with the one that the response names. */
+RSCOPE_INLINE void rscope_claim(struct rscope_qp *qp, const struct rscope_packet *packet,
+				__u64 position, __u8 pairing)
+{
+	rscope_pair(qp, packet->key.id, pairing, packet->arrival.now);
+	qp->paired_at = position;
+	qp->sequence.doubtful_end = pairing == RSCOPE_PAIRED_AMONG_RIVALS ? qp->sequence.next : 0;
+}
+
+/* For a QP that is paired with the one that the response names. */
+RSCOPE_INLINE bool rscope_pairing_holds(struct rscope_qp *qp, const struct rscope_packet *packet,
+					__u64 position, __u32 terms)
+{
+	const struct rscope_sequence *sequence = &qp->sequence;
+
+	switch (rscope_check_psn(sequence, position)) {
+	case RSCOPE_PSN_OUTSTANDING:
+		return true;
+	case RSCOPE_PSN_EXPECTED:
+	case RSCOPE_PSN_AHEAD:
+		/* It answers what this QP never sent, and there were others that might have. */
+		if (rscope_had_rivals(qp->pairing) && !sequence->reads.open) {
+			rscope_unpair(qp);
+			return false;
+		}
+		break;
+	case RSCOPE_PSN_ACKED:
+		break;
+	}
+	/* Once the QP is quiet, another connection may have taken over the requester's number. */
+	if (terms == RSCOPE_IF_EXPECTED && rscope_quiet_ns(sequence, packet) >= RSCOPE_SECOND)
+		return false;
+	return rscope_is_near(sequence, position);
+}
+
 RSCOPE_INLINE bool rscope_accepts(struct rscope_qp *qp, const struct rscope_packet *packet,
 				  __u32 terms)
 {
-	const struct rscope_sequence *sequence = &qp->sequence;
-	__u64 position = rscope_position(sequence, packet->roce.psn);
-	bool outstanding = position >= sequence->acked && position < sequence->next;
-	bool near = position + RSCOPE_FAR_PSNS >= sequence->acked &&
-		    position <= sequence->next + RSCOPE_FAR_PSNS;
+	__u64 position = rscope_position(&qp->sequence, packet->roce.psn);
+	/* Before an unpairing can take ACKs back. */
+	bool near = rscope_is_near(&qp->sequence, position);
 
-	if (!sequence->next || qp->reconnected || !rscope_is_reliable(qp->origin.transport))
+	if (!qp->sequence.next || qp->reconnected || !rscope_is_reliable(qp->origin.transport))
 		return false;
+	/* The ports are better evidence than what was inferred. */
 	if (terms == RSCOPE_PAIRED_BY_PORT && rscope_is_inferred(qp->pairing) &&
 	    qp->src_qpn != packet->key.id)
 		rscope_unpair(qp);
-	if (!qp->pairing && terms < RSCOPE_PAIRINGS && near) {
-		rscope_pair(qp, packet->key.id, terms, packet->arrival.now);
-		qp->paired_at = position;
-		qp->sequence.doubtful_end =
-			terms == RSCOPE_PAIRED_AMONG_RIVALS ? sequence->next : 0;
-		return true;
-	}
-	if (!qp->pairing || qp->src_qpn != packet->key.id)
+	if (qp->pairing)
+		return qp->src_qpn == packet->key.id &&
+		       rscope_pairing_holds(qp, packet, position, terms);
+	if (terms >= RSCOPE_PAIRINGS || !near)
 		return false;
-	if (outstanding)
-		return true;
-	/* It answers what this QP never sent, and there were others that might have. */
-	if (rscope_had_rivals(qp->pairing) && position > sequence->next - 1 &&
-	    !sequence->reads.open) {
-		rscope_unpair(qp);
-		return false;
-	}
-	/* Once the QP is quiet, another connection may have taken over the requester's number. */
-	return near && (terms != RSCOPE_IF_EXPECTED ||
-			rscope_elapsed(sequence->request_ns, packet->arrival.now) < RSCOPE_SECOND);
+	rscope_claim(qp, packet, position, terms);
+	return true;
 }
 
 /* Not a stage, since it would be the fourth in a chain that has no stack to spare. */

@@ -4,7 +4,10 @@
 
 #include "datapath/track/roce/holes.h"
 
-/* Longer than the ACK timeouts in common use (4.3 s at 20), so a resend would have come by now. */
+/*
+ * Longer than the ACK timeouts in common use, so a resend would have come by now. An exponent of 20
+ * is 4.3 s (IBA 9.7.6.1.3).
+ */
 #define RSCOPE_RESEND_HORIZON_NS (5 * RSCOPE_SECOND)
 
 /* More NAKs than this before any resend are not each going to get one. */
@@ -30,6 +33,29 @@ RSCOPE_INLINE void rscope_sequence_open(struct rscope_sequence *sequence, __u32 
 RSCOPE_INLINE __u64 rscope_position(const struct rscope_sequence *sequence, __u32 psn)
 {
 	return sequence->next + rscope_psn_distance(psn, sequence->next);
+}
+
+/* Where a PSN stands to those that are outstanding. */
+enum rscope_psn_order {
+	RSCOPE_PSN_ACKED,
+	RSCOPE_PSN_OUTSTANDING,
+	RSCOPE_PSN_EXPECTED,
+	RSCOPE_PSN_AHEAD,
+};
+
+RSCOPE_INLINE enum rscope_psn_order rscope_check_psn(const struct rscope_sequence *sequence,
+						     __u64 position)
+{
+	if (position >= sequence->next)
+		return position == sequence->next ? RSCOPE_PSN_EXPECTED : RSCOPE_PSN_AHEAD;
+	return position >= sequence->acked ? RSCOPE_PSN_OUTSTANDING : RSCOPE_PSN_ACKED;
+}
+
+/* The time since the requester last sent. */
+RSCOPE_INLINE __u64 rscope_quiet_ns(const struct rscope_sequence *sequence,
+				    const struct rscope_packet *packet)
+{
+	return rscope_elapsed(sequence->request_ns, packet->arrival.now);
 }
 
 /* Sets or clears the bits from @start up to @end, as far as the window holds them. */
@@ -122,7 +148,7 @@ RSCOPE_INLINE void rscope_note_reordered(struct rscope_qp *qp, __u32 packets, __
 }
 
 /* Holes were filled and no resend followed on: the packets had been overtaken. */
-RSCOPE_INLINE void rscope_confirm_late(struct rscope_qp *qp)
+RSCOPE_INLINE void rscope_confirm_reordering(struct rscope_qp *qp)
 {
 	struct rscope_sequence *sequence = &qp->sequence;
 
@@ -148,7 +174,7 @@ RSCOPE_INLINE void rscope_advance(struct rscope_sequence *sequence, __u64 start,
 	rscope_mark_seen(sequence, start, end);
 }
 
-/* Every packet of a message but the last carries exactly one MTU. */
+/* Every packet of a message but the last carries exactly one MTU (IBA C9-92). */
 RSCOPE_INLINE void rscope_learn_mtu(struct rscope_sequence *sequence,
 				    const struct rscope_packet *packet)
 {
@@ -182,7 +208,7 @@ RSCOPE_INLINE void rscope_sequence_close(struct rscope_qp *qp)
 {
 	struct rscope_sequence *sequence = &qp->sequence;
 
-	rscope_confirm_late(qp);
+	rscope_confirm_reordering(qp);
 	if (qp->tally.counts[RSCOPE_RETRANSMITTED] || sequence->pending.naks ||
 	    sequence->reordering.depth)
 		return;

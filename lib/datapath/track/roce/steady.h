@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /*
  * The two packets that a healthy QP consists of: the next SEND or WRITE, and an ACK of what is
- * outstanding. Each function either does just what roce.h would, or does nothing and returns false.
- * Every unit test and fuzz target holds them to that.
+ * outstanding. Each function either does just what flows.h would, or does nothing and returns
+ * false. Every unit test and fuzz target holds them to that.
  */
 #pragma once
 
@@ -105,12 +105,10 @@ RSCOPE_INLINE bool rscope_steady_request(const struct rscope_steady_frame *stead
 	sequence->missing.every_round[position / 64 % RSCOPE_MISSING_WORDS] &=
 		~(1ULL << position % 64);
 	sequence->next = sequence->reads.from = position + 1;
-	sequence->previous_request = position;
 	sequence->resending = false;
 	sequence->reads.open = 0;
 	sequence->reads.open_bytes = 0;
-	sequence->newest_id = packet->ip_id;
-	sequence->request_ns = rscope_max(sequence->request_ns, packet->arrival.now);
+	rscope_note_request(sequence, packet, position, false);
 	rscope_note_size(sequence, packet, position);
 	rscope_time_request(qp, packet, position);
 	rscope_note_port(qp, packet);
@@ -180,7 +178,7 @@ RSCOPE_INLINE bool rscope_steady_ack(const struct rscope_steady_frame *steady,
 	passed_read = rscope_timers_pass(&qp->timers, psn);
 	rtt_ns = rscope_timers_stop(&qp->timers, psn, packet->arrival.now);
 	if (passed_read | sequence->reads.in_response | sequence->reads.in_repeat)
-		rscope_check_read_stream(qp, packet, position, passed_read);
+		rscope_check_reads(qp, packet, position, passed_read);
 	sequence->reads.in_response = sequence->reads.in_repeat = false;
 	sequence->previous_response = position;
 	sequence->acked = position + 1;
