@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* The engine's entry: one frame in, tables updated. Its includer defines the frame first, and the
- * seam. */
+/*
+ * The engine's entry: one frame in, tables updated. Its includer defines the frame first, and the
+ * seam.
+ */
 #pragma once
 
 #include "datapath/track/iwarp/datagrams.h"
@@ -77,7 +79,8 @@ RSCOPE_INLINE void rscope_track(const struct rscope_frame *frame, struct rscope_
 	}
 }
 
-/* From @start to @end is as much of an Ethernet frame as can be read in place, which may be none.
+/*
+ * From @start to @end is as much of an Ethernet frame as can be read in place, which may be none.
  */
 RSCOPE_INLINE void rscope_observe(const struct rscope_frame *frame, const __u8 *start,
 				  const __u8 *end)

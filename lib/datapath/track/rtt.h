@@ -87,7 +87,8 @@ RSCOPE_INLINE void rscope_rtts_add(struct rscope_rtts *rtts, __u64 ns)
  */
 #define RSCOPE_TIMERS 64
 
-/* A timer is a 24-bit tag, a flag for READs, and the low bits of the clock (nine minutes' worth).
+/*
+ * A timer is a 24-bit tag, a flag for READs, and the low bits of the clock (nine minutes' worth).
  */
 #define RSCOPE_TIMER_TAG_SHIFT 40
 #define RSCOPE_TIMER_READ (1ULL << 39)

@@ -116,8 +116,10 @@ RSCOPE_INLINE void rscope_read_hosts(const struct rscope_headers *headers, struc
 	}
 }
 
-/* For a packet that rscope_start_packet() has begun. It leaves the hosts to the caller. If the
- * packet is not plain RC, begin it again. */
+/*
+ * For a packet that rscope_start_packet() has begun. It leaves the hosts to the caller. If the
+ * packet is not plain RC, begin it again.
+ */
 RSCOPE_INLINE bool rscope_parse_plain_rc(const struct rscope_headers *headers, const __u8 *end,
 					 struct rscope_packet *packet)
 {

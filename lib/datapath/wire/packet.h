@@ -17,7 +17,8 @@ enum rscope_direction {
 	RSCOPE_EGRESS,
 };
 
-/* Where and when a frame was seen. It has no padding, which clang would fill from unset registers.
+/*
+ * Where and when a frame was seen. It has no padding, which clang would fill from unset registers.
  */
 struct rscope_arrival {
 	__u64 now;

@@ -220,7 +220,8 @@ RSCOPE_INLINE void rscope_note_bth(struct rscope_packet *packet, __be32 qpn, __b
 	packet->roce.ack_requested = rscope_be32(psn) & RSCOPE_BTH_ACK_REQUEST;
 }
 
-/* @room is what follows the BTH, less any header of the transport's own. False if it is malformed.
+/*
+ * @room is what follows the BTH, less any header of the transport's own. False if it is malformed.
  */
 RSCOPE_INLINE bool rscope_note_operation(struct rscope_packet *packet, __u8 flags,
 					 struct rscope_opcode_traits traits, __s32 room)

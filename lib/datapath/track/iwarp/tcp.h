@@ -164,26 +164,49 @@ RSCOPE_INLINE void rscope_fill_stream_hole(struct rscope_stream *stream,
 	}
 }
 
-/* The segment has passed here before, so it was lost further on, or its ACK was lost or late. */
+/* Why a segment that has passed here before comes again. */
+enum rscope_repeat_cause {
+	RSCOPE_REPEAT_SIGNALLED,  /* duplicate ACKs or a SACK show that it was lost further on */
+	RSCOPE_REPEAT_FOLLOWS_ON, /* from the resend before it */
+	RSCOPE_REPEAT_TAIL_PROBE, /* which TCP also sends when nothing is wrong (RFC 8985, 7.3) */
+	RSCOPE_REPEAT_TIMEOUT,	  /* it was lost, or its ACK was lost or late */
+};
+
+RSCOPE_INLINE enum rscope_repeat_cause rscope_repeat_cause(const struct rscope_stream *stream,
+							   const struct rscope_packet *packet,
+							   __u64 position)
+{
+	if (stream->loss_signalled && position >= stream->acked)
+		return RSCOPE_REPEAT_SIGNALLED;
+	if (position > stream->previous_segment)
+		return RSCOPE_REPEAT_FOLLOWS_ON;
+	/* Only the first time that the last segment comes again. */
+	if (position + packet->payload_bytes == stream->next && position != stream->stall.position)
+		return RSCOPE_REPEAT_TAIL_PROBE;
+	return RSCOPE_REPEAT_TIMEOUT;
+}
+
 RSCOPE_INLINE void rscope_repeated_segment(struct rscope_stream *stream,
 					   const struct rscope_packet *packet, __u64 position)
 {
-	bool tail = position + packet->payload_bytes == stream->next;
 	__u64 now = packet->arrival.now;
 
 	stream->tally.counts[RSCOPE_RETRANSMITTED]++;
-	if (stream->loss_signalled && position >= stream->acked) {
+	switch (rscope_repeat_cause(stream, packet, position)) {
+	case RSCOPE_REPEAT_SIGNALLED:
 		rscope_note(&stream->tally, RSCOPE_LOSSES_AFTER, RSCOPE_SIGN_LOSS, now);
-		return;
+		break;
+	case RSCOPE_REPEAT_FOLLOWS_ON:
+		break;
+	case RSCOPE_REPEAT_TAIL_PROBE:
+		rscope_stall_note(&stream->stall, position, stream->next, now);
+		break;
+	case RSCOPE_REPEAT_TIMEOUT:
+		rscope_stall_note(&stream->stall, position, stream->next, now);
+		rscope_note(&stream->tally, RSCOPE_TIMEOUTS, RSCOPE_SIGN_TIMEOUT, now);
+		stream->tally.counts[RSCOPE_TIMEOUTS_ANSWERED] += position < stream->acked;
+		break;
 	}
-	if (position > stream->previous_segment)
-		return;
-	rscope_stall_note(&stream->stall, position, stream->next, now);
-	/* A tail loss probe, which TCP also sends when nothing is wrong (RFC 8985, 7.3). */
-	if (tail && stream->stall.rounds == 1)
-		return;
-	rscope_note(&stream->tally, RSCOPE_TIMEOUTS, RSCOPE_SIGN_TIMEOUT, now);
-	stream->tally.counts[RSCOPE_TIMEOUTS_ANSWERED] += position < stream->acked;
 }
 
 RSCOPE_INLINE void rscope_old_segment(struct rscope_stream *stream,

@@ -35,7 +35,8 @@ RSCOPE_STAGE int rscope_track_group_packet(const struct rscope_packet *packet, i
 	group_packets = rscope_count_on_link(&key, !copy, 0, packet->arrival.now);
 	key.id = packet->arrival.interface;
 	key.scope = packet->arrival.direction;
-	/* Where the capture does not say which way frames go, a second sighting is on the way out.
+	/*
+	 * Where the capture does not say which way frames go, a second sighting is on the way out.
 	 */
 	if (key.scope == RSCOPE_DIRECTION_UNKNOWN && copy)
 		key.scope = RSCOPE_EGRESS;

@@ -5,7 +5,7 @@
 #include "datapath/track/roce/state.h"
 
 /* Whether @position may be one of the holes. */
-RSCOPE_INLINE bool rscope_holes_covers(const struct rscope_psn_holes *holes, __u64 position)
+RSCOPE_INLINE bool rscope_holes_cover(const struct rscope_psn_holes *holes, __u64 position)
 {
 	if (!holes->count || position < holes->start || position >= holes->end)
 		return false;
@@ -25,7 +25,7 @@ RSCOPE_INLINE void rscope_holes_add(struct rscope_psn_holes *holes, __u64 start,
 	holes->end = end;
 }
 
-/* For a position that it covers. */
+/* For a position that they cover. */
 RSCOPE_INLINE void rscope_holes_fill(struct rscope_psn_holes *holes, __u64 position, __u64 span)
 {
 	if (position < holes->older_end) {

@@ -239,42 +239,34 @@ RSCOPE_STAGE int rscope_vote_on_labels(__u32 hosts, __u32 matches)
 	return votes > 0;
 }
 
-/*
- * Looks for the QP that a response answers. *@candidates narrows the choice from one response to
- * the next; 0 allows any.
- */
-RSCOPE_INLINE struct rscope_match
-rscope_search(struct rscope_search *search, const struct rscope_packet *packet, __u64 *candidates)
+RSCOPE_INLINE void rscope_start_search(struct rscope_search *search,
+				       const struct rscope_packet *packet, __u64 candidates)
 {
-	const struct rscope_match none = { 0 };
-	bool shows_all;
-
 	search->key = rscope_key_reversed(&packet->key, 0);
 	search->now = packet->arrival.now;
-	search->allowed = *candidates ? *candidates : ~0ULL;
+	search->allowed = candidates ?: ~0ULL;
 	search->hosts = rscope_hosts_hash(&search->key);
 	search->requester_qpn = packet->key.id;
 	search->psn = packet->roce.psn;
 	search->response_port = packet->src_port;
 	search->sequence_nak = packet->roce.syndrome == RSCOPE_NAK_SEQUENCE;
 	search->read_response = packet->roce.operation == RSCOPE_OP_READ_RESPONSE;
-
 	search->labelled_qpn = 0;
-	if (packet->src_port != RSCOPE_ANY_PORT) {
-		if (rscope_search_port(search, rscope_soft_port(search->requester_qpn)) ||
-		    rscope_search_port(search, packet->src_port))
-			return (struct rscope_match){ search->found.derived_qpn,
-						      RSCOPE_PAIRED_BY_PORT };
-		if (search->found.nearby == 1 && search->found.possible_was_seen)
-			search->labelled_qpn = search->found.possible_qpn;
-		if (!rscope_vote_on_labels(search->hosts, search->found.nearby))
-			search->labelled_qpn = 0;
-	}
-	shows_all = rscope_search_bucket(search, RSCOPE_ANY_PORT);
-	if (search->labelled_qpn && (!shows_all || search->found.nearby > 1))
-		return (struct rscope_match){ search->labelled_qpn, RSCOPE_PAIRED_BY_LABEL };
-	if (!shows_all)
-		return none;
+}
+
+/* After a search of the QPs that have the response's port: one alone may share its flow label. */
+RSCOPE_INLINE void rscope_note_label(struct rscope_search *search)
+{
+	if (search->found.nearby == 1 && search->found.possible_was_seen)
+		search->labelled_qpn = search->found.possible_qpn;
+	if (!rscope_vote_on_labels(search->hosts, search->found.nearby))
+		search->labelled_qpn = 0;
+}
+
+/* After a search of the QPs on all ports. */
+RSCOPE_INLINE struct rscope_match rscope_match_by_psn(const struct rscope_search *search,
+						      __u64 *candidates)
+{
 	if (search->found.disputed_qpn)
 		rscope_revoke(search);
 	/* The right QP may not have shown itself yet, so only those that have are ruled out. */
@@ -283,8 +275,31 @@ rscope_search(struct rscope_search *search, const struct rscope_packet *packet, 
 	if (!search->found.seen_sent)
 		*candidates = 0;
 	if (search->found.possible != 1 || !search->found.possible_was_seen)
-		return none;
+		return (struct rscope_match){ 0 };
 	return (struct rscope_match){ search->found.possible_qpn,
 				      search->found.nearby > 1 ? RSCOPE_PAIRED_AMONG_RIVALS
 							       : RSCOPE_PAIRED_BY_PSN };
+}
+
+/*
+ * Looks for the QP that a response answers: by port, then by label, then by PSN. *@candidates
+ * narrows the choice from one response to the next; 0 allows any.
+ */
+RSCOPE_INLINE struct rscope_match
+rscope_search(struct rscope_search *search, const struct rscope_packet *packet, __u64 *candidates)
+{
+	bool shows_all;
+
+	rscope_start_search(search, packet, *candidates);
+	if (packet->src_port != RSCOPE_ANY_PORT) {
+		if (rscope_search_port(search, rscope_soft_port(search->requester_qpn)) ||
+		    rscope_search_port(search, packet->src_port))
+			return (struct rscope_match){ search->found.derived_qpn,
+						      RSCOPE_PAIRED_BY_PORT };
+		rscope_note_label(search);
+	}
+	shows_all = rscope_search_bucket(search, RSCOPE_ANY_PORT);
+	if (search->labelled_qpn && (!shows_all || search->found.nearby > 1))
+		return (struct rscope_match){ search->labelled_qpn, RSCOPE_PAIRED_BY_LABEL };
+	return shows_all ? rscope_match_by_psn(search, candidates) : (struct rscope_match){ 0 };
 }

@@ -140,10 +140,10 @@ RSCOPE_INLINE enum rscope_fill_cause rscope_fill_cause(const struct rscope_seque
 						       const struct rscope_packet *packet,
 						       __u64 position)
 {
-	bool naked = sequence->pending.naks && position >= sequence->recovery.nak_position;
+	bool asked_for = sequence->pending.naks && position >= sequence->recovery.nak_position;
 	bool answered = position < sequence->acked && sequence->acked > sequence->first;
 
-	if (naked || position < sequence->recovery.end)
+	if (asked_for || position < sequence->recovery.end)
 		return RSCOPE_FILL_RESENT;
 	if (answered || rscope_was_misfiled(sequence, packet))
 		return RSCOPE_FILL_MISFILED;
@@ -169,7 +169,7 @@ RSCOPE_INLINE void rscope_fill_hole(struct rscope_qp *qp, const struct rscope_pa
 	struct rscope_sequence *sequence = &qp->sequence;
 	__u32 depth = sequence->next - 1 - position;
 
-	if (rscope_holes_covers(&sequence->skipped_requests, position))
+	if (rscope_holes_cover(&sequence->skipped_requests, position))
 		rscope_holes_fill(&sequence->skipped_requests, position, span);
 	switch (rscope_fill_cause(sequence, packet, position)) {
 	case RSCOPE_FILL_RESENT:

@@ -107,7 +107,7 @@ RSCOPE_INLINE enum rscope_read_case rscope_read_case(const struct rscope_sequenc
 	if (!read)
 		return RSCOPE_READS_IN_ORDER;
 	if (position < sequence->acked &&
-	    rscope_holes_covers(&sequence->skipped_responses, position))
+	    rscope_holes_cover(&sequence->skipped_responses, position))
 		return RSCOPE_READS_FILLED;
 	if ((inside_read || sequence->reads.in_repeat) &&
 	    position > sequence->previous_response + 1 && position <= sequence->recovery.end)

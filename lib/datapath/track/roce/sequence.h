@@ -96,7 +96,7 @@ RSCOPE_INLINE bool rscope_bit_at(const __u64 *ring, __u64 position)
 RSCOPE_INLINE bool rscope_is_missing(const struct rscope_sequence *sequence, __u64 position)
 {
 	if (!rscope_in_window(sequence, position))
-		return rscope_holes_covers(&sequence->skipped_requests, position);
+		return rscope_holes_cover(&sequence->skipped_requests, position);
 	return rscope_bit_at(sequence->missing.this_round, position);
 }
 
