@@ -15,22 +15,22 @@ pytest.register_assert_rewrite("observer")
 CPUS = (1, 1, 1, 1)
 
 
-# Ahead of -k, so that the deal is the same whatever that picks.
-@pytest.hookimpl(tryfirst=True)
+def is_on_another_kernel(item: pytest.Item) -> bool:
+    offered = re.search(r"\[linux-([\d.]+)", item.nodeid)
+    if not offered:
+        return False
+    chosen = item.get_closest_marker("kernels")
+    if not chosen:
+        raise pytest.UsageError(f"{item.nodeid} names no kernel: give it a mark from kernels.py")
+    return offered[1] not in chosen.args
+
+
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
-    """Deals out the tests between the kernels, unless BOTH_KERNELS is set."""
-    if os.environ.get("BOTH_KERNELS"):
-        return
-    dealt: dict[str, str] = {}
-    spare = []
-    for item in sorted(items, key=lambda item: item.nodeid):
-        kernel = re.search(r"\[linux-([\d.]+)", item.nodeid)
-        if kernel and not item.get_closest_marker("both_kernels"):
-            case = item.nodeid.replace(kernel[0], "")
-            if dealt.setdefault(case, KERNELS[len(dealt) % len(KERNELS)]) != kernel[1]:
-                spare.append(item)
-    config.hook.pytest_deselected(items=spare)
-    items[:] = [item for item in items if item not in spare]
+    """Leaves each test on the kernels that its mark names, unless BOTH_KERNELS is set."""
+    spare = [item for item in items if is_on_another_kernel(item)]
+    if not os.environ.get("BOTH_KERNELS"):
+        config.hook.pytest_deselected(items=spare)
+        items[:] = [item for item in items if item not in spare]
 
 
 @pytest.fixture(scope="session")

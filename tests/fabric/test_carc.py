@@ -5,6 +5,7 @@ import signal
 import sys
 from collections.abc import Callable
 
+import kernels
 from control import controller, new_key, overload, runs
 from fabric import Fabric, host, wait_until
 from observer import Agent, Report, counting
@@ -45,6 +46,7 @@ def is_paced(control: Report) -> bool:
     return any(outflow["actuator"] for outflow in control["outflows"])
 
 
+@kernels.on("6.12", "its fq has a fast path, which held packets and ACKs must not upset")
 def test_each_actuator_bounds_the_backlog(fabric: Fabric) -> None:
     consumer, *senders = fabric.guests[:3]
     key = ("--peer-key", new_key(fabric))
@@ -82,6 +84,7 @@ def test_each_actuator_bounds_the_backlog(fabric: Fabric) -> None:
     assert min(report["control"]["grants_received"] for report in reports[:2]) > 10
 
 
+@kernels.ON_FILTERS
 def test_forgery_replay_and_the_death_of_either_agent(fabric: Fabric) -> None:
     consumer, sender = fabric.guests[:2]
     key = ("--peer-key", new_key(fabric))
@@ -120,6 +123,7 @@ def test_forgery_replay_and_the_death_of_either_agent(fabric: Fabric) -> None:
         assert running.client.running and running.servers[0].running
 
 
+@kernels.on_either("6.1")
 def test_a_dry_run_measures_and_changes_nothing(fabric: Fabric) -> None:
     consumer, sender = fabric.guests[:2]
     with (counting(controller(fabric, consumer, "--budget", BUDGET, "--dry-run")) as [agent],

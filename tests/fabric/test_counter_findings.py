@@ -5,10 +5,11 @@ import contextlib
 import re
 import signal
 
-import pytest
-
+import kernels
 from fabric import faults, traffic, wait_until
 from host_agent import NOBODY, RDMASCOPE, Agent, pid_of, process
+
+pytestmark = kernels.on_either("6.12")
 
 NVME_PORT = 4420
 
@@ -43,7 +44,7 @@ def test_a_killed_peer_is_an_error_even_under_a_loss_warning(fabric):
         agent.process.wait_for_output("error: no-response began")
 
 
-@pytest.mark.both_kernels
+@kernels.on_both("rxe moves a QP to the error state by other code in each")
 def test_a_qp_left_in_error_names_its_owner_at_both_ends(fabric):
     guests = fabric.guests[:2]
     with unhooked(*guests) as agents, traffic.misuse("bad-rkey", *guests, linger=100):

@@ -11,7 +11,10 @@ from pathlib import Path
 
 import pytest
 
+import kernels
 from fabric import Fabric, FabricError, Timeout, boot, host, initramfs, runs, wait_until
+
+pytestmark = kernels.on_either("6.1")
 
 
 def test_commands_report_their_output_status_and_signals(fabric: Fabric) -> None:

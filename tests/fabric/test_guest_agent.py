@@ -5,8 +5,11 @@ from collections.abc import Iterator
 
 import pytest
 
+import kernels
 from fabric import Fabric, Guest, faults, traffic
-from observer import HOOKS, Agent, Report, counting, findings, flow, sides
+from observer import Agent, Report, counting, findings, flow, sides
+
+pytestmark = kernels.on_either("6.12")
 
 SIZE = 4096
 COUNT = 100
@@ -14,7 +17,10 @@ PACKETS = COUNT * SIZE // 1024  # at rxe's path MTU
 DELAY_NS = 25_000_000
 
 
-@pytest.fixture(params=HOOKS)
+@pytest.fixture(params=[
+    pytest.param("tc", marks=kernels.ON_TCX),
+    pytest.param("xdp", marks=kernels.on("6.1", "the iWARP tests have XDP on 6.12")),
+])
 def agents(fabric: Fabric, request: pytest.FixtureRequest) -> Iterator[tuple[Agent, Agent]]:
     """In the client and in the server."""
     client, server = fabric.guests[:2]

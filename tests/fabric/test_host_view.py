@@ -10,8 +10,11 @@ from datetime import datetime
 
 import pytest
 
+import kernels
 from fabric import traffic, wait_until
 from host_agent import NOBODY, RDMASCOPE, START_SECONDS, Agent, pid_of, process
+
+pytestmark = kernels.on("6.1", "the oldest kernel tells the least through RDMA netlink and sysfs")
 
 JOB_CGROUP = "/system.slice/slurmstepd.scope/job_4711/step_0/user/task_0"
 COUNTERS = {"tx_packets": "sent_pkts", "rx_packets": "rcvd_pkts"}

@@ -13,11 +13,14 @@ from dataclasses import dataclass
 
 import pytest
 
+import kernels
 from control import controller
 from fabric import KERNELS, Fabric, Guest, Process, boot, faults, host, traffic, wait_until
 from indirect_peers import (LOSSY_ACK_TIMEOUT, METHODS, MTUS, Pair, benchmark, churn_under_loss,
                             damage, peers, results)
 from observer import Agent, Report, Watch, counting
+
+pytestmark = kernels.on_either("6.1")
 
 NAMED = METHODS[1:]
 MOVABLE = ("offload", "read-write")  # a write by these may be under way when its pointer moves
@@ -184,7 +187,7 @@ def test_what_auto_chooses(site: Site) -> None:
             assert pair.owner(f"take 0 8 {link}") == "whole"
 
 
-@pytest.mark.both_kernels
+@kernels.on_both("it rests on how rxe flushes a failed QP")
 def test_a_client_that_retiring_disconnects_is_named_and_told(site: Site) -> None:
     """With these QPs' 7 retries, Soft-RoCE would resend to a silent server for ever."""
     with site.peers() as pair, pair.link("read-write") as qpn:
@@ -197,7 +200,7 @@ def test_a_client_that_retiring_disconnects_is_named_and_told(site: Site) -> Non
         assert pair.owner("sweep") == "untouched"
 
 
-@pytest.mark.both_kernels
+@kernels.on_both("it rests on how rxe flushes a failed QP")
 def test_rpc_neither_misreads_a_reply_nor_waits_for_the_dead(site: Site) -> None:
     with site.peers(ack_timeout=LOSSY_ACK_TIMEOUT) as pair:
         pair.owner.must("point 0 1 0 8")
@@ -217,7 +220,7 @@ def test_rpc_neither_misreads_a_reply_nor_waits_for_the_dead(site: Site) -> None
         assert pair.writer("reap 60000") == "transport retry counter exceeded"
 
 
-@pytest.mark.both_kernels
+@kernels.on_both("it rests on how rxe resends")
 def test_a_pointer_that_moves_under_loss(site: Site) -> None:
     counts = {"offload": 2000, "read-write": 150, "rpc": 150}
     for method, found in churn_under_loss(site.fabric, site.client, site.server, counts):

@@ -1,8 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 """Limits on real QPs. A slow machine can only send less, so these check no least speed."""
 
-import pytest
-
+import kernels
 from control import controller, goodput, limit, limits, root_qdisc
 from fabric import Fabric, host, traffic, wait_until
 from observer import counting, flow
@@ -15,7 +14,7 @@ TOTAL = SIZE * COUNT
 ALLOWANCE = 1.1
 
 
-@pytest.mark.both_kernels
+@kernels.on_both("fq, the hooks and the way that rxe sends all differ")
 def test_a_limit_holds_writes_and_reads_and_spares_other_traffic(fabric: Fabric) -> None:
     sender, receiver, bystander = fabric.guests[:3]
     with counting(controller(fabric, sender)) as [agent]:
@@ -43,10 +42,10 @@ def test_a_limit_holds_writes_and_reads_and_spares_other_traffic(fabric: Fabric)
     assert flow(report, src=sender.ip, src_qpn=src_qpn)["rtt_ns"]["p50"] < 100e6
 
 
+@kernels.on("6.12", "there a drop in fq fails the QP at once")
 def test_a_limit_below_the_floor_is_not_met_and_fails_no_qp(fabric: Fabric) -> None:
     sender, receiver = fabric.guests[:2]
-    # The option has no other part here than to put its programs before this kernel's verifier.
-    with counting(controller(fabric, sender, "--xdp-fan-out", ack_timeout=15)):
+    with counting(controller(fabric, sender, ack_timeout=15)):
         warning = limit(sender, "set", "--dst", receiver.ip, "--rate", "8kbit").stderr
         assert "will exceed this" in warning and "134 ms" in warning
         # At the rate that was asked for, one message would outlast all of these retries.
@@ -56,6 +55,7 @@ def test_a_limit_below_the_floor_is_not_met_and_fails_no_qp(fabric: Fabric) -> N
         assert "floor rates" in limit(sender, "list").stdout
 
 
+@kernels.on_either("6.1")
 def test_a_limit_holds_iwarp_and_no_other_tcp(fabric: Fabric) -> None:
     sender, receiver = fabric.guests[:2]
     for guest in (sender, receiver):
@@ -72,6 +72,7 @@ def test_a_limit_holds_iwarp_and_no_other_tcp(fabric: Fabric) -> None:
     assert shown["throttled_ns"] > 0 == shown["excess_bytes"]
 
 
+@kernels.ON_FILTERS
 def test_the_qdisc_is_left_alone_or_put_back_even_after_a_kill(fabric: Fabric) -> None:
     sender, receiver = fabric.guests[:2]
     slow = ("set", "--dst", receiver.ip, "--rate", "80kbit")

@@ -5,8 +5,11 @@ from collections.abc import Iterator
 
 import pytest
 
+import kernels
 from fabric import Fabric, faults, traffic
 from observer import Report, Watch, counting, findings, sides
+
+pytestmark = kernels.on_either("6.12")
 
 RETRY_EXCEEDED = "transport retry counter exceeded"
 PATIENT = 20  # an ACK timeout of 4.3 s

@@ -6,8 +6,11 @@ from collections.abc import Iterator
 
 import pytest
 
+import kernels
 from fabric import Fabric, Guest, faults, traffic
-from observer import HOOKS, Agent, Observer, Report, Watch, counting, findings, flow, sides
+from observer import Agent, Observer, Report, Watch, counting, findings, flow, sides
+
+pytestmark = kernels.on_either("6.1")
 
 ROUNDS = 10
 PING_SIZE = 20000
@@ -45,7 +48,10 @@ def resent_segments(guest: Guest) -> int:
     return int(values[names.index("RetransSegs")])
 
 
-@pytest.fixture(params=HOOKS)
+@pytest.fixture(params=[
+    pytest.param("tc", marks=kernels.on("6.1", "the RoCE tests have tc on 6.12")),
+    pytest.param("xdp", marks=kernels.on("6.12", "the RoCE tests have XDP on 6.1")),
+])
 def observers(fabric: Fabric, request: pytest.FixtureRequest) -> Iterator[list[Observer]]:
     """In the order of PLACES."""
     client, server = fabric.guests[:2]

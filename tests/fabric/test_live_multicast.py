@@ -3,8 +3,11 @@
 
 import pytest
 
+import kernels
 from fabric import Fabric, faults, traffic
 from observer import HOOKS, Watch, counting, findings
+
+pytestmark = kernels.on_either("6.12")
 
 GROUP = "239.1.1.1"
 COUNT = 20

@@ -5,8 +5,11 @@ import re
 import shlex
 import sys
 
+import kernels
 from fabric import Fabric, faults, host, traffic
 from terminal import Terminal
+
+pytestmark = kernels.on_either("6.1")
 
 
 def rows(screen: str) -> list[dict[str, str]]:

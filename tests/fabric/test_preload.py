@@ -6,9 +6,12 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+import kernels
 from control import controller, new_key
 from fabric import Fabric, Guest, Process, Result, host, traffic, wait_until
 from observer import counting
+
+pytestmark = kernels.on_either("6.1")
 
 PYTHON = ["/usr/bin/python3", "-B", "-S"]
 SOCKET = "/tmp/mock.sock"

@@ -12,12 +12,15 @@ import signal
 
 import pytest
 
+import kernels
 from control import controller, new_key
 from fabric import faults, host, traffic, wait_until
 from indirect_peers import LOSSY_ACK_TIMEOUT, unprivileged
 from observer import counting
 from replication import GROUP, ROUTES, Transfer
 from switches import LOWER, UPPER, two_switches
+
+pytestmark = kernels.on("6.12", "tcx has no verdict that steals a packet from its sender")
 
 FAULTY = 3
 ENDLESS = 10**8
@@ -80,7 +83,7 @@ def assert_delivered(transfer, count, method="replicate", member_count=3):
 
 @pytest.mark.parametrize("route, operation, mtu", [
     ("switch", "write", 1024),
-    ("sender", "write", 1024),
+    pytest.param("sender", "write", 1024, marks=kernels.on_both("a filter must steal it too")),
     ("tree", "write", 1024),
     ("sender6", "write-imm", 4096),
     ("tree6", "send-imm", 256),
@@ -273,6 +276,7 @@ def assert_a_user_sees_only_their_own_group(network):
 @pytest.mark.parametrize("route, victim", [
     ("tree", "lower"), ("switch", "sender"), ("sender", "sender"),
 ])
+@kernels.ON_FILTERS
 def test_a_killed_agent_gives_no_false_success(network, route, victim):
     with network.send(route, "--size", 3000, "--count", ENDLESS, "--depth", 4,
                       ack_timeout=LOSSY_ACK_TIMEOUT) as transfer:

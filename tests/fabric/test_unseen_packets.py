@@ -7,11 +7,13 @@ from collections.abc import Iterator
 
 import pytest
 
+import kernels
 from control import controller, limit, limits
 from fabric import Fabric, Guest, host, traffic, wait_until
 from observer import Agent, counting
 
 
+@kernels.on_either("6.1")
 def test_what_reaches_no_hook_is_judged_by_the_counters(fabric: Fabric) -> None:
     guest, peer = fabric.guests[:2]
     options = ["--max-flows", "256", "--host", "203.0.113.9"]
@@ -38,7 +40,7 @@ def chain_enders(guest: Guest) -> Iterator[None]:
         yield
 
 
-@pytest.mark.both_kernels
+@kernels.ON_TCX
 def test_a_tcx_program_hides_nothing_and_lifts_no_limit(fabric: Fabric) -> None:
     sender, receiver = fabric.guests[:2]
     if sender.run("uname -r").stdout.startswith("6.1."):
