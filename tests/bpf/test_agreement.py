@@ -1,7 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 """The BPF build of the engine and the native build give the same report."""
 
+import contextlib
 import json
+import select
 import subprocess
 
 import pytest
@@ -14,15 +16,43 @@ from traffic import SCENES
 REPLAY_FLOWS = 4096  # the size of replay's table
 
 
-def agreed_report(path, iwarp_port=None):
-    port = [str(iwarp_port)] if iwarp_port else []
-    native = read(path, "--max-flows", REPLAY_FLOWS, *(["--iwarp-port", *port] if port else []))
-    for hook in ("tc", "xdp"):
-        replayed = subprocess.check_output(
-            [TOOLS / "replay", hook, path, *port], timeout=PATIENCE_SECONDS
-        )
-        assert measurements(json.loads(replayed)) == measurements(native), hook
-    return native
+class Engines(contextlib.AbstractContextManager):
+    """Both builds. The BPF one is loaded on first use, and again only if a capture has ended it."""
+
+    def __init__(self, iwarp_port=None):
+        self._port = [str(iwarp_port)] if iwarp_port else []
+        self._replay = None
+
+    def __exit__(self, *exception):
+        if self._replay:
+            with self._replay:
+                self._replay.kill()
+        self._replay = None
+
+    def _replayed(self, hook, path):
+        self._replay = self._replay or subprocess.Popen(
+            [TOOLS / "replay", *self._port], stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+            text=True)
+        with contextlib.ExitStack() as on_failure:
+            on_failure.push(self)
+            print(hook, path, file=self._replay.stdin, flush=True)
+            assert select.select([self._replay.stdout], [], [], PATIENCE_SECONDS)[0], "no report"
+            report = json.loads(self._replay.stdout.readline())
+            on_failure.pop_all()
+        return report
+
+    def agreed_report(self, path):
+        native = read(path, "--max-flows", REPLAY_FLOWS,
+                      *(["--iwarp-port", *self._port] if self._port else []))
+        for hook in ("tc", "xdp"):
+            assert measurements(self._replayed(hook, path)) == measurements(native), hook
+        return native
+
+
+@pytest.fixture(scope="module")
+def agreed_report():
+    with Engines() as engines:
+        yield engines.agreed_report
 
 
 @pytest.fixture
@@ -42,13 +72,13 @@ def is_ethernet(path, expected):
 
 
 @pytest.mark.parametrize("path, expected", list(known_answer_cases(is_ethernet)))
-def test_recorded(path, expected):
+def test_recorded(agreed_report, path, expected):
     totals = agreed_report(path)["totals"]
     assert bool(totals["rdma_packets"]) == (expected.get("totals", {}).get("rdma_packets") != 0)
 
 
 @pytest.mark.parametrize("name", SCENES)
-def test_generated(name, capture_of):
+def test_generated(agreed_report, name, capture_of):
     scene = SCENES[name]
     report = agreed_report(capture_of(scene.frames))
     assert {key: report["totals"][key] for key in scene.totals} == scene.totals
@@ -56,11 +86,12 @@ def test_generated(name, capture_of):
 
 
 def test_stream_joined_inside_an_fpdu(capture_of):
-    report = agreed_report(capture_of(frames.Stream().sends(40)[2:]), frames.IWARP_PORT)
+    with Engines(frames.IWARP_PORT) as engines:
+        report = engines.agreed_report(capture_of(frames.Stream().sends(40)[2:]))
     assert 0 < report["totals"]["iwarp_fpdus"] < 40
 
 
-def test_full_table(capture_of):
+def test_full_table(agreed_report, capture_of):
     report = agreed_report(
         capture_of(frames.Connection(qpn).write() for qpn in range(10, 10 + REPLAY_FLOWS + 50))
     )
