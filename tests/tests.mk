@@ -1,8 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 # Lint and tests. The Makefile includes this.
 
-TEST_PACKAGES := clang-format clang-tidy shellcheck flake8 mypy python3-pytest libcmocka-dev \
-	librdmacm-dev iproute2 tmux tcpdump util-linux nftables libclang-rt-dev zstd lz4 xz-utils
+TEST_PACKAGES := clang-format clang-tidy shellcheck flake8 mypy python3-pytest python3-pytest-xdist \
+	libcmocka-dev librdmacm-dev iproute2 tmux tcpdump util-linux nftables libclang-rt-dev zstd lz4 \
+	xz-utils
 MPI_PACKAGES := libfabric-bin libopenmpi-dev openmpi-bin netpipe-openmpi
 PACKAGE_TEST_PACKAGES := $(DEB_PACKAGES) $(shell cat tests/package/packages.txt)
 
@@ -18,6 +19,7 @@ PROMETHEUS := build/prometheus
 SUBMAKE = $(MAKE) --no-print-directory -j$$(nproc)
 
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
+UNIT_RUNS := $(UNIT_TESTS:=.run)
 UNIT_SUPPORT := $(patsubst %.c,$(BUILD)/%.o,\
 	$(filter-out tests/unit/test_%,$(wildcard tests/unit/*.c)))
 TEST_TOOLS := $(patsubst tests/bpf/%.c,$(BUILD)/tests/%,$(wildcard tests/bpf/*.c)) \
@@ -28,7 +30,7 @@ TEST_TOOLS := $(patsubst tests/bpf/%.c,$(BUILD)/tests/%,$(wildcard tests/bpf/*.c
 
 LANES := lane-1 lane-2 lane-3 lane-4 lane-5
 
-.PHONY: $(LANES) guest-kernels
+.PHONY: $(LANES) $(UNIT_RUNS) guest-kernels
 .PHONY: test quick stress bench lint format style tidy unit unit-run test-programs verbs-tools
 
 # Commands are tested under the sanitizers. The guests, which are slow enough, get the real build.
@@ -84,8 +86,11 @@ test-programs: all $(TEST_TOOLS) verbs-tools
 unit:
 	$(MAKE) --no-print-directory BUILD=$(SANITIZED) CFLAGS="$(SANITIZE)" unit-run
 
-unit-run: $(UNIT_TESTS)
-	for test in $^; do $$test || exit; done
+unit-run: $(UNIT_RUNS)
+
+$(UNIT_RUNS): %.run: %
+	$< > $<.log 2>&1 || { cat $<.log; exit 1; }
+	$(call say,PASSED,"$(<F): $$(grep -c '^\[ *OK \]' $<.log) tests")
 
 $(UNIT_TESTS): %: %.o $(UNIT_SUPPORT) $(BUILD)/internal.a
 	$(call say,LINK,$@)
