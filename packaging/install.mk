@@ -48,6 +48,7 @@ INSTALLED_LICENCES = $(foreach text,LICENSE $(wildcard LICENSES/*),$(text):$(DOC
 INSTALLED_LINKS = \
 	$(notdir $(LIBRDMASCOPE)):$(LIBDIR)/librdmascope.so \
 	$(foreach what,agent credits writer,$(call man_links,open_$(what),close_$(what))) \
+	$(call man_links,open_credits,open_credits_on) \
 	$(call man_links,create_table,destroy_table) \
 	$(call man_links,set_pointer,swap_pointer) \
 	$(call man_links,retire_buffers,next_disconnected) \
