@@ -57,7 +57,9 @@ def test_a_window_has_only_what_happened_in_it(night):
     (finding,) = report["findings"]
     assert (finding["id"], finding["flows"][0]["src_qpn"]) == ("receiver-not-ready", 18)
     assert finding["ended"] is None
-    assert read(night)["findings"][0]["ended"].startswith("2023-11-14T22:16:40.")
+    # Only the next frames, at 300 s, show that the request was never sent again.
+    assert {finding["id"]: finding["ended"][11:19] for finding in read(night)["findings"]} == {
+        "receiver-not-ready": "22:16:40", "rnr-retries-exceeded": "22:18:20"}
 
 
 def test_a_finding_that_ended_earlier_is_not_in_the_window(night):

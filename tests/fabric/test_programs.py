@@ -21,6 +21,8 @@ def test_every_program_loads(fabric: Fabric) -> None:
     guest = fabric.guests[0]
     options = ["--control", "--xdp-fan-out", "--max-flows", "256"]
     with counting(Agent(fabric, guest, "xdp", options)) as [agent]:
+        # An interface has room for one XDP program, and the observer's is there.
+        agent.allow_warnings("groups that use it fan out at tc")
         loaded = json.loads(guest.run("bpftool --json prog list").stdout)
         agent.finish()
     names = {program.get("name", "") for program in loaded}

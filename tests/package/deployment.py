@@ -90,6 +90,9 @@ with socket.socket(socket.AF_PACKET, socket.SOCK_RAW) as out:
         out.send(bytes.fromhex(line))
 """
 
+# As text, since a sandbox may hide the checkout.
+TCX = (CHECKOUT / "tests/tcx.py").read_text()
+
 
 class Sandbox:
     """Network and mount namespaces, with an empty /run and a veth pair from 'far' to 'near'."""
@@ -134,7 +137,7 @@ class Sandbox:
         found = {
             side for side in ("ingress", "egress")
             if "rdmascope" in self.run("tc", "filter", "show", "dev", "near", side)
-            + self.run(sys.executable, CHECKOUT / "tests/tcx.py", "list", "near", side)
+            + self.run(sys.executable, "-", "list", "near", side, input=TCX)
         }
         return found | ({"xdp"} if "xdp" in self.run("ip", "link", "show", "near") else set())
 
