@@ -28,7 +28,8 @@ TEST_TOOLS := $(patsubst tests/bpf/%.c,$(BUILD)/tests/%,$(wildcard tests/bpf/*.c
 	$(BUILD)/tests/control-cost $(BUILD)/tests/indirect-peer $(BUILD)/tests/group-probe \
 	$(BUILD)/examples/indirect $(BUILD)/examples/replicated-log
 
-LANES := lane-1 lane-2 lane-3 lane-4 lane-5
+# The longest come first, so that the last ones end together.
+LANES := $(addprefix lane-,6.1 6.12 bpf installed cli package libraries)
 
 .PHONY: $(LANES) $(UNIT_RUNS) guest-kernels
 .PHONY: test quick stress bench lint format style tidy unit unit-run test-programs verbs-tools
@@ -46,15 +47,17 @@ test:
 	$(MAKE) --no-print-directory -j3 --keep-going --output-sync=target $(LANES)
 
 # No one of these keeps two cores busy, but more than three at once starve each other.
-lane-1:
+lane-6.1:
 	$(PYTEST) tests/fabric -k "not 6.12"
-lane-2:
+lane-6.12:
 	$(PYTEST) tests/fabric -k 6.12
-lane-3:
-	$(PYTEST) tests/cli tests/verbs tests/bpf tests/dgram tests/fuzz
-lane-4:
+lane-bpf lane-cli: lane-%:
+	$(PYTEST) tests/$*
+lane-libraries:
+	$(PYTEST) tests/verbs tests/dgram tests/fuzz
+lane-installed:
 	$(PYTEST) tests/package/test_installed.py
-lane-5:
+lane-package:
 	$(PYTEST) tests/package --ignore tests/package/test_installed.py
 
 # Ahead of the lanes, which would race for apt's lock. If it fails, the tests say why.
@@ -65,7 +68,8 @@ quick:
 	scripts/install-packages $(BUILD_PACKAGES) $(TEST_PACKAGES)
 	$(SUBMAKE) style test-programs
 	$(SUBMAKE) unit
-	$(PYTEST) -q tests/cli tests/verbs tests/bpf tests/dgram/test_dgram_library.py
+	$(PYTEST) -q --numprocesses=$$(($$(nproc) + 1)) --dist=loadfile -m "not slow" \
+		tests/cli tests/verbs tests/bpf tests/dgram/test_dgram_library.py
 
 stress:
 	scripts/install-packages $(BUILD_PACKAGES) $(TEST_PACKAGES)

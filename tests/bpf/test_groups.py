@@ -116,6 +116,7 @@ def test_32_members(site):
     group.expect_ack(31, 0)
 
 
+@pytest.mark.slow
 def test_256_groups(site):
     members = site.members(2)
     with ThreadPoolExecutor(8) as pool:
@@ -130,6 +131,7 @@ def test_256_groups(site):
     assert (len(listed["groups"]), len(listed["members"])) == (256, 512)
 
 
+@pytest.mark.slow
 def test_no_qp_number_stands_in_twice(site):
     """As many drawn with no check would have eight repeats."""
     members = site.members(32)

@@ -12,6 +12,8 @@ from namespace import command
 from product import REFUSED, assert_refused, output, run
 from watching import AS_FILTERS, Watch, each_kind_of_hook, exchange, requests_and_responses
 
+pytestmark = pytest.mark.slow
+
 CLASSIFIERS = {"u32": ["u32", "match", "u32", "0", "0"], "bpf": ["bpf", "bytecode", "1,6 0 0 -1"]}
 XDP_SOURCE = """
 __attribute__((section("xdp"))) int drop_runts(unsigned int *xdp)

@@ -9,6 +9,8 @@ import pytest
 
 from product import PATIENCE_SECONDS, TOOLS, finding_ids
 
+pytestmark = pytest.mark.slow
+
 FIRST_CLIENT_QPN, FIRST_SERVER_QPN, WRITE_BYTES = 0x100, 0x10000, 64
 
 

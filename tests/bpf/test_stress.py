@@ -17,6 +17,8 @@ from namespace import command
 from product import PATIENCE_SECONDS, TOOLS, Running, finding_ids, output, wait_until
 from recorder import whole_lines
 
+pytestmark = pytest.mark.slow
+
 FULL = os.environ.get("STRESS") == "full"
 CYCLES = 100 if FULL else 6
 SHORT_LIVED = 1_000_000 if FULL else 20_000
@@ -132,6 +134,10 @@ def test_being_killed_under_traffic_leaks_nothing_and_breaks_no_file(tmp_path, c
                 if cycle % 3 != 2:
                     agent.wait_for("flows", ESTABLISHED)
                     assert cable.near.programs("egress") == ["rdmascope_out"]
+                if not cycle:
+                    # Each file has a writer of its own, and this one may be behind.
+                    wait_until(lambda: any(line["flows"] for line in whole_lines(journal, 1)),
+                               "the flows to be recorded")
                 time.sleep(chance.uniform(0, 0.5 if cycle % 3 == 2 else 0.05))
                 for kind, seen in objects.items():
                     seen |= bpf_objects(agent.process.pid, kind)
@@ -155,7 +161,7 @@ def test_interfaces_that_keep_going_away_leak_no_descriptor(tmp_path):
     journal = tmp_path / "rdma.jsonl"
 
     def wait_for_interfaces(count):
-        wait_until(lambda: [line for line in whole_lines(journal)[-1:]
+        wait_until(lambda: [line for line in whole_lines(journal, 1)
                             if len(line["source"]["interfaces"]) == count], "the hooks to follow")
 
     with Running("agent", "--config", tmp_path / "conf", "--jsonl", journal, "--max-size", "64K",

@@ -4,7 +4,11 @@
 import json
 import re
 
+import pytest
+
 from product import TOOLS, output
+
+pytestmark = pytest.mark.slow
 
 # The sweep is a fixed amount of work, which other tests slow down.
 SWEEP_SECONDS = 300

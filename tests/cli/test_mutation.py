@@ -12,6 +12,8 @@ import pcaps
 from product import REFUSED, assert_refused, run
 from traffic import SCENES
 
+pytestmark = pytest.mark.slow
+
 ROUNDS = 40
 AWKWARD_WORDS = [bytes(4), b"\xff\xff\xff\xff", b"\xff\xff\xff\x7f", b"\0\0\0\x80", b"\x0c\0\0\0"]
 PACKETS = pcaps.timed(frame[:200] for scene in SCENES.values() for frame in scene.frames[:8])
