@@ -8,7 +8,7 @@
 #   make stress   the stress tests at full size
 #   make install  under PREFIX (/usr/local) and DESTDIR; 'make uninstall' undoes it
 #   make deb      a Debian package, in build/deb
-#   make format   reformat the C sources
+#   make format   reformat the C sources; 'make reference' rewrites the page of JSON keys
 
 BUILD ?= build
 CLANG ?= clang

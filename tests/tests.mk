@@ -23,7 +23,7 @@ UNIT_RUNS := $(UNIT_TESTS:=.run)
 UNIT_SUPPORT := $(patsubst %.c,$(BUILD)/%.o,\
 	$(filter-out tests/unit/test_%,$(wildcard tests/unit/*.c)))
 TEST_TOOLS := $(patsubst tests/bpf/%.c,$(BUILD)/tests/%,$(wildcard tests/bpf/*.c)) \
-	$(BUILD)/tests/misuse $(BUILD)/tests/metric-reference $(BUILD)/tests/export \
+	$(BUILD)/tests/misuse $(BUILD)/tests/key-reference $(BUILD)/tests/export \
 	$(BUILD)/tests/qp-load $(BUILD)/tests/hook-cost $(BUILD)/tests/finding-kinds \
 	$(BUILD)/tests/control-cost $(BUILD)/tests/indirect-peer $(BUILD)/tests/group-probe \
 	$(BUILD)/examples/indirect $(BUILD)/examples/replicated-log
@@ -32,7 +32,7 @@ TEST_TOOLS := $(patsubst tests/bpf/%.c,$(BUILD)/tests/%,$(wildcard tests/bpf/*.c
 LANES := $(addprefix lane-,6.1 6.12 bpf installed cli package libraries)
 
 .PHONY: $(LANES) $(UNIT_RUNS) guest-kernels
-.PHONY: test quick stress bench lint format style tidy unit unit-run test-programs verbs-tools
+.PHONY: test quick stress bench lint reference format style tidy unit unit-run test-programs verbs-tools
 
 # Commands are tested under the sanitizers. The guests, which are slow enough, get the real build.
 PYTEST = $(AS_ROOT) CI="$$CI" BOTH_KERNELS="$(BOTH_KERNELS)" \
@@ -96,6 +96,9 @@ $(UNIT_RUNS): %.run: %
 	$< > $<.log 2>&1 || { cat $<.log; exit 1; }
 	$(call say,PASSED,"$(<F): $$(grep -c '^\[ *OK \]' $<.log) tests")
 
+# It holds the tables of fields against the structs themselves.
+$(BUILD)/tests/unit/test_schema.o: COMPILE += -gbtf -fno-eliminate-unused-debug-types
+
 $(UNIT_TESTS): %: %.o $(UNIT_SUPPORT) $(BUILD)/internal.a
 	$(call say,LINK,$@)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES) -lcmocka
@@ -104,7 +107,7 @@ $(BUILD)/tests/%: $(BUILD)/tests/bpf/%.o $(BUILD)/internal.a
 	$(call say,LINK,$@)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES)
 
-$(BUILD)/tests/metric-reference $(BUILD)/tests/export $(BUILD)/tests/finding-kinds: \
+$(BUILD)/tests/key-reference $(BUILD)/tests/export $(BUILD)/tests/finding-kinds: \
 		$(BUILD)/tests/%: $(BUILD)/tests/cli/%.o $(BUILD)/internal.a
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES)
 
@@ -173,6 +176,9 @@ $(FAKE_VERBS): $(BUILD)/pic/tests/verbs/fake_verbs.o tests/verbs/fake_verbs.map
 .PRECIOUS: $(BUILD)/tests/bpf/%.o
 
 lint: style tidy
+
+reference: $(BUILD)/tests/key-reference
+	$< > docs/reference/keys.md
 
 format:
 	clang-format -i $(C_FILES)

@@ -41,7 +41,7 @@ static struct top_cell progress(const struct rscope_snapshot *snapshot)
 
 static const char *pause_sign(const struct top_state *state)
 {
-	if (!state->frozen)
+	if (!state->paused)
 		return "";
 	return state->latest.snapshot->ended == state->shown.snapshot->ended
 		       ? " PAUSED "

@@ -133,16 +133,17 @@ static void toggle_pause(struct top_state *state)
 {
 	state->shown = state->latest;
 	top_mark_stale(state);
-	if (state->frozen) {
-		top_frozen_free(state->frozen);
-		state->frozen = NULL;
+	if (state->paused) {
+		top_thaw(state);
 		return;
 	}
-	state->frozen = top_freeze(state->latest.snapshot);
-	if (state->frozen)
-		state->shown.snapshot = &state->frozen->snapshot;
-	else
-		state->notice = "Not paused: there is no memory for a copy of the flows.";
+	state->paused = true;
+	if (!rscope_copy(&rscope_snapshot_schema, &state->frozen, state->latest.snapshot, &state->frozen_flows)) {
+		state->shown.snapshot = &state->frozen;
+		return;
+	}
+	top_thaw(state);
+	state->notice = "Not paused: there is no memory for a copy of the flows.";
 }
 
 static void show_view(struct top_state *state, int view)

@@ -47,7 +47,7 @@ static void draw_key_bar(const struct top_state *state)
 				{ "Tab", " View " },
 				{ "F4", " Filter " },
 				{ "F6", " Sort " },
-				{ "p", state->frozen ? " Resume " : " Pause " },
+				{ "p", state->paused ? " Resume " : " Pause " },
 				{ "I", " Invert " },
 				{ 0 },
 			},

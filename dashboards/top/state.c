@@ -14,7 +14,7 @@ void top_state_free(struct top_state *state)
 {
 	for (int i = 0; i < top_view_count; i++)
 		top_table_free(&state->tables[i]);
-	top_frozen_free(state->frozen);
+	top_thaw(state);
 }
 
 static double throughput(const struct top_moment *moment)
@@ -59,7 +59,7 @@ int top_state_refresh(struct top_state *state, const struct rscope_top_feed *fee
 		forget_flows(state);
 	if (first && state->latest.snapshot->counters_only)
 		state->view = top_view_index(&top_ports_view);
-	if (state->frozen)
+	if (state->paused)
 		return 0;
 	state->shown = state->latest;
 	top_mark_stale(state);
@@ -67,4 +67,12 @@ int top_state_refresh(struct top_state *state, const struct rscope_top_feed *fee
 	if (state->shown.repeated || state->shown.snapshot->ended)
 		return 0;
 	return record_trends(state) ? rscope_out_of_memory(error) : 0;
+}
+
+void top_thaw(struct top_state *state)
+{
+	if (state->paused)
+		rscope_snapshot_free(&state->frozen);
+	rscope_pool_clear(&state->frozen_flows);
+	state->paused = false;
 }

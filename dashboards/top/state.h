@@ -2,7 +2,6 @@
 /* What is on the screen. Keys change it, and drawing shows it. */
 #pragma once
 
-#include "top/frozen.h"
 #include "top/moment.h"
 #include "top/table.h"
 #include "top/top.h"
@@ -17,7 +16,10 @@ enum top_mode {
 struct top_state {
 	struct top_moment latest;
 	struct top_moment shown;   /* the latest, unless paused */
-	struct top_frozen *frozen; /* NULL unless paused */
+	/* A pause browses a copy, since the source must go on being refreshed to retire flows. */
+	bool paused;
+	struct rscope_snapshot frozen;
+	struct rscope_pool frozen_flows;
 	struct top_table tables[TOP_MAX_VIEWS];
 	struct top_trend throughput;
 	int view;
@@ -65,3 +67,6 @@ void top_draw_port_totals(struct top_pen *pen, struct top_state *state);
 void top_draw_tabs(struct top_pen *pen, struct top_state *state);
 
 void top_write_help(struct top_pen *pen, const struct top_view *view);
+
+/* Ends a pause, if there is one. */
+void top_thaw(struct top_state *state);

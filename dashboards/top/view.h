@@ -94,7 +94,7 @@ struct top_view {
 	enum top_style (*urgency)(const struct rscope_snapshot *snapshot);
 };
 
-extern const struct top_view top_flows_view;
+extern struct top_view top_flows_view;
 extern const struct top_view top_peers_view;
 extern const struct top_view top_groups_view;
 extern const struct top_view top_pauses_view;

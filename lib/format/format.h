@@ -12,6 +12,10 @@ int rscope_write_report(FILE *out, const struct rscope_snapshot *snapshot, bool 
 /* One JSON document and a newline. With @one_line that is the only newline. */
 int rscope_write_json(FILE *out, const struct rscope_snapshot *snapshot, bool one_line);
 
+/* A JSON document of @count of control's lists, starting with the one whose key is @first. */
+int rscope_write_control_lists(FILE *out, const struct rscope_control *control, const char *first,
+			       size_t count);
+
 /* A row for each flow, port and finding, and for each part of rate control, under one header. */
 int rscope_write_csv_header(FILE *out);
 int rscope_write_csv(FILE *out, const struct rscope_snapshot *snapshot);
@@ -23,6 +27,3 @@ struct rscope_prometheus_options {
 
 int rscope_write_prometheus(FILE *out, const struct rscope_snapshot *snapshot,
 			    const struct rscope_prometheus_options *options);
-
-/* Each counter's name and meaning, as the rows of a Markdown table. */
-void rscope_write_metric_reference(FILE *out);

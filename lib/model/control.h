@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "model/owner.h"
+#include "model/schema/field.h"
 #include "proto/group.h"
 #include "proto/limit.h"
 #include "util/list.h"
@@ -94,11 +95,6 @@ struct rscope_control {
 
 static inline void rscope_control_free(struct rscope_control *control)
 {
-	free(control->limits.items);
-	free(control->inflows.items);
-	free(control->outflows.items);
-	free(control->offloaded.items);
-	free(control->groups.items);
-	free(control->members.items);
+	rscope_release(&rscope_control_schema, control);
 	*control = (struct rscope_control){ 0 };
 }

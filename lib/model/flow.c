@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "model/names.h"
+#include "model/schema/field.h"
 
 const struct rscope_owner *rscope_flow_owner(const struct rscope_flow *flow)
 {
@@ -130,11 +131,7 @@ void rscope_flow_average(struct rscope_flow *flow)
 
 void rscope_flow_free(struct rscope_flow *flow)
 {
-	if (flow->iwarp)
-		free(flow->iwarp->read_rtt.buckets);
-	free(flow->iwarp);
-	free(flow->owner);
-	free(flow->rtt.buckets);
+	rscope_release(&rscope_flow_schema, flow);
 	free(flow);
 }
 

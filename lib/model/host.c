@@ -156,4 +156,5 @@ void rscope_host_free(struct rscope_host *host)
 	free(host->qps.items);
 	free(host->processes.items);
 	free(host->sockets.items);
+	*host = (struct rscope_host){ 0 };
 }

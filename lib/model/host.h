@@ -70,6 +70,8 @@ enum rscope_pause_way {
 struct rscope_port_pause {
 	struct rscope_reading frames;
 	struct rscope_reading microseconds; /* its rate over a million is the share of time */
+	uint8_t priority;
+	uint8_t way;
 };
 
 struct rscope_gid {
@@ -212,4 +214,6 @@ void rscope_host_note_event(struct rscope_host *host, uint64_t ns, const struct 
 	__attribute__((format(printf, 5, 6)));
 
 void rscope_port_free(struct rscope_port *port);
+
+/* Leaves it all zeroes. */
 void rscope_host_free(struct rscope_host *host);

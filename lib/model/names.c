@@ -23,24 +23,6 @@ const char *rscope_transport_name(enum rscope_transport transport)
 	return names[transport];
 }
 
-const char *rscope_operation_name(enum rscope_operation operation)
-{
-	static const char *const names[RSCOPE_OPERATIONS] = {
-		[RSCOPE_OP_OTHER] = "other",
-		[RSCOPE_OP_SEND] = "send",
-		[RSCOPE_OP_WRITE] = "write",
-		[RSCOPE_OP_READ_REQUEST] = "read_request",
-		[RSCOPE_OP_READ_RESPONSE] = "read_response",
-		[RSCOPE_OP_ATOMIC] = "atomic",
-		[RSCOPE_OP_FLUSH] = "flush",
-		[RSCOPE_OP_ACK] = "ack",
-		[RSCOPE_OP_CNP] = "cnp",
-		[RSCOPE_OP_TERMINATE] = "terminate",
-	};
-
-	return names[operation];
-}
-
 const char *rscope_pairing_name(enum rscope_pairing pairing)
 {
 	static const char *const names[RSCOPE_PAIRINGS] = {

@@ -73,26 +73,12 @@ void rscope_snapshot_warn(struct rscope_snapshot *snapshot, const char *format, 
 
 void rscope_snapshot_clear_groups(struct rscope_snapshot *snapshot)
 {
-	for (size_t i = 0; i < snapshot->groups.count; i++) {
-		free(snapshot->groups.items[i].senders.items);
-		free(snapshot->groups.items[i].members.items);
-		free(snapshot->groups.items[i].ports.items);
-	}
+	rscope_list_for_each(group, &snapshot->groups)
+		rscope_release(&rscope_group_schema, group);
 	snapshot->groups.count = 0;
 }
 
 void rscope_snapshot_free(struct rscope_snapshot *snapshot)
 {
-	rscope_snapshot_clear_groups(snapshot);
-	rscope_host_free(&snapshot->host);
-	rscope_control_free(&snapshot->control);
-	free(snapshot->flows.items);
-	free(snapshot->peers.items);
-	free(snapshot->groups.items);
-	free(snapshot->pauses.items);
-	free(snapshot->dead_ends.items);
-	free(snapshot->failed_setups.items);
-	free(snapshot->findings.items);
-	free(snapshot->interfaces.items);
-	free(snapshot->warnings.items);
+	rscope_release(&rscope_snapshot_schema, snapshot);
 }

@@ -36,6 +36,7 @@ struct rscope_group_port {
 	uint32_t interface;
 	uint64_t packets_in;
 	uint64_t copies_out;
+	bool copies_known; /* as its group has it */
 };
 
 struct rscope_group {

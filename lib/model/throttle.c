@@ -45,7 +45,7 @@ const struct rscope_throttle_metric rscope_throttle_metrics[RSCOPE_THROTTLE_FIGU
 					    { INFLOW(processing_rate) } },
 	[RSCOPE_FIGURE_ARRIVED] = { "arrived_bytes",
 				    "arrived",
-				    "Payload that arrived.",
+				    "Payload of the messages that have arrived whole.",
 				    RSCOPE_IN_BYTES,
 				    { INFLOW(arrived_bytes) },
 				    .grows = true },
@@ -233,9 +233,8 @@ static struct rscope_throttle of_member(const void *item)
 						     member->standing != RSCOPE_ANSWERING };
 }
 
-#define LIST(member)                                      \
-#member, offsetof(struct rscope_control, member), \
-		sizeof(*((struct rscope_control *)0)->member.items)
+#define LIST(member) \
+	offsetof(struct rscope_control, member), sizeof(*((struct rscope_control *)0)->member.items)
 
 const struct rscope_throttle_class rscope_throttle_classes[RSCOPE_THROTTLE_KINDS] = {
 	[RSCOPE_THROTTLE_LIMIT] = { "limit", LIST(limits), of_limit },
@@ -251,15 +250,9 @@ struct rscope_throttle rscope_throttle_of(enum rscope_throttle_kind kind, const 
 	return rscope_throttle_classes[kind].view(item);
 }
 
-struct rscope_throttle_list *rscope_throttle_list(struct rscope_control *control,
-						  enum rscope_throttle_kind kind)
+static struct rscope_any_list *list_of(const struct rscope_control *control, int kind)
 {
 	return (void *)((char *)control + rscope_throttle_classes[kind].list_offset);
-}
-
-static const struct rscope_throttle_list *list_of(const struct rscope_control *control, int kind)
-{
-	return (const void *)((const char *)control + rscope_throttle_classes[kind].list_offset);
 }
 
 size_t rscope_throttle_count(const struct rscope_control *control)
@@ -284,7 +277,7 @@ struct rscope_throttle rscope_throttle_at(const struct rscope_control *control, 
 
 void *rscope_throttle_add(struct rscope_control *control, enum rscope_throttle_kind kind)
 {
-	struct rscope_throttle_list *list = rscope_throttle_list(control, kind);
+	struct rscope_any_list *list = list_of(control, kind);
 
 	return rscope_list_grow(&list->items, &list->count, &list->room,
 				rscope_throttle_classes[kind].item_size);
@@ -297,28 +290,23 @@ struct rscope_key rscope_throttle_key(const struct rscope_throttle *throttle)
 				    throttle->qpn, throttle->group_qpn << 8 | throttle->kind };
 }
 
-uint64_t rscope_throttle_get(const struct rscope_throttle *throttle, int figure)
+struct rscope_field rscope_throttle_field(enum rscope_throttle_kind kind, int figure)
 {
-	size_t offset = rscope_throttle_metrics[figure].offsets[throttle->kind];
-	const void *place = (const char *)throttle->item + offset;
+	const struct rscope_throttle_metric *metric = &rscope_throttle_metrics[figure];
 
-	if (!offset)
-		return 0;
-	return rscope_throttle_metrics[figure].narrow ? *(const uint32_t *)place
-						      : *(const uint64_t *)place;
+	return (struct rscope_field){ metric->name,
+				      metric->label,
+				      metric->help,
+				      .offset = metric->offsets[kind],
+				      .size = metric->narrow ? sizeof(uint32_t) : sizeof(uint64_t),
+				      .counts = metric->grows };
 }
 
-void rscope_throttle_set(enum rscope_throttle_kind kind, void *item, int figure, uint64_t value)
+uint64_t rscope_throttle_get(const struct rscope_throttle *throttle, int figure)
 {
-	size_t offset = rscope_throttle_metrics[figure].offsets[kind];
-	void *place = (char *)item + offset;
+	struct rscope_field field = rscope_throttle_field(throttle->kind, figure);
 
-	if (!offset)
-		return;
-	if (rscope_throttle_metrics[figure].narrow)
-		*(uint32_t *)place = value > UINT32_MAX ? UINT32_MAX : value;
-	else
-		*(uint64_t *)place = value;
+	return field.offset ? rscope_field_get(&field, throttle->item) : 0;
 }
 
 const char *rscope_throttle_actuator_text(const struct rscope_throttle *throttle)

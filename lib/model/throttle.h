@@ -26,13 +26,6 @@ union rscope_throttle_item {
 	struct rscope_replica member;
 };
 
-/* Any kind's RSCOPE_LIST. */
-struct __attribute__((may_alias)) rscope_throttle_list {
-	void *items;
-	size_t count;
-	size_t room;
-};
-
 /* In the order of their CSV columns. */
 enum rscope_throttle_figure {
 	RSCOPE_FIGURE_RATE,
@@ -102,16 +95,12 @@ struct rscope_throttle {
 
 struct rscope_throttle_class {
 	const char *name;
-	const char *list_name; /* the JSON key */
 	size_t list_offset;    /* in struct rscope_control */
 	size_t item_size;
 	struct rscope_throttle (*view)(const void *item);
 };
 
 extern const struct rscope_throttle_class rscope_throttle_classes[RSCOPE_THROTTLE_KINDS];
-
-struct rscope_throttle_list *rscope_throttle_list(struct rscope_control *control,
-						  enum rscope_throttle_kind kind);
 
 struct rscope_throttle rscope_throttle_of(enum rscope_throttle_kind kind, const void *item);
 
@@ -136,9 +125,11 @@ static inline bool rscope_throttle_has(enum rscope_throttle_kind kind, int figur
 	return rscope_throttle_metrics[figure].offsets[kind];
 }
 
-/* A figure that the kind does not have reads as 0, and is not set. */
+/* For a figure that the kind has. */
+struct rscope_field rscope_throttle_field(enum rscope_throttle_kind kind, int figure);
+
+/* A figure that the kind does not have reads as 0. */
 uint64_t rscope_throttle_get(const struct rscope_throttle *throttle, int figure);
-void rscope_throttle_set(enum rscope_throttle_kind kind, void *item, int figure, uint64_t value);
 
 static inline const char *rscope_throttle_kind_name(enum rscope_throttle_kind kind)
 {

@@ -10,6 +10,7 @@
 
 #include "format/format.h"
 #include "format/json/read.h"
+#include "source/collect/collector.h"
 
 static int write_as_asked(const struct rscope_snapshot *snapshot, int argc, char **argv)
 {
@@ -28,18 +29,18 @@ int main(int argc, char **argv)
 	struct rscope_collector_options options = { 0 };
 	json_t *report = json_loadf(stdin, 0, NULL);
 	struct rscope_snapshot snapshot = { 0 };
-	struct rscope_import import = { 0 };
+	struct rscope_pool flows = { 0 };
 	struct rscope_collector collector;
 	int err;
 
 	if (!report)
 		return 1;
 	rscope_collector_init(&collector, &options, NULL, &snapshot);
-	err = rscope_import(&import, &collector, report) ?: rscope_import_conclude(&collector);
+	err = rscope_read_json(&snapshot, &flows, report) ?: rscope_collect_imported(&collector);
 	err = err ?: write_as_asked(&snapshot, argc, argv);
 	json_decref(report);
 	rscope_collector_free(&collector);
 	rscope_snapshot_free(&snapshot);
-	rscope_import_free(&import);
+	rscope_pool_clear(&flows);
 	return err != 0;
 }

@@ -9,11 +9,10 @@ from product import CHECKOUT, TOOLS
 DOCS = CHECKOUT / "docs"
 
 
-def test_reference_has_exactly_the_metric_table():
-    rows = subprocess.check_output([TOOLS / "metric-reference"], text=True).splitlines()
-    page = (DOCS / "reference/output.md").read_text()
-    assert rows
-    assert re.findall(r"^\| `\w+` \| (?:peer|flow|total|control) \| .*$", page, re.M) == rows
+def test_the_page_of_keys_is_what_the_tables_say():
+    page = subprocess.check_output([TOOLS / "key-reference"], text=True)
+    assert "| `stuck.rounds` |" in page
+    assert (DOCS / "reference/keys.md").read_text() == page, "run 'make reference'"
 
 
 def test_includes_point_the_way_that_the_architecture_says():

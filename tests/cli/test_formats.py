@@ -52,7 +52,7 @@ def test_advised_snap_length_holds_all_that_is_read(name):
     assert [(flow["paired_by"], flow["mtu"]) for flow in bare["flows"]] == [("cm", 1024)]
     cut = report_on(map(wrap, connected()), snap_length=snap_length)
     for flow in cut["flows"]:
-        flow["vlan"] = None
+        flow["vlan"] = flow["vlan_priority"] = None
     assert measurements(cut) == measurements(bare)
 
 

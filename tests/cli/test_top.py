@@ -93,9 +93,9 @@ def test_sorting(top):
 
 def test_sorting_brings_a_hidden_column_in(top):
     terminal = top(LOSSY)
-    assert "IFACE" not in terminal.screen()
+    assert "DEPTH" not in terminal.screen()
     terminal.press("F6", "End", "Enter")
-    terminal.wait_for("IFACE▲")
+    terminal.wait_for("▼DEPTH")
 
 
 def test_what_was_not_measured_sorts_last_either_way(top):

@@ -23,7 +23,7 @@ def test_help(top):
     terminal.press("?")
     terminal.wait_for("invert the order")
     terminal.press("End")
-    terminal.wait_for("where the first packet was seen")
+    terminal.wait_for("Where its first packet was seen")
     terminal.press("q")
     wait_for_column(terminal, "RESENT", ["124"])
 

@@ -82,13 +82,6 @@ static double count(const struct top_row *row, int counter)
 	return number > 0 || is_watched(row->item, counter) ? number : TOP_NOT_MEASURED;
 }
 
-static double mtu(const struct top_row *row, int unused)
-{
-	const struct rscope_flow *flow = row->item;
-
-	return flow->mtu ? flow->mtu : TOP_NOT_MEASURED;
-}
-
 static struct top_cell dscp(const struct top_row *row, int unused)
 {
 	const __u64 *dscps = row->tally->dscps;
@@ -97,14 +90,26 @@ static struct top_cell dscp(const struct top_row *row, int unused)
 	return top_cell("%s", seen ? rscope_dscp_text(seen).s : "-");
 }
 
-static struct top_cell interface(const struct top_row *row, int unused)
+static double field_number(const struct top_row *row, int index)
 {
-	const struct rscope_flow *flow = row->item;
+	const struct rscope_field *field = &rscope_flow_schema.fields[index];
 
-	return top_cell("%s", rscope_interface_text(row->snapshot, flow->origin.interface).s);
+	if (!rscope_field_is_known(field, row->item))
+		return TOP_NOT_MEASURED;
+	return (double)rscope_field_number(field, row->item);
 }
 
-static const struct top_column columns[] = {
+static struct top_cell field_words(const struct top_row *row, int index)
+{
+	const struct rscope_field *field = &rscope_flow_schema.fields[index];
+
+	if (field->type != RSCOPE_FIELD_INTERFACE)
+		return top_words_or_dash(rscope_field_text(field, row->item));
+	return top_cell("%s", rscope_interface_text(row->snapshot, rscope_field_get(field, row->item)).s);
+}
+
+/* These are made of several fields. A field that has a title is a column after them. */
+static struct top_column columns[TOP_MAX_COLUMNS] = {
 	TOP_MARK_COLUMN("X failed or stuck, ! loss or congestion, . retired"),
 	{ "SOURCE", "the requester", TOP_ESSENTIAL, .host = host, .which = TOP_SOURCE },
 	{ "SQP", "its QP, ? until paired; for iWARP, its :port", TOP_ESSENTIAL, .words = qp_words,
@@ -141,12 +146,8 @@ static const struct top_column columns[] = {
 	{ "PKTS", "packets in all", TOP_EXTRA, TOP_QUANTITY(count, RSCOPE_FRAMES) },
 	{ "BYTES", "payload bytes in all", TOP_EXTRA, TOP_QUANTITY(count, RSCOPE_PAYLOAD_BYTES) },
 	{ "IDLE", "seconds since the last packet", TOP_EXTRA, TOP_QUANTITY(top_idle_number, 0) },
-	{ "MTU", "the path MTU", TOP_EXTRA, .number = mtu, .format = top_integer },
 	{ "DSCP", "every value seen", TOP_EXTRA, .words = dscp },
-	{ "IFACE", "where the first packet was seen", TOP_EXTRA, .words = interface },
 };
-
-_Static_assert(RSCOPE_ARRAY_SIZE(columns) <= TOP_MAX_COLUMNS, "too many columns");
 
 /* A finding may have its own copy of a flow, so the two are matched by name. */
 static struct rscope_key name_of(const struct rscope_flow *flow)
@@ -259,10 +260,9 @@ static void footnote(struct top_pen *pen, const struct rscope_snapshot *snapshot
 			 rscope_count_text(snapshot->omitted_flows, "flow").s);
 }
 
-const struct top_view top_flows_view = {
+struct top_view top_flows_view = {
 	.name = "Flows",
 	.columns = columns,
-	.column_count = RSCOPE_ARRAY_SIZE(columns),
 	.sorted_by = "B/s",
 	.has_trends = true,
 	.list = list,
@@ -270,3 +270,23 @@ const struct top_view top_flows_view = {
 	.detail = top_write_flow,
 	.footnote = footnote,
 };
+
+static __attribute__((constructor)) void add_columns_of_fields(void)
+{
+	int *count = &top_flows_view.column_count;
+
+	while (columns[*count].title)
+		++*count;
+	rscope_for_each_field(field, &rscope_flow_schema) {
+		struct top_column column = { field->title, field->help, TOP_EXTRA, .which = field - rscope_flow_schema.fields };
+
+		if (field->type == RSCOPE_FIELD_NUMBER) {
+			column.number = field_number;
+			column.format = top_integer;
+		} else {
+			column.words = field_words;
+		}
+		if (field->title && *count < TOP_MAX_COLUMNS)
+			columns[(*count)++] = column;
+	}
+}

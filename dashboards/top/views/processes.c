@@ -190,6 +190,7 @@ static void footnote(struct top_pen *pen, const struct rscope_snapshot *snapshot
 static void write_qps(struct top_pen *pen, const struct top_row *row)
 {
 	const struct rscope_host *host = &row->snapshot->host;
+	const struct rscope_process *process = row->item;
 	int found = 0;
 
 	for (int failed = 1; failed >= 0; failed--) {
@@ -203,8 +204,10 @@ static void write_qps(struct top_pen *pen, const struct top_row *row)
 			top_write_qp(pen, row->snapshot, qp);
 		}
 	}
-	if (found > MOST_QPS)
-		top_item(pen, TOP_DIM, "and %d more", found - MOST_QPS);
+	/* An agent's report lists only the first few. */
+	found = rscope_min(found, MOST_QPS);
+	if (found && process->qps > (uint32_t)found)
+		top_item(pen, TOP_DIM, "and %u more", process->qps - found);
 }
 
 static void detail(struct top_pen *pen, const struct top_row *row)

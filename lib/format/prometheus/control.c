@@ -109,41 +109,6 @@ static size_t summary_count(const struct scope *scope)
 	return count;
 }
 
-static void write_seconds(FILE *out, uint64_t ns)
-{
-	fprintf(out, " %" PRIu64 ".%09" PRIu64 "\n", (uint64_t)(ns / RSCOPE_SECOND),
-		(uint64_t)(ns % RSCOPE_SECOND));
-}
-
-static void write_pool(FILE *out, const struct rscope_control *control)
-{
-	write_single(out, "control_dry_run", "gauge", "1 in a dry run.", control->dry_run);
-	write_single(out, "control_channel", "gauge", "1 if the channel to other agents is on.",
-		     control->channel);
-	declare(out, "control_ack_timeout_seconds", "gauge",
-		"The ACK timeout that QPs are assumed to have.");
-	fputs("rdmascope_control_ack_timeout_seconds", out);
-	write_seconds(out, control->ack_timeout_ns);
-	write_single(out, "control_full_budget_bytes", "gauge",
-		     "The cache budget, before LLC misses shrink it.", control->full_budget);
-	write_single(out, "control_budget_bytes", "gauge",
-		     "The cache budget, as LLC misses have left it.", control->budget);
-	write_single(out, "control_backlog_bytes", "gauge",
-		     rscope_throttle_metrics[RSCOPE_FIGURE_BACKLOG].help, control->backlog);
-	if (!*control->llc_missing)
-		write_single(out, "control_llc_misses_total", "counter",
-			     "LLC misses of the processes that return credits.",
-			     control->llc_misses);
-	for (int i = 0; i < RSCOPE_CONTROL_COUNTERS; i++) {
-		struct rscope_text name;
-
-		snprintf(name.s, sizeof(name.s), "control_%s_total",
-			 rscope_control_metrics[i].name);
-		write_single(out, name.s, "counter", rscope_control_metrics[i].help,
-			     control->counts[i]);
-	}
-}
-
 static void label(struct subject *subject, const struct rscope_throttle *throttle, uint32_t qpn)
 {
 	char src[sizeof(struct rscope_text) + sizeof("src=\"\",")] = "", qp[32] = "";
@@ -256,7 +221,7 @@ int rscope_write_control_metrics(FILE *out, const struct rscope_control *control
 	size_t allowed = options->max_series / 2, room = allowed, unexported = 0;
 	int err = 0;
 
-	write_pool(out, control);
+	write_fields(out, "control_", &rscope_control_schema, control);
 	for (size_t i = 0; i < RSCOPE_ARRAY_SIZE(scopes) && !err; i++) {
 		struct rscope_hash subjects;
 

@@ -18,24 +18,6 @@ struct family {
 	bool declared;
 };
 
-void rscope_write_label(FILE *out, const char *name, const char *value, bool last)
-{
-	fprintf(out, "%s=\"", name);
-	for (; *value; value++) {
-		if (*value == '"' || *value == '\\')
-			fputc('\\', out);
-		fputc(*value, out);
-	}
-	fputs(last ? "\"" : "\",", out);
-}
-
-void rscope_write_owner_labels(FILE *out, const struct rscope_owner *owner)
-{
-	rscope_write_label(out, "command", owner->command, false);
-	rscope_write_label(out, "slurm_job", owner->job, false);
-	rscope_write_label(out, "pod_uid", owner->pod, true);
-}
-
 static void start_sample(struct family *family)
 {
 	if (!family->declared)
@@ -49,39 +31,35 @@ static void end_sample(const struct family *family, uint64_t value)
 	fprintf(family->out, "} %" PRIu64 "\n", value);
 }
 
-/* Writes a port's labels. More may follow, after a comma. */
+static void write_port_labels(FILE *out, const void *item)
+{
+	const struct rscope_port *port = item;
+
+	rscope_write_label(out, "device", port->device, false);
+	fprintf(out, "port=\"%u\"", port->number);
+}
+
+/* More labels may follow, after a comma. */
 static void start_port_sample(struct family *family, const struct rscope_port *port)
 {
 	start_sample(family);
-	rscope_write_label(family->out, "device", port->device, false);
-	fprintf(family->out, "port=\"%u\"", port->number);
+	write_port_labels(family->out, port);
 }
 
 static void write_port_value(struct family *family, const struct rscope_port *port,
 			     const char *counter, uint64_t value)
 {
 	start_port_sample(family, port);
-	if (counter) {
-		fputc(',', family->out);
-		rscope_write_label(family->out, "counter", counter, true);
-	}
+	fputc(',', family->out);
+	rscope_write_label(family->out, "counter", counter, true);
 	end_sample(family, value);
 }
-
-#define for_each_port(port, host)                                    \
-	for (const struct rscope_port *(port) = (host)->ports.items; \
-	     (host)->ports.count && (port) < (host)->ports.items + (host)->ports.count; (port)++)
 
 static void write_port_facts(FILE *out, const struct rscope_host *host)
 {
 	struct family info = { out, "port_info", "gauge", "What the port is.", false };
-	struct family up = { out, "port_up", "gauge", "1 if the port is active.", false };
-	struct family speed = { out, "port_speed_bytes", "gauge", "The link's bytes a second.",
-				false };
-	struct family watched = { out, "port_watched", "gauge", "1 if hooks see its packets.",
-				  false };
 
-	for_each_port(port, host) {
+	rscope_list_for_each(port, &host->ports) {
 		start_port_sample(&info, port);
 		fputc(',', out);
 		rscope_write_label(out, "driver", port->driver, false);
@@ -90,14 +68,6 @@ static void write_port_facts(FILE *out, const struct rscope_host *host)
 		rscope_write_label(out, "link_layer", port->link_layer, true);
 		end_sample(&info, 1);
 	}
-	for_each_port(port, host)
-		if (*port->state)
-			write_port_value(&up, port, NULL, !strcmp(port->state, "ACTIVE"));
-	for_each_port(port, host)
-		if (port->bits_per_second)
-			write_port_value(&speed, port, NULL, port->bits_per_second / 8);
-	for_each_port(port, host)
-		write_port_value(&watched, port, NULL, port->watched);
 }
 
 static void write_port_counters(FILE *out, const struct rscope_host *host)
@@ -107,22 +77,12 @@ static void write_port_counters(FILE *out, const struct rscope_host *host)
 	struct family saturated = { out, "port_counter_saturated", "gauge",
 				    "1 for a counter that is stuck at its maximum.", false };
 
-	for (int i = 0; i < RSCOPE_PORT_COUNTERS; i++) {
-		struct rscope_text name;
-		struct family family = { out, name.s, "counter", rscope_port_metrics[i].help,
-					 false };
-
-		snprintf(name.s, sizeof(name.s), "port_%s_total", rscope_port_metrics[i].name);
-		for_each_port(port, host)
-			if (rscope_has_total(&port->counters[i]))
-				write_port_value(&family, port, NULL, port->counters[i].total);
-	}
-	for_each_port(port, host)
+	rscope_list_for_each(port, &host->ports)
 		for (size_t i = 0; i < port->others.count; i++)
 			if (rscope_has_total(&port->others.items[i].reading))
 				write_port_value(&others, port, port->others.items[i].name,
 						 port->others.items[i].reading.total);
-	for_each_port(port, host) {
+	rscope_list_for_each(port, &host->ports) {
 		for (int i = 0; i < RSCOPE_PORT_COUNTERS; i++)
 			if (port->counters[i].state == RSCOPE_SATURATED)
 				write_port_value(&saturated, port, rscope_port_metrics[i].name, 1);
@@ -160,67 +120,36 @@ static void write_pause(FILE *out, const struct rscope_host *host)
 	struct family time = { out, "port_pause_seconds_total", "counter", "Time spent paused.",
 			       false };
 
-	for_each_port(port, host)
+	rscope_list_for_each(port, &host->ports)
 		write_port_pause(&frames, port, false);
-	for_each_port(port, host)
+	rscope_list_for_each(port, &host->ports)
 		write_port_pause(&time, port, true);
 }
 
-static void write_process_value(struct family *family, const struct rscope_process *process,
-				uint64_t value)
+static void write_process_labels(FILE *out, const void *item)
 {
-	start_sample(family);
-	fprintf(family->out, "pid=\"%u\",", process->owner.pid);
-	rscope_write_owner_labels(family->out, &process->owner);
-	end_sample(family, value);
+	const struct rscope_process *process = item;
+
+	fprintf(out, "pid=\"%u\",", process->owner.pid);
+	rscope_write_owner_labels(out, &process->owner);
 }
 
-static const struct rscope_reading *llc_reading(const struct rscope_llc *llc, bool misses)
+static void write_socket_labels(FILE *out, const void *item)
 {
-	return misses ? &llc->misses : &llc->references;
-}
-
-static void write_llc(FILE *out, const struct rscope_host *host, bool misses)
-{
-	const char *help = misses ? "Last-level cache misses." : "Last-level cache references.";
-	struct family sockets = { out, misses ? "llc_misses_total" : "llc_references_total",
-				  "counter", help, false };
-	struct family processes = { out,
-				    misses ? "process_llc_misses_total"
-					   : "process_llc_references_total",
-				    "counter", help, false };
-
-	for (size_t i = 0; i < host->sockets.count; i++) {
-		const struct rscope_reading *reading =
-			llc_reading(&host->sockets.items[i].llc, misses);
-
-		if (!rscope_has_total(reading))
-			continue;
-		start_sample(&sockets);
-		fprintf(out, "socket=\"%u\"", host->sockets.items[i].id);
-		end_sample(&sockets, reading->total);
-	}
-	for (size_t i = 0; i < rscope_min(host->processes.count, MAX_PROCESSES); i++) {
-		const struct rscope_process *process = &host->processes.items[i];
-
-		if (rscope_has_total(llc_reading(&process->llc, misses)))
-			write_process_value(&processes, process,
-					    llc_reading(&process->llc, misses)->total);
-	}
+	fprintf(out, "socket=\"%u\"", ((const struct rscope_socket *)item)->id);
 }
 
 void rscope_write_host_metrics(FILE *out, const struct rscope_host *host)
 {
-	struct family qps = { out, "process_qps", "gauge", "QPs that a process or module has.",
-			      false };
+	const struct rscope_subjects subjects[] = {
+		{ "port_", &rscope_port_schema, host->ports.items, host->ports.count, .write_labels = write_port_labels },
+		{ "process_", &rscope_process_schema, host->processes.items, rscope_min(host->processes.count, MAX_PROCESSES), .write_labels = write_process_labels },
+		{ "", &rscope_socket_schema, host->sockets.items, host->sockets.count, .write_labels = write_socket_labels },
+	};
 
 	write_port_facts(out, host);
 	write_port_counters(out, host);
 	write_pause(out, host);
-	write_single(out, "events_total", "counter", "Changes of GIDs, links and devices.",
-		     host->event_serial);
-	for (size_t i = 0; i < rscope_min(host->processes.count, MAX_PROCESSES); i++)
-		write_process_value(&qps, &host->processes.items[i], host->processes.items[i].qps);
-	write_llc(out, host, false);
-	write_llc(out, host, true);
+	for (size_t i = 0; i < RSCOPE_ARRAY_SIZE(subjects); i++)
+		rscope_write_families(out, &subjects[i]);
 }

@@ -16,32 +16,10 @@
 
 #define DETAILED_FINDINGS 100
 
-/* A peer or a QP. Every label value here is an address, a number or a word of our own. */
-struct subject {
-	char labels[256];
-	const struct rscope_tally *tally;
-	struct rscope_slim_histogram rtt;
-	uint8_t vantage;
-};
-
-typedef RSCOPE_LIST(struct subject) subject_list;
-
-static struct rscope_text counter_name(const char *scope, enum rscope_counter counter)
-{
-	struct rscope_text name;
-
-	snprintf(name.s, sizeof(name.s), "%s%s_total", scope, rscope_metrics[counter].name);
-	return name;
-}
-
-static void write_totals(FILE *out, const struct rscope_snapshot *snapshot)
+static void write_operations(FILE *out, const struct rscope_snapshot *snapshot)
 {
 	const struct rscope_volume *operations = snapshot->totals.operations;
 
-	for (int i = 0; i < RSCOPE_COUNTERS; i++)
-		if (rscope_is_measured(&snapshot->totals, i))
-			write_single(out, counter_name("", i).s, "counter", rscope_metrics[i].help,
-				     snapshot->totals.counts[i]);
 	declare(out, "operation_packets_total", "counter", "Packets, or FPDUs, by operation.");
 	for (int i = 0; i < RSCOPE_OPERATIONS; i++)
 		fprintf(out, "rdmascope_operation_packets_total{operation=\"%s\"} %llu\n",
@@ -50,75 +28,14 @@ static void write_totals(FILE *out, const struct rscope_snapshot *snapshot)
 	for (int i = 0; i < RSCOPE_OPERATIONS; i++)
 		fprintf(out, "rdmascope_operation_bytes_total{operation=\"%s\"} %llu\n",
 			rscope_operation_name(i), operations[i].bytes);
-	write_single(out, "flows", "gauge", "Flows being tracked.", snapshot->live_flows);
-	write_single(out, "max_flows", "gauge", "The size of the flow table.", snapshot->max_flows);
-	write_single(out, "retired_flows_total", "counter", "Flows retired for being idle.",
-		     snapshot->retired_flows);
 }
 
-static void write_histogram(FILE *out, const char *name, const struct subject *subject)
+/* Every label value of a peer or a QP is an address, a number or a word of our own. */
+static void write_peer_labels(FILE *out, const void *item)
 {
-	const char *vantage = rscope_vantage_name(subject->vantage) ?: "unknown";
-	char labels[sizeof(subject->labels) + sizeof(",vantage=\"responder\"")];
-	const struct rscope_histogram whole = rscope_widen(&subject->rtt), *rtt = &whole;
-	uint64_t below = 0;
+	const struct rscope_peer *peer = item;
 
-	snprintf(labels, sizeof(labels), "%s,vantage=\"%s\"", subject->labels, vantage);
-	for (int i = 0; i < RSCOPE_RTT_BUCKETS; below += rtt->buckets[i++])
-		if (i >= FIRST_EDGE && i % RSCOPE_RTT_STEPS == 0)
-			fprintf(out, "rdmascope_%s_bucket{%s,le=\"%.10g\"} %" PRIu64 "\n", name,
-				labels, (double)rscope_bucket_start(i) / 1e9, below);
-	fprintf(out, "rdmascope_%s_bucket{%s,le=\"+Inf\"} %" PRIu64 "\n", name, labels,
-		rtt->samples);
-	fprintf(out, "rdmascope_%s_sum{%s} %.9f\n", name, labels, (double)rtt->sum_ns / 1e9);
-	fprintf(out, "rdmascope_%s_count{%s} %" PRIu64 "\n", name, labels, rtt->samples);
-}
-
-static void write_subjects(FILE *out, const char *scope, const subject_list *subjects)
-{
-	struct rscope_text name;
-
-	if (!subjects->count)
-		return;
-	for (int counter = 0; counter < RSCOPE_FLOW_COUNTERS; counter++) {
-		if (!rscope_metrics[counter].headline)
-			continue;
-		name = counter_name(scope, counter);
-		declare(out, name.s, "counter", rscope_metrics[counter].help);
-		for (size_t i = 0; i < subjects->count; i++)
-			if (rscope_is_measured(subjects->items[i].tally, counter))
-				fprintf(out, "rdmascope_%s{%s} %llu\n", name.s,
-					subjects->items[i].labels,
-					subjects->items[i].tally->counts[counter]);
-	}
-	snprintf(name.s, sizeof(name.s), "%srtt_seconds", scope);
-	declare(out, name.s, "histogram",
-		"From a request passing the observation point to its response passing it.");
-	for (size_t i = 0; i < subjects->count; i++)
-		if (subjects->items[i].rtt.samples)
-			write_histogram(out, name.s, &subjects->items[i]);
-}
-
-static size_t series_per_subject(void)
-{
-	size_t series = HISTOGRAM_SERIES;
-
-	for (int counter = 0; counter < RSCOPE_FLOW_COUNTERS; counter++)
-		series += rscope_metrics[counter].headline;
-	return series;
-}
-
-static int add_peer(subject_list *subjects, const struct rscope_peer *peer)
-{
-	struct subject *subject = rscope_list_add(subjects);
-
-	if (!subject)
-		return -ENOMEM;
-	*subject =
-		(struct subject){ "", &peer->tally, rscope_slim_view(&peer->rtt), peer->vantage };
-	snprintf(subject->labels, sizeof(subject->labels), "src=\"%s\",dst=\"%s\"",
-		 rscope_addr_text(&peer->src).s, rscope_addr_text(&peer->dst).s);
-	return 0;
+	fprintf(out, "src=\"%s\",dst=\"%s\"", rscope_addr_text(&peer->src).s, rscope_addr_text(&peer->dst).s);
 }
 
 /* For iWARP, the port stands in for the QP number. */
@@ -131,89 +48,107 @@ static struct rscope_text qp_label(const struct rscope_flow *flow, uint32_t qpn,
 	return label;
 }
 
-static int add_flow(subject_list *subjects, const struct rscope_flow *flow)
+static void write_flow_labels(FILE *out, const void *item)
 {
-	struct subject *subject = rscope_list_add(subjects);
+	const struct rscope_flow *flow = item;
 
-	if (!subject)
-		return -ENOMEM;
-	*subject = (struct subject){ "", &flow->tally, flow->rtt, flow->vantage };
-	snprintf(subject->labels, sizeof(subject->labels),
-		 "src=\"%s\",dst=\"%s\",src_qp=\"%.8s\",dst_qp=\"%.8s\",transport=\"%s\"",
-		 rscope_addr_text(&flow->src).s, rscope_addr_text(&flow->dst).s,
-		 qp_label(flow, flow->src_qpn, flow->origin.src_port).s,
-		 qp_label(flow, flow->dst_qpn, flow->dst_port).s,
-		 rscope_transport_name(flow->origin.transport));
-	return 0;
+	fprintf(out, "src=\"%s\",dst=\"%s\",src_qp=\"%s\",dst_qp=\"%s\",transport=\"%s\"",
+		rscope_addr_text(&flow->src).s, rscope_addr_text(&flow->dst).s,
+		qp_label(flow, flow->src_qpn, flow->origin.src_port).s,
+		qp_label(flow, flow->dst_qpn, flow->dst_port).s,
+		rscope_transport_name(flow->origin.transport));
+}
+
+/* Leaves the braces open. */
+static void start_rtt_sample(FILE *out, const struct rscope_subjects *subjects, const void *item,
+			     const char *suffix, uint8_t vantage)
+{
+	fprintf(out, "rdmascope_%srtt_seconds_%s{", subjects->prefix, suffix);
+	subjects->write_labels(out, item);
+	fprintf(out, ",vantage=\"%s\"", rscope_vantage_name(vantage) ?: "unknown");
+}
+
+static void write_histogram(FILE *out, const struct rscope_subjects *subjects, const void *item,
+			    struct rscope_histogram rtt, uint8_t vantage)
+{
+	uint64_t below = 0;
+
+	if (!rtt.samples)
+		return;
+	for (int i = 0; i < RSCOPE_RTT_BUCKETS; below += rtt.buckets[i++]) {
+		if (i < FIRST_EDGE || i % RSCOPE_RTT_STEPS)
+			continue;
+		start_rtt_sample(out, subjects, item, "bucket", vantage);
+		fprintf(out, ",le=\"%.10g\"} %" PRIu64 "\n", (double)rscope_bucket_start(i) / 1e9, below);
+	}
+	start_rtt_sample(out, subjects, item, "bucket", vantage);
+	fprintf(out, ",le=\"+Inf\"} %" PRIu64 "\n", rtt.samples);
+	start_rtt_sample(out, subjects, item, "sum", vantage);
+	fputc('}', out);
+	write_seconds(out, rtt.sum_ns);
+	start_rtt_sample(out, subjects, item, "count", vantage);
+	fprintf(out, "} %" PRIu64 "\n", rtt.samples);
+}
+
+static void start_subjects(FILE *out, const struct rscope_subjects *subjects, const char *rtt_name)
+{
+	rscope_write_families(out, subjects);
+	if (subjects->count)
+		declare(out, rtt_name, "histogram",
+			"From a request passing the observation point to its response passing it.");
+}
+
+static size_t series_per_subject(void)
+{
+	size_t series = HISTOGRAM_SERIES;
+
+	for (int counter = 0; counter < RSCOPE_FLOW_COUNTERS; counter++)
+		series += rscope_metrics[counter].headline;
+	return series;
 }
 
 static int write_peers_and_qps(FILE *out, const struct rscope_snapshot *snapshot,
 			       const struct rscope_prometheus_options *options)
 {
-	size_t room = options->max_series / series_per_subject(), wanted = 0;
-	subject_list peers = { 0 }, qps = { 0 };
-	int err = 0;
+	size_t room = options->max_series / series_per_subject(), wanted = snapshot->peers.count;
+	const struct rscope_flow **flows = calloc(snapshot->flows.count + 1, sizeof(void *));
+	struct rscope_subjects peers = { "peer_", &rscope_peer_schema, snapshot->peers.items, rscope_min(wanted, room), true, true, write_peer_labels };
+	struct rscope_subjects qps = { "qp_", &rscope_flow_schema, flows, 0, true, true, write_flow_labels };
 
-	for (size_t i = 0; i < snapshot->peers.count && !err; i++)
-		if (wanted++ < room)
-			err = add_peer(&peers, snapshot->peers.items[i]);
-	for (size_t i = 0; i < snapshot->flows.count && options->per_qp && !err; i++) {
+	if (!flows)
+		return -ENOMEM;
+	for (size_t i = 0; i < snapshot->flows.count && options->per_qp; i++) {
 		const struct rscope_flow *flow = snapshot->flows.items[i];
 
 		if (!flow->retired && !flow->responses_only && wanted++ < room)
-			err = add_flow(&qps, flow);
+			flows[qps.count++] = flow;
 	}
-	write_subjects(out, "peer_", &peers);
-	write_subjects(out, "qp_", &qps);
+	start_subjects(out, &peers, "peer_rtt_seconds");
+	for (size_t i = 0; i < peers.count; i++) {
+		const struct rscope_peer *peer = snapshot->peers.items[i];
+
+		write_histogram(out, &peers, peer, peer->rtt, peer->vantage);
+	}
+	start_subjects(out, &qps, "qp_rtt_seconds");
+	for (size_t i = 0; i < qps.count; i++)
+		write_histogram(out, &qps, flows[i], rscope_widen(&flows[i]->rtt), flows[i]->vantage);
 	write_single(out, "unexported", "gauge", "Peers and QPs left out by --max-series.",
 		     wanted - peers.count - qps.count);
-	free(peers.items);
-	free(qps.items);
-	return err;
+	free(flows);
+	return 0;
 }
 
-static void write_groups(FILE *out, const struct rscope_snapshot *snapshot)
+static void write_group_labels(FILE *out, const void *item)
 {
-	static const struct {
-		const char *name, *type, *help;
-	} columns[] = {
-		{ "group_packets_total", "counter", "A multicast group's packets, each once." },
-		{ "group_copies_total", "counter", "Copies of them seen leaving." },
-		{ "group_members", "gauge", "Hosts that have joined the group." },
-		{ "group_stalled_members", "gauge", "Members that have stopped getting copies." },
-	};
-
-	for (size_t column = 0; column < RSCOPE_ARRAY_SIZE(columns) && snapshot->groups.count;
-	     column++) {
-		declare(out, columns[column].name, columns[column].type, columns[column].help);
-		for (size_t i = 0; i < snapshot->groups.count; i++) {
-			const struct rscope_group *group = &snapshot->groups.items[i];
-			uint64_t values[] = { group->packets_in, group->copies_out, 0, 0 };
-			bool known[] = { true, group->copies_known, true, true };
-
-			for (size_t m = 0; m < group->members.count; m++) {
-				values[2] += group->members.items[m].joined;
-				values[3] += group->members.items[m].stalled;
-			}
-			if (known[column])
-				fprintf(out, "rdmascope_%s{group=\"%s\"} %" PRIu64 "\n",
-					columns[column].name, rscope_addr_text(&group->address).s,
-					values[column]);
-		}
-	}
+	fprintf(out, "group=\"%s\"", rscope_addr_text(&((const struct rscope_group *)item)->address).s);
 }
 
-static void write_pauses(FILE *out, const struct rscope_snapshot *snapshot)
+static void write_pause_labels(FILE *out, const void *item)
 {
-	if (snapshot->pauses.count)
-		declare(out, "pause_frames_total", "counter", "Pause and PFC frames seen.");
-	for (size_t i = 0; i < snapshot->pauses.count; i++) {
-		const struct rscope_pause *pause = &snapshot->pauses.items[i];
+	const struct rscope_pause *pause = item;
 
-		fprintf(out, "rdmascope_pause_frames_total{sender=\"%s\",priority=\"%s\"} %llu\n",
-			rscope_mac_text(pause->sender).s, rscope_priority_name(pause->priority),
-			pause->counts.frames);
-	}
+	fprintf(out, "sender=\"%s\",priority=\"%s\"", rscope_mac_text(pause->sender).s,
+		rscope_priority_name(pause->priority));
 }
 
 struct id_count {
@@ -287,27 +222,15 @@ int rscope_write_prometheus(FILE *out, const struct rscope_snapshot *snapshot,
 
 	write_single(out, "last_update_timestamp_seconds", "gauge", "When this file was written.",
 		     time(NULL));
+	write_fields(out, "", &rscope_snapshot_schema, snapshot);
 	if (snapshot->host.present)
 		rscope_write_host_metrics(out, &snapshot->host);
 	if (snapshot->control.present && !err)
 		err = rscope_write_control_metrics(out, &snapshot->control, &left);
 	if (err || snapshot->counters_only)
 		return err;
-	write_totals(out, snapshot);
-	write_groups(out, snapshot);
-	write_pauses(out, snapshot);
+	write_operations(out, snapshot);
+	rscope_write_families(out, &(struct rscope_subjects){ "group_", &rscope_group_schema, snapshot->groups.items, snapshot->groups.count, .write_labels = write_group_labels });
+	rscope_write_families(out, &(struct rscope_subjects){ "pause_", &rscope_pause_schema, snapshot->pauses.items, snapshot->pauses.count, .write_labels = write_pause_labels });
 	return write_peers_and_qps(out, snapshot, &left);
-}
-
-void rscope_write_metric_reference(FILE *out)
-{
-	for (int i = 0; i < RSCOPE_COUNTERS; i++) {
-		const char *scope = i < RSCOPE_FLOW_COUNTERS ? "flow" : "total";
-
-		fprintf(out, "| `%s` | %s | %s |\n", rscope_metrics[i].name,
-			rscope_metrics[i].headline ? "peer" : scope, rscope_metrics[i].help);
-	}
-	for (int i = 0; i < RSCOPE_CONTROL_COUNTERS; i++)
-		fprintf(out, "| `%s` | control | %s |\n", rscope_control_metrics[i].name,
-			rscope_control_metrics[i].help);
 }

@@ -18,6 +18,33 @@ static inline void write_single(FILE *out, const char *name, const char *type, c
 	fprintf(out, "rdmascope_%s %" PRIu64 "\n", name, value);
 }
 
+static inline void write_seconds(FILE *out, uint64_t ns)
+{
+	fprintf(out, " %" PRIu64 ".%09" PRIu64 "\n", (uint64_t)(ns / RSCOPE_SECOND),
+		(uint64_t)(ns % RSCOPE_SECOND));
+}
+
+/* Things of one kind, and what their series are told apart by. */
+struct rscope_subjects {
+	const char *prefix;
+	const struct rscope_schema *schema;
+	const void *items;
+	size_t count;
+	bool are_pointers;
+	bool headlines_only;
+	void (*write_labels)(FILE *out, const void *item); /* NULL for a single one */
+};
+
+/* A family for each field that has a metric. What was not measured has no series. */
+void rscope_write_families(FILE *out, const struct rscope_subjects *subjects);
+
+/* The same for a thing that there is one of. */
+static inline void write_fields(FILE *out, const char *prefix, const struct rscope_schema *schema,
+				const void *item)
+{
+	rscope_write_families(out, &(struct rscope_subjects){ prefix, schema, item, .count = 1 });
+}
+
 /* Writes name="value" and a comma, unless it is the @last. The value may be any defused text. */
 void rscope_write_label(FILE *out, const char *name, const char *value, bool last);
 void rscope_write_owner_labels(FILE *out, const struct rscope_owner *owner);

@@ -6,6 +6,7 @@
 #include "format/json/build.h"
 #include "format/text/report.h"
 #include "model/names.h"
+#include "model/throttle.h"
 
 #define ROW "  %-*s  %8s  %-9s  %7s  %10s  %7s  %8s%s\n"
 
@@ -73,10 +74,7 @@ void rscope_write_group_tables(FILE *out, const struct rscope_control *control, 
 int rscope_write_groups(FILE *out, const struct rscope_control *control, bool json)
 {
 	if (json)
-		return dump_json(out, json_pack("{so so}", "groups",
-						rscope_json_rows(control, RSCOPE_THROTTLE_GROUP),
-						"members",
-						rscope_json_rows(control, RSCOPE_THROTTLE_MEMBER)));
+		return rscope_write_control_lists(out, control, "groups", 2);
 	if (!control->groups.count)
 		fputs("There are no groups.\n", out);
 	rscope_write_group_tables(out, control, control->groups.count);

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "format/json/build.h"
+#include "format/format.h"
 
 #define ROW "%-*s  %-8s  %-10s  %-8s  %-8s  %-9s  %s%s\n"
 
@@ -12,8 +12,7 @@ int rscope_write_limits(FILE *out, const struct rscope_control *control, bool js
 	int width = sizeof("DESTINATION") - 1;
 
 	if (json)
-		return dump_json(out, with(json_object(), "limits",
-					   rscope_json_rows(control, RSCOPE_THROTTLE_LIMIT)));
+		return rscope_write_control_lists(out, control, "limits", 1);
 	if (!control->limits.count) {
 		fputs("No limits are set.\n", out);
 		return 0;

@@ -107,6 +107,7 @@ int rscope_pause_links_read(struct rscope_pause_links *pause, const struct rscop
 								  RSCOPE_PAUSE_FRAMES)],
 				pause->readings[rscope_pause_slot(priority, way,
 								  RSCOPE_PAUSE_MICROSECONDS)],
+				priority, way,
 			};
 	return err;
 }

@@ -61,3 +61,6 @@ void rscope_collector_free(struct rscope_collector *collector);
 
 /* Brings the snapshot, findings and all, up to its ->now_ns. Returns 0 or a negative errno. */
 int rscope_collect(struct rscope_collector *collector);
+
+/* For a snapshot that was read from JSON: applies the filter, and sums its flows into peers. */
+int rscope_collect_imported(struct rscope_collector *collector);

@@ -146,6 +146,7 @@ int rscope_describe_stream(struct rscope_flow *flow, const struct rscope_key *ke
 	if (flow->stuck.rounds >= LONG_STALL_ROUNDS && stream->acked >= stream->start &&
 	    stream->mpa.role && stream->acked < stream->first_large_end)
 		flow->stuck.large_bytes = RSCOPE_LARGE_BYTES;
+	iwarp->terminated = flow->tally.operations[RSCOPE_OP_TERMINATE].packets;
 	iwarp->terminate_cause = stream->rdmap.terminate_cause;
 	iwarp->mpa_revision = stream->mpa.revision;
 	/* Either end can demand CRCs of both, but each chooses markers for what it receives. */

@@ -258,6 +258,8 @@ int rscope_collect_groups(struct rscope_collector *collector)
 		rscope_list_sort(&snapshot->groups.items[i].senders, by_address);
 		rscope_list_sort(&snapshot->groups.items[i].members, by_address);
 		rscope_list_sort(&snapshot->groups.items[i].ports, by_interface);
+		rscope_list_for_each(port, &snapshot->groups.items[i].ports)
+			port->copies_known = snapshot->groups.items[i].copies_known;
 	}
 	return err;
 }

@@ -9,7 +9,7 @@
 struct remote {
 	struct rscope_source source;
 	const char *path;
-	struct rscope_import import;
+	struct rscope_pool flows;
 	bool answering;
 };
 
@@ -35,7 +35,7 @@ static int ask(const char *path, json_t **report, struct rscope_error *error)
 	refusal = json_string_value(json_object_get(*report, "error"));
 	if (refusal)
 		err = rscope_fail(error, EACCES, "the agent at %s refuses: %s", path, refusal);
-	else if (!rscope_import_accepts(*report))
+	else if (!rscope_json_is_report(*report))
 		err = rscope_fail(
 			error, EPROTO,
 			"the agent at %s gave no report that can be read; check its log and its version",
@@ -48,7 +48,7 @@ static int ask(const char *path, json_t **report, struct rscope_error *error)
 static int take(struct remote *remote, json_t *report, struct rscope_error *error)
 {
 	struct rscope_source *source = &remote->source;
-	int err = rscope_import(&remote->import, &source->collector, report);
+	int err = rscope_read_json(&source->snapshot, &remote->flows, report);
 	const json_t *warning;
 	size_t i;
 
@@ -57,7 +57,7 @@ static int take(struct remote *remote, json_t *report, struct rscope_error *erro
 		rscope_snapshot_warn(&source->snapshot, "%s", json_string_value(warning) ?: "");
 	json_decref(report);
 	remote->answering = true;
-	return err || rscope_import_conclude(&source->collector) ? rscope_out_of_memory(error) : 0;
+	return err || rscope_collect_imported(&source->collector) ? rscope_out_of_memory(error) : 0;
 }
 
 /* An agent that is restarting comes back, so its last report stays until then. */
@@ -76,7 +76,7 @@ static int refresh(struct rscope_source *source, struct rscope_error *error)
 
 static void release(struct rscope_source *source)
 {
-	rscope_import_free(&((struct remote *)source)->import);
+	rscope_pool_clear(&((struct remote *)source)->flows);
 }
 
 int rscope_open_remote(const struct rscope_source_options *options, struct rscope_source **opened,

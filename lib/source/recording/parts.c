@@ -11,7 +11,6 @@
 #include <unistd.h>
 
 #include "format/json/read.h"
-#include "format/json/read_values.h"
 
 #define OPENING "{\"schema\":"
 #define AFTER_HEADING ",\"table\":"
@@ -104,13 +103,13 @@ static struct rscope_line describe(const json_t *report)
 	const json_t *source = json_object_get(report, "source");
 
 	return (struct rscope_line){
-		.start_ns = rscope_get_time(report, "start"),
-		.time_ns = rscope_import_time(report),
-		.frames = rscope_get_number(source, "frames"),
+		.start_ns = rscope_json_time(report, "start"),
+		.time_ns = rscope_json_time(report, "time"),
+		.frames = rscope_json_number(source, "frames"),
 		.name = rscope_lasting_text(json_string_value(json_object_get(source, "name"))),
-		.run = rscope_get_number(report, "run"),
-		.live = rscope_get_flag(source, "live"),
-		.ended = rscope_get_flag(source, "ended"),
+		.run = rscope_json_number(report, "run"),
+		.live = json_is_true(json_object_get(source, "live")),
+		.ended = json_is_true(json_object_get(source, "ended")),
 	};
 }
 
@@ -131,7 +130,7 @@ static int list_report(struct rscope_recording_parts *parts, struct survey *surv
 		       size_t length, uint64_t offset)
 {
 	json_t *heading = load_heading(text, length);
-	uint64_t schema = rscope_get_number(heading, "schema");
+	uint64_t schema = rscope_json_number(heading, "schema");
 	struct rscope_line line = describe(heading), *listed;
 
 	json_decref(heading);
@@ -350,7 +349,7 @@ static bool fetch_text(struct rscope_recording_parts *parts, const struct rscope
 static bool is_as_listed(char *text, const struct rscope_line *line)
 {
 	json_t *heading = load_heading(text, line->length);
-	bool same = rscope_import_time(heading) == line->time_ns;
+	bool same = rscope_json_time(heading, "time") == line->time_ns;
 
 	json_decref(heading);
 	return same;
@@ -370,7 +369,7 @@ int rscope_read_recorded_line(struct rscope_recording_parts *parts, const struct
 	*report = NULL;
 	if (fetch_text(parts, line)) {
 		*report = json_loadb(parts->text, line->length, 0, NULL);
-		if (rscope_import_time(*report) == line->time_ns)
+		if (rscope_json_time(*report, "time") == line->time_ns)
 			return 0;
 		json_decref(*report);
 		*report = NULL;

@@ -4,7 +4,7 @@
 #include <sys/eventfd.h>
 
 #include "format/json/read.h"
-#include "model/window.h"
+#include "source/recording/window.h"
 #include "source/recording/plan.h"
 
 /* Few enough to leave room for the warnings about the recording itself. */
@@ -15,7 +15,7 @@ struct recording {
 	struct rscope_recording_parts parts;
 	size_t lines_taken;
 	uint32_t baseline_run; /* the latest that has lines before the window */
-	struct rscope_import import;
+	struct rscope_pool flows;
 	struct rscope_window window;
 	struct rscope_hash agent_warnings; /* that have been passed on */
 	bool exhausted;
@@ -62,7 +62,7 @@ static int take_line(struct recording *recording, struct rscope_error *error)
 	/* If every line before the window was damaged, this one has their counts too. */
 	if (recording->baseline_run == line->run && recording->window.previous_run != line->run)
 		inside = false;
-	err = rscope_import(&recording->import, &source->collector, report);
+	err = rscope_read_json(&source->snapshot, &recording->flows, report);
 	err = err ?: rscope_window_add(&recording->window, &source->snapshot, inside);
 	if (!err && inside)
 		err = pass_on_warnings(recording, report);
@@ -101,7 +101,7 @@ static int refresh(struct rscope_source *source, struct rscope_error *error)
 	if (source->snapshot.ended)
 		err = rscope_window_show(&recording->window, &source->snapshot);
 	source->snapshot.recorded = true;
-	if (err || rscope_import_conclude(&source->collector))
+	if (err || rscope_collect_imported(&source->collector))
 		return rscope_out_of_memory(error);
 	return 0;
 }
@@ -120,7 +120,7 @@ static void release(struct rscope_source *source)
 	rscope_close_recording_parts(&recording->parts);
 	rscope_hash_clear(&recording->agent_warnings);
 	rscope_window_free(&recording->window);
-	rscope_import_free(&recording->import);
+	rscope_pool_clear(&recording->flows);
 }
 
 int rscope_open_recording(const struct rscope_source_options *options,

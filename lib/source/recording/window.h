@@ -3,17 +3,14 @@
 #pragma once
 
 #include "model/snapshot.h"
-#include "model/window_control.h"
-#include "util/hash.h"
+#include "source/recording/counts.h"
 
 struct rscope_window {
 	struct rscope_hash flows;
 	struct rscope_hash findings;
-	struct rscope_hash counts; /* of ports, groups and pauses, by name */
 	struct rscope_hash events;
-	struct rscope_control_window control;
-	struct rscope_tally totals;
-	struct rscope_tally previous_totals;
+	struct rscope_count_window counts; /* of all else */
+	struct rscope_control control;	   /* as it last was, without its lists */
 	uint64_t snapshots;
 	uint64_t start_ns; /* 0 until a snapshot is inside */
 	uint64_t previous_ns;
