@@ -187,7 +187,8 @@ style:
 	$(call say,LINT,"clang-format shellcheck flake8 mypy")
 	clang-format --dry-run -Werror $(C_FILES)
 	shellcheck $(SHELL_FILES)
-	$(PYTHON) -m flake8 tests
+	$(PYTHON) scripts/check-includes
+	$(PYTHON) -m flake8 tests scripts/check-includes
 	MYPYPATH=tests/fabric $(PYTHON) -m mypy --strict --cache-dir $(BUILD)/mypy $(TYPED_PYTHON)
 
 tidy: $(patsubst %.c,$(BUILD)/tidy/%.ok,$(filter %.c,$(C_FILES)))
