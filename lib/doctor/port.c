@@ -100,14 +100,17 @@ static void check_packets(struct rscope_exam *exam)
 	} else if (is_ethernet(port)) {
 		rscope_exam_say(
 			exam, "packets", RSCOPE_UNAVAILABLE,
-			"The NIC bypasses the kernel, so hooks see none of its RDMA packets. For flows and RTTs, watch a switch's mirror port or read a sniffer's capture.");
+			"The NIC bypasses the kernel, so hooks see none of its RDMA packets. For flows and RTTs, watch a switch's mirror port or read a sniffer's capture, which needs a libpcap built with RDMA support.");
 		rscope_exam_value(exam, "mirror");
 		if (!strncmp(port->driver, "mlx", 3))
-			rscope_exam_fix(exam, "tcpdump -i %s -w - | rdmascope read -",
+			rscope_exam_fix(exam, "tcpdump -i %s -s 256 -w - | rdmascope read -",
 					rscope_quoted(port->device).s);
 	} else {
-		rscope_exam_say(exam, "packets", RSCOPE_UNAVAILABLE,
-				"Its packets are neither RoCE nor iWARP, and cannot be followed.");
+		rscope_exam_say(
+			exam, "packets", RSCOPE_UNAVAILABLE,
+			port->fabric == RSCOPE_ON_INFINIBAND
+				? "Hooks cannot see InfiniBand's packets. For flows and RTTs, capture with ibdump, and give its file to 'rdmascope read'."
+				: "Its packets are neither RoCE, iWARP nor InfiniBand, and cannot be followed.");
 		rscope_exam_value(exam, "none");
 	}
 }
@@ -119,9 +122,11 @@ static void check_control(struct rscope_exam *exam)
 	bool known;
 
 	if (!exam->port->software) {
-		rscope_exam_say(
-			exam, "control", RSCOPE_UNAVAILABLE,
-			"Hooks cannot shape traffic that bypasses the kernel. CARC can still hold its senders' posts.");
+		rscope_exam_say(exam, "control", RSCOPE_UNAVAILABLE,
+				"Hooks cannot shape traffic that bypasses the kernel.%s",
+				exam->port->fabric == RSCOPE_ON_ROCE
+					? " CARC can still hold its senders' posts."
+					: "");
 		rscope_exam_value(exam, "no");
 		return;
 	}

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "findings/port/suspects.h"
+#include "model/metrics.h"
 #include "model/port_signs.h"
 
 static __attribute__((format(printf, 2, 3))) void say(struct rscope_all_clear *clear,
@@ -59,6 +60,41 @@ static void name_ports(struct rscope_all_clear *clear, const struct rscope_host 
 	clear->has_doubts |= count;
 }
 
+/* Enough to follow up, on a host with many ports. */
+#define MOST_EARLIER_FAILURES 3
+
+static void say_if_earlier(struct rscope_all_clear *clear, const struct rscope_port *port,
+			   const char *name, const struct rscope_reading *reading, size_t *count)
+{
+	uint64_t earlier = rscope_elapsed(reading->gained, reading->total);
+
+	if (!earlier || ++*count > MOST_EARLIER_FAILURES)
+		return;
+	say(clear, "%s %s on %s was %" PRIu64,
+	    *count > 1 ? "," : " QPs had failed before this time:", name, rscope_port_text(port).s,
+	    earlier);
+}
+
+/* Whoever comes because a job has died comes too late to see it counted. */
+static void say_earlier_failures(struct rscope_all_clear *clear, const struct rscope_host *host)
+{
+	size_t count = 0;
+
+	rscope_list_for_each(port, &host->ports) {
+		say_if_earlier(clear, port, rscope_port_metrics[RSCOPE_PORT_RETRIES_EXCEEDED].name,
+			       &port->counters[RSCOPE_PORT_RETRIES_EXCEEDED], &count);
+		rscope_list_for_each(other, &port->others)
+			if (other->meaning >= RSCOPE_PORT_RNR_RETRIES_EXCEEDED &&
+			    other->meaning <= RSCOPE_PORT_ANY_FATAL_ERRORS)
+				say_if_earlier(clear, port, other->name, &other->reading, &count);
+	}
+	if (count > MOST_EARLIER_FAILURES)
+		say(clear, ", and %s", PLURAL(count - MOST_EARLIER_FAILURES, "other counter"));
+	if (count)
+		say(clear, ". Counters do not tell when.");
+	clear->has_doubts |= count;
+}
+
 static void say_what_was_judged(struct rscope_all_clear *clear,
 				const struct rscope_snapshot *snapshot, size_t ports, size_t qps)
 {
@@ -97,6 +133,7 @@ struct rscope_all_clear rscope_all_clear(const struct rscope_snapshot *snapshot)
 		say_what_was_judged(&clear, snapshot, ports, qps);
 	else
 		say(&clear, "No packets and no counters could be judged.");
+	say_earlier_failures(&clear, host);
 	name_ports(&clear, host, lacks_counters, "Nothing can be seen");
 	name_ports(&clear, host, counts_no_failures, "Most failed requests are not counted");
 	name_ports(&clear, host, counts_no_loss, "Loss is not counted");

@@ -91,6 +91,15 @@ def test_no_all_clear_for_a_port_that_cannot_be_judged(files, words, tmp_path):
     assert "port-not-judged" in text and words in text and "No findings" not in text
 
 
+def test_an_all_clear_names_failures_that_came_before_it(tmp_path):
+    host = mlx5(tmp_path, req_transport_retries_exceeded=2, req_remote_access_errors=1,
+                out_of_sequence=900)
+    output("agent", "--sysfs", host.sysfs, "--until", 0.05, "--jsonl", tmp_path / "log")
+    assert ("QPs had failed before this time: retries_exceeded on mlx5_0/1 was 2, "
+            "req_remote_access_errors on mlx5_0/1 was 1. Counters do not tell when."
+            ) in " ".join(output("read", tmp_path / "log").split())
+
+
 def test_an_all_clear_says_what_it_rests_on(tmp_path):
     host = Host(tmp_path, {"mlx5_0": {"like": "roce mlx5", "files": {"symbol_error": 65535}},
                            "hns_0": {"like": "roce hns"}})

@@ -4,6 +4,7 @@
 import gzip
 import json
 import random
+import re
 import signal
 
 import pytest
@@ -182,3 +183,10 @@ def test_damaged_values_crash_nothing_and_stay_text(night, tmp_path, seed):
     ))
     for command in (["read"], ["read", "--json"], ["top", "--batch", "--interval", 0.01, "-r"]):
         assert "\x1b" not in output(*command, path)
+
+
+def test_top_marks_a_stuck_flow_in_a_recording(tmp_path):
+    capture, log = CAPTURES / "faults/black-hole.requester.pcap.gz", tmp_path / "rdma.jsonl"
+    output("agent", "-r", capture, "--jsonl", log)
+    assert read(log)["flows"][0]["stuck"]["rounds"] == 6
+    assert re.search(r"^X +192\.0\.2\.2 ", output("top", "-b", "-r", log), re.M)

@@ -316,6 +316,13 @@ static void a_healthy_host_names_its_dead_peers(void **state)
 		"3 hosts are cut off: 198.18.0.5, 198.18.0.6, 198.18.0.7. ");
 }
 
+/* As on that host, or with --host. */
+static void a_host_that_still_reaches_its_own_leaf_names_itself(void **state)
+{
+	cut_off(&(struct cluster){ MOST_HOSTS, 0xf, 1, .still_connected = true },
+		"1 host is cut off: 198.18.0.1. Between it and 20 other hosts");
+}
+
 static void a_host_that_has_lost_all_its_peers_names_itself(void **state)
 {
 	cut_off(&(struct cluster){ 12, 1, .seen = 1 },
@@ -337,6 +344,7 @@ int main(void)
 		RIG_TEST(a_dead_leaf_is_one_finding),
 		RIG_TEST(a_dead_leaf_in_a_ring_spares_its_neighbours),
 		RIG_TEST(a_healthy_host_names_its_dead_peers),
+		RIG_TEST(a_host_that_still_reaches_its_own_leaf_names_itself),
 		RIG_TEST(a_host_that_has_lost_all_its_peers_names_itself),
 	};
 

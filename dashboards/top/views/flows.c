@@ -105,7 +105,8 @@ static struct top_cell field_words(const struct top_row *row, int index)
 
 	if (field->type != RSCOPE_FIELD_INTERFACE)
 		return top_words_or_dash(rscope_field_text(field, row->item));
-	return top_cell("%s", rscope_interface_text(row->snapshot, rscope_field_get(field, row->item)).s);
+	return top_cell("%s",
+			rscope_interface_text(row->snapshot, rscope_field_get(field, row->item)).s);
 }
 
 /* These are made of several fields. A field that has a title is a column after them. */
@@ -219,7 +220,7 @@ static int list(const struct rscope_snapshot *snapshot, struct top_rows *rows)
 }
 
 #define HARDWARE_ADVICE \
-	"A hardware RDMA NIC bypasses the kernel, so hooks on its own interface never see its traffic. Watch a switch's mirror port instead, or pipe a sniffer in: tcpdump -i mlx5_0 -U -w - | rdmascope top -r -"
+	"A hardware RDMA NIC bypasses the kernel, so hooks on its own interface never see its traffic. Watch a switch's mirror port instead, or pipe a sniffer in: tcpdump -i mlx5_0 -s 256 -U -w - | rdmascope top -r -"
 #define SOFTWARE_ADVICE \
 	"The packets of a software device (rxe, siw) can be seen by hooks, which need privileges: run as root."
 
@@ -277,8 +278,10 @@ static __attribute__((constructor)) void add_columns_of_fields(void)
 
 	while (columns[*count].title)
 		++*count;
-	rscope_for_each_field(field, &rscope_flow_schema) {
-		struct top_column column = { field->title, field->help, TOP_EXTRA, .which = field - rscope_flow_schema.fields };
+	rscope_for_each_field(field, &rscope_flow_schema)
+	{
+		struct top_column column = { field->title, field->help, TOP_EXTRA,
+					     .which = field - rscope_flow_schema.fields };
 
 		if (field->type == RSCOPE_FIELD_NUMBER) {
 			column.number = field_number;

@@ -124,7 +124,7 @@ static int find_partly_understood(struct rscope_snapshot *snapshot,
 		return -ENOMEM;
 	if (!unknown && vendors > broken)
 		finding->advice =
-			"Judge this traffic by the NICs' counters ('rdmascope watch' on its hosts), or have the application use RC for a test (UCX_TLS=rc).";
+			"Judge this traffic by the NICs' counters ('rdmascope top' on its hosts), or have the application use RC for a test (UCX_TLS=rc).";
 	else if (!unknown)
 		finding->advice =
 			"Capture more of each frame (tcpdump -s 512), and check that the mirror does not cut or rewrite them.";

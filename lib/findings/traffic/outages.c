@@ -117,12 +117,14 @@ static void count_working(struct rscope_hash *hosts, const struct rscope_hash *p
 	}
 }
 
-/* The end that has lost the greater part of its partners, or failing that more of them. */
+/*
+ * The end that has lost the greater part of its partners. Each is granted one more that works, so
+ * that a host of which only one partner is seen counts as having lost half.
+ */
 static void blame(const struct rscope_hash *hosts, const struct pair *pair)
 {
 	struct host *a = end_of(hosts, pair, 0), *b = end_of(hosts, pair, 1);
-	int order = rscope_compare(a->silent * b->working, b->silent * a->working)
-			    ?: rscope_compare(a->silent, b->silent);
+	int order = rscope_compare(a->silent * (b->working + 1), b->silent * (a->working + 1));
 
 	a->cut_off |= order > 0 || (!order && pair->silent_responders[0]);
 	b->cut_off |= order < 0 || (!order && pair->silent_responders[1]);

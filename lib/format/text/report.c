@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "findings/all_clear.h"
-#include "model/finding.h"
 #include "format/text/report.h"
+#include "model/finding.h"
 #include "model/metrics.h"
 #include "model/names.h"
 #include "model/port_signs.h"
@@ -48,7 +48,7 @@ static void explain_emptiness(const struct report *report)
 		wrap(report->out, 0, "The agent saw no RDMA packets in that time.");
 	else if (snapshot->live)
 		wrap(report->out, 0,
-		     "No RDMA traffic passed the hooks. A hardware RDMA NIC bypasses the kernel, so its own interface shows none. Watch a switch's mirror port instead (--promiscuous), or pipe in a sniffer: 'tcpdump -i mlx5_0 -w - | rdmascope read -'.");
+		     "No RDMA traffic passed the hooks. A hardware RDMA NIC bypasses the kernel, so its own interface shows none. Watch a switch's mirror port instead (--promiscuous), or pipe in a sniffer: 'tcpdump -i mlx5_0 -s 256 -w - | rdmascope read -'.");
 	else if (!rscope_is_mostly_unknown(&snapshot->survey))
 		wrap(report->out, 0,
 		     "None of the %s read is RoCE, InfiniBand or iWARP. A hardware RDMA NIC's traffic is not on its Ethernet interface: capture on a mirror port, or on the RDMA device. For iWARP connections that were already open, give --iwarp-port.",
