@@ -138,7 +138,8 @@ static void toggle_pause(struct top_state *state)
 		return;
 	}
 	state->paused = true;
-	if (!rscope_copy(&rscope_snapshot_schema, &state->frozen, state->latest.snapshot, &state->frozen_flows)) {
+	if (!rscope_copy(&rscope_snapshot_schema, &state->frozen, state->latest.snapshot,
+			 &state->frozen_flows)) {
 		state->shown.snapshot = &state->frozen;
 		return;
 	}

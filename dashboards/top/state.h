@@ -15,7 +15,7 @@ enum top_mode {
 
 struct top_state {
 	struct top_moment latest;
-	struct top_moment shown;   /* the latest, unless paused */
+	struct top_moment shown; /* the latest, unless paused */
 	/* A pause browses a copy, since the source must go on being refreshed to retire flows. */
 	bool paused;
 	struct rscope_snapshot frozen;

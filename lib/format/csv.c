@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "model/finding.h"
 #include "format/format.h"
+#include "model/finding.h"
 #include "model/metrics.h"
 #include "model/names.h"
 #include "model/throttle.h"

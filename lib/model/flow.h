@@ -54,7 +54,7 @@ struct rscope_iwarp {
 	uint16_t terminate_cause;
 	uint8_t mpa_revision; /* 0 if the MPA exchange was not seen; then the next two are unknown
 			       */
-	bool terminated; /* this end sent a Terminate, with that cause */
+	bool terminated;      /* this end sent a Terminate, with that cause */
 	bool crc;
 	bool markers;
 	bool framed; /* the place of the next FPDU is known */

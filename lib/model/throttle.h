@@ -95,7 +95,7 @@ struct rscope_throttle {
 
 struct rscope_throttle_class {
 	const char *name;
-	size_t list_offset;    /* in struct rscope_control */
+	size_t list_offset; /* in struct rscope_control */
 	size_t item_size;
 	struct rscope_throttle (*view)(const void *item);
 };

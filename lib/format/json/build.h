@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* For small documents that are no part of a snapshot. json_pack() passes on a NULL for no memory. */
+/* For small documents that are no part of a snapshot. json_pack() passes on a NULL for no memory.
+ */
 #pragma once
 
 #include <errno.h>

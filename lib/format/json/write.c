@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-/* Anything that has a table of fields, as JSON. It goes straight to the stream, in no more memory. */
+/* Anything that has a table of fields, as JSON. It goes straight to the stream, in no more memory.
+ */
 #include <errno.h>
 #include <jansson.h>
 #include <string.h>
@@ -118,7 +119,8 @@ static void write_value(struct writer *writer, const struct rscope_field *field,
 static void write_members(struct writer *writer, const struct rscope_schema *schema,
 			  const void *item)
 {
-	rscope_for_each_field(field, schema) {
+	rscope_for_each_field(field, schema)
+	{
 		bool known;
 
 		if (field->internal)
@@ -138,7 +140,8 @@ static void write_members(struct writer *writer, const struct rscope_schema *sch
 	}
 }
 
-static void write_object(struct writer *writer, const struct rscope_schema *schema, const void *item)
+static void write_object(struct writer *writer, const struct rscope_schema *schema,
+			 const void *item)
 {
 	struct writer inner = open_bracket(writer, '{');
 
@@ -190,7 +193,9 @@ static void write_value(struct writer *writer, const struct rscope_field *field,
 		put_json(writer, json_real(rscope_field_real(field, item)));
 		break;
 	case RSCOPE_FIELD_TIME:
-		put_word(writer, rscope_time_text(rscope_wall_time(snapshot, rscope_field_get(field, item))).s);
+		put_word(writer,
+			 rscope_time_text(rscope_wall_time(snapshot, rscope_field_get(field, item)))
+				 .s);
 		break;
 	case RSCOPE_FIELD_NAME:
 		put_word(writer, rscope_field_text(field, item));
@@ -209,7 +214,9 @@ static void write_value(struct writer *writer, const struct rscope_field *field,
 		put_word(writer, rscope_mac_text(place).s);
 		break;
 	case RSCOPE_FIELD_INTERFACE:
-		put_json(writer, json_string(rscope_interface_text(snapshot, rscope_field_get(field, item)).s));
+		put_json(writer,
+			 json_string(
+				 rscope_interface_text(snapshot, rscope_field_get(field, item)).s));
 		break;
 	case RSCOPE_FIELD_BUCKETS:
 		write_buckets(writer, place);
@@ -226,49 +233,51 @@ static void write_value(struct writer *writer, const struct rscope_field *field,
 }
 /* NOLINTEND(misc-no-recursion) */
 
-static int write_document(struct writer *writer, const struct rscope_schema *schema, const void *item)
+static int write_document(struct writer *writer, const struct rscope_schema *schema,
+			  const void *item)
 {
 	write_object(writer, schema, item);
 	put(writer, "\n");
 	return writer->err;
 }
 
-/* Gives @chosen a list of its own. */
-static int choose_qps(struct rscope_host *chosen, const struct rscope_host *host)
+/* @owners counts those that each owner has in the list. */
+static int choose_qps(struct rscope_host *chosen, const struct rscope_host *host,
+		      struct rscope_hash *owners, bool failed)
 {
-	struct rscope_hash owners;
-	int err = 0;
-
-	memset(&chosen->qps, 0, sizeof(chosen->qps));
-	rscope_hash_init(&owners, sizeof(int));
-	for (size_t i = 0; i < 2 * host->qps.count && chosen->qps.count < QPS_IN_ALL && !err; i++) {
-		const struct rscope_local_qp *qp = &host->qps.items[i % host->qps.count];
+	rscope_list_for_each(qp, &host->qps) {
 		struct rscope_key key = { .id = qp->owner.pid };
 		struct rscope_local_qp *copy;
 		int *listed;
 
-		if (qp->gone_ns || !qp->failed_ns != (i >= host->qps.count))
+		if (qp->gone_ns || !qp->failed_ns == failed || chosen->qps.count == QPS_IN_ALL)
 			continue;
-		memcpy(&key, qp->owner.command, strnlen(qp->owner.command, offsetof(struct rscope_key, id)));
-		listed = rscope_hash_find_or_add(&owners, &key);
+		memcpy(&key, qp->owner.command,
+		       strnlen(qp->owner.command, offsetof(struct rscope_key, id)));
+		listed = rscope_hash_find_or_add(owners, &key);
 		if (listed && (*listed)++ >= QPS_OF_AN_OWNER)
 			continue;
 		copy = listed ? rscope_list_add(&chosen->qps) : NULL;
-		if (copy)
-			*copy = *qp;
-		else
-			err = -ENOMEM;
+		if (!copy)
+			return -ENOMEM;
+		*copy = *qp;
 	}
-	rscope_hash_clear(&owners);
-	return err;
+	return 0;
 }
 
 int rscope_write_json(FILE *out, const struct rscope_snapshot *snapshot, bool one_line)
 {
 	struct writer writer = { .out = out, .snapshot = snapshot, .one_line = one_line };
 	struct rscope_snapshot listed = *snapshot;
-	int err = choose_qps(&listed.host, &snapshot->host);
+	struct rscope_hash owners;
+	int err;
 
+	memset(&listed.host.qps, 0, sizeof(listed.host.qps));
+	rscope_hash_init(&owners, sizeof(int));
+	err = choose_qps(&listed.host, &snapshot->host, &owners, true);
+	if (!err)
+		err = choose_qps(&listed.host, &snapshot->host, &owners, false);
+	rscope_hash_clear(&owners);
 	if (!err)
 		err = write_document(&writer, &rscope_snapshot_schema, &listed);
 	free(listed.host.qps.items);
@@ -279,7 +288,7 @@ int rscope_write_control_lists(FILE *out, const struct rscope_control *control, 
 			       size_t count)
 {
 	struct rscope_schema lists = { .fields = rscope_control_schema.fields, .count = count };
-	struct writer writer = { .out = out };
+	struct writer writer = { .out = out, .snapshot = &(struct rscope_snapshot){ 0 } };
 
 	while (!lists.fields->name || strcmp(lists.fields->name, first) != 0)
 		lists.fields++;

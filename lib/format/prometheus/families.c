@@ -57,10 +57,13 @@ static void write_family(FILE *out, const struct rscope_subjects *subjects, cons
 	bool counts = field->counts || field->of, declared = false;
 	char name[128];
 
-	snprintf(name, sizeof(name), "%s%s%s", subjects->prefix, field->metric, counts ? "_total" : "");
+	snprintf(name, sizeof(name), "%s%s%s", subjects->prefix, field->metric,
+		 counts ? "_total" : "");
 	for (size_t i = 0; i < subjects->count; i++) {
-		const void *subject = subjects->are_pointers ? ((const void *const *)subjects->items)[i] :
-			(const char *)subjects->items + i * subjects->schema->size;
+		const void *subject =
+			subjects->are_pointers
+				? ((const void *const *)subjects->items)[i]
+				: (const char *)subjects->items + i * subjects->schema->size;
 		const void *item = follow(way, subject);
 
 		if (!item || (field->of && !rscope_has_total(rscope_field_place(field, item))))
@@ -81,7 +84,8 @@ static void write_family(FILE *out, const struct rscope_subjects *subjects, cons
 static void write_within(FILE *out, const struct rscope_subjects *subjects,
 			 const struct rscope_schema *schema, const struct way *outer)
 {
-	rscope_for_each_field(field, schema) {
+	rscope_for_each_field(field, schema)
+	{
 		const struct way way = { field, outer };
 
 		if (field->metric && (!subjects->headlines_only || field->headline))

@@ -142,9 +142,13 @@ static void write_socket_labels(FILE *out, const void *item)
 void rscope_write_host_metrics(FILE *out, const struct rscope_host *host)
 {
 	const struct rscope_subjects subjects[] = {
-		{ "port_", &rscope_port_schema, host->ports.items, host->ports.count, .write_labels = write_port_labels },
-		{ "process_", &rscope_process_schema, host->processes.items, rscope_min(host->processes.count, MAX_PROCESSES), .write_labels = write_process_labels },
-		{ "", &rscope_socket_schema, host->sockets.items, host->sockets.count, .write_labels = write_socket_labels },
+		{ "port_", &rscope_port_schema, host->ports.items, host->ports.count,
+		  .write_labels = write_port_labels },
+		{ "process_", &rscope_process_schema, host->processes.items,
+		  rscope_min(host->processes.count, MAX_PROCESSES),
+		  .write_labels = write_process_labels },
+		{ "", &rscope_socket_schema, host->sockets.items, host->sockets.count,
+		  .write_labels = write_socket_labels },
 	};
 
 	write_port_facts(out, host);

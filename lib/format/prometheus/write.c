@@ -4,8 +4,8 @@
 #include <string.h>
 #include <time.h>
 
-#include "model/finding.h"
 #include "format/prometheus/write.h"
+#include "model/finding.h"
 #include "model/metrics.h"
 #include "model/names.h"
 #include "util/hash.h"
@@ -35,7 +35,8 @@ static void write_peer_labels(FILE *out, const void *item)
 {
 	const struct rscope_peer *peer = item;
 
-	fprintf(out, "src=\"%s\",dst=\"%s\"", rscope_addr_text(&peer->src).s, rscope_addr_text(&peer->dst).s);
+	fprintf(out, "src=\"%s\",dst=\"%s\"", rscope_addr_text(&peer->src).s,
+		rscope_addr_text(&peer->dst).s);
 }
 
 /* For iWARP, the port stands in for the QP number. */
@@ -79,7 +80,8 @@ static void write_histogram(FILE *out, const struct rscope_subjects *subjects, c
 		if (i < FIRST_EDGE || i % RSCOPE_RTT_STEPS)
 			continue;
 		start_rtt_sample(out, subjects, item, "bucket", vantage);
-		fprintf(out, ",le=\"%.10g\"} %" PRIu64 "\n", (double)rscope_bucket_start(i) / 1e9, below);
+		fprintf(out, ",le=\"%.10g\"} %" PRIu64 "\n", (double)rscope_bucket_start(i) / 1e9,
+			below);
 	}
 	start_rtt_sample(out, subjects, item, "bucket", vantage);
 	fprintf(out, ",le=\"+Inf\"} %" PRIu64 "\n", rtt.samples);
@@ -112,8 +114,12 @@ static int write_peers_and_qps(FILE *out, const struct rscope_snapshot *snapshot
 {
 	size_t room = options->max_series / series_per_subject(), wanted = snapshot->peers.count;
 	const struct rscope_flow **flows = calloc(snapshot->flows.count + 1, sizeof(void *));
-	struct rscope_subjects peers = { "peer_", &rscope_peer_schema, snapshot->peers.items, rscope_min(wanted, room), true, true, write_peer_labels };
-	struct rscope_subjects qps = { "qp_", &rscope_flow_schema, flows, 0, true, true, write_flow_labels };
+	struct rscope_subjects peers = {
+		"peer_", &rscope_peer_schema, snapshot->peers.items, rscope_min(wanted, room), true,
+		true,	 write_peer_labels
+	};
+	struct rscope_subjects qps = { "qp_", &rscope_flow_schema, flows, 0, true,
+				       true,  write_flow_labels };
 
 	if (!flows)
 		return -ENOMEM;
@@ -131,7 +137,8 @@ static int write_peers_and_qps(FILE *out, const struct rscope_snapshot *snapshot
 	}
 	start_subjects(out, &qps, "qp_rtt_seconds");
 	for (size_t i = 0; i < qps.count; i++)
-		write_histogram(out, &qps, flows[i], rscope_widen(&flows[i]->rtt), flows[i]->vantage);
+		write_histogram(out, &qps, flows[i], rscope_widen(&flows[i]->rtt),
+				flows[i]->vantage);
 	write_single(out, "unexported", "gauge", "Peers and QPs left out by --max-series.",
 		     wanted - peers.count - qps.count);
 	free(flows);
@@ -140,7 +147,8 @@ static int write_peers_and_qps(FILE *out, const struct rscope_snapshot *snapshot
 
 static void write_group_labels(FILE *out, const void *item)
 {
-	fprintf(out, "group=\"%s\"", rscope_addr_text(&((const struct rscope_group *)item)->address).s);
+	fprintf(out, "group=\"%s\"",
+		rscope_addr_text(&((const struct rscope_group *)item)->address).s);
 }
 
 static void write_pause_labels(FILE *out, const void *item)
@@ -230,7 +238,13 @@ int rscope_write_prometheus(FILE *out, const struct rscope_snapshot *snapshot,
 	if (err || snapshot->counters_only)
 		return err;
 	write_operations(out, snapshot);
-	rscope_write_families(out, &(struct rscope_subjects){ "group_", &rscope_group_schema, snapshot->groups.items, snapshot->groups.count, .write_labels = write_group_labels });
-	rscope_write_families(out, &(struct rscope_subjects){ "pause_", &rscope_pause_schema, snapshot->pauses.items, snapshot->pauses.count, .write_labels = write_pause_labels });
+	rscope_write_families(out, &(struct rscope_subjects){ "group_", &rscope_group_schema,
+							      snapshot->groups.items,
+							      snapshot->groups.count,
+							      .write_labels = write_group_labels });
+	rscope_write_families(out, &(struct rscope_subjects){ "pause_", &rscope_pause_schema,
+							      snapshot->pauses.items,
+							      snapshot->pauses.count,
+							      .write_labels = write_pause_labels });
 	return write_peers_and_qps(out, snapshot, &left);
 }

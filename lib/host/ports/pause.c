@@ -107,7 +107,8 @@ int rscope_pause_links_read(struct rscope_pause_links *pause, const struct rscop
 								  RSCOPE_PAUSE_FRAMES)],
 				pause->readings[rscope_pause_slot(priority, way,
 								  RSCOPE_PAUSE_MICROSECONDS)],
-				priority, way,
+				priority,
+				way,
 			};
 	return err;
 }

@@ -13,8 +13,16 @@
 
 #define END(member) ADDRESS(member), .identifies = true
 #define QP(member) NUMBER(member), .identifies = true
-#define ACTUATOR { "actuator", NAME(actuator, rscope_actuator_name, RSCOPE_ACTUATORS), .help = "What gets delayed: the sender's packets, its posts, or the receiver's ACKs." }
-#define LET_GO { "let_go", FLAG(let_go), .help = "Whether CARC has [let go](../guides/control.md#letting-go) of it. Its rate and credit are then 0." }
+#define ACTUATOR                                                                                              \
+	{                                                                                                     \
+		"actuator", NAME(actuator, rscope_actuator_name, RSCOPE_ACTUATORS),                           \
+			.help = "What gets delayed: the sender's packets, its posts, or the receiver's ACKs." \
+	}
+#define LET_GO                                                                                                                      \
+	{                                                                                                                           \
+		"let_go", FLAG(let_go),                                                                                             \
+			.help = "Whether CARC has [let go](../guides/control.md#letting-go) of it. Its rate and credit are then 0." \
+	}
 #define FIGURES(kind) PART(figures[RSCOPE_THROTTLE_##kind])
 
 static struct rscope_schema figures[RSCOPE_THROTTLE_KINDS];
@@ -27,7 +35,8 @@ static __attribute__((constructor)) void list_figures(void)
 		figures[kind].fields = fields[kind];
 		for (int figure = 0; figure < RSCOPE_THROTTLE_FIGURES; figure++)
 			if (rscope_throttle_has(kind, figure))
-				fields[kind][figures[kind].count++] = rscope_throttle_field(kind, figure);
+				fields[kind][figures[kind].count++] =
+					rscope_throttle_field(kind, figure);
 	}
 }
 
@@ -47,7 +56,8 @@ static const struct rscope_field limit_fields[] = {
 	{ "dst", END(dst), .help = "The destination." },
 	{ "qpn", QP(qpn), .optional = true, .help = "Its QP, or `null` for all of them." },
 	{ "remaining_ns", OPTIONAL(remaining_ns), .help = "Until it ends, if it does." },
-	{ "met", DERIVED(FLAG, is_met), .read_nothing = assume_unmet, .help = "Whether traffic is being held to it." },
+	{ "met", DERIVED(FLAG, is_met), .read_nothing = assume_unmet,
+	  .help = "Whether traffic is being held to it." },
 	{ "not_met", OPTIONAL_TEXT(not_met), .help = "Why not, with the remedy." },
 	{ FIGURES(LIMIT) },
 };
@@ -107,11 +117,14 @@ static double fan_out(const void *item)
 static const struct rscope_field replicated_fields[] = {
 	{ "src", END(src), .help = "The sender." },
 	{ "dst", END(dst), .help = "The address that it is connected to." },
-	{ "qpn", QP(qpn), .help = "The sender's id for the group. In `group list` alone, the QP that it is connected to." },
+	{ "qpn", QP(qpn),
+	  .help = "The sender's id for the group. In `group list` alone, the QP that it is connected to." },
 	{ "id", OPTIONAL(id), .help = "For `group delete`. Another host's group has none." },
-	{ "stage", NAME(stage, rscope_stage_name, RSCOPE_GROUP_BROKEN + 1), .help = "Once it is `routed`, its QPs can be connected. `broken` is for good." },
+	{ "stage", NAME(stage, rscope_stage_name, RSCOPE_GROUP_BROKEN + 1),
+	  .help = "Once it is `routed`, its QPs can be connected. `broken` is for good." },
 	{ "cause", OPTIONAL_TEXT(cause), .help = "Why it is broken, or what it is waiting for." },
-	{ "evicts", FLAG(evicts), .help = "Whether it goes on without a member that fails or is silent." },
+	{ "evicts", FLAG(evicts),
+	  .help = "Whether it goes on without a member that fails or is silent." },
 	{ "fan_out", DERIVED(REAL, fan_out), .help = "`copies` over `packets`." },
 	{ FIGURES(GROUP) },
 };
@@ -125,10 +138,13 @@ static const struct rscope_field replica_fields[] = {
 	{ "src", END(src), .help = "Its group's `src`." },
 	{ "group", END(group), .help = "Its group's `dst`." },
 	{ "group_qpn", QP(group_qpn), .help = "Its group's `qpn`." },
-	{ "dst", END(dst), .help = "Its own address. In another host's group, a replicator further down is a member too." },
+	{ "dst", END(dst),
+	  .help = "Its own address. In another host's group, a replicator further down is a member too." },
 	{ "qpn", QP(qpn), .help = "Its own QP." },
-	{ "standing", NAME(standing, rscope_standing_name, RSCOPE_STANDINGS), .help = "One that has `failed` sent a fatal NAK." },
-	{ "holds_back", FLAG(holds_back), .help = "It is the furthest behind, and another is ahead of it." },
+	{ "standing", NAME(standing, rscope_standing_name, RSCOPE_STANDINGS),
+	  .help = "One that has `failed` sent a fatal NAK." },
+	{ "holds_back", FLAG(holds_back),
+	  .help = "It is the furthest behind, and another is ahead of it." },
 	{ FIGURES(MEMBER) },
 };
 
@@ -150,20 +166,31 @@ static void assume_no_misses(void *item)
 }
 
 static const struct rscope_field control_fields[] = {
-	{ "dry_run", FLAG(dry_run), .metric = "dry_run", .help = "Whether grants are only worked out." },
-	{ "channel", FLAG(channel), .metric = "channel", .help = "Whether they are exchanged with other agents." },
-	{ "ack_timeout_ns", NUMBER(ack_timeout_ns), .metric = "ack_timeout_seconds", .help = "The ACK timeout that QPs are assumed to have." },
-	{ "full_budget_bytes", NUMBER(full_budget), .metric = "full_budget_bytes", .help = "The cache budget, before LLC misses shrink it." },
-	{ "budget_bytes", NUMBER(budget), .metric = "budget_bytes", .help = "The cache budget, as LLC misses have left it." },
-	{ "backlog_bytes", NUMBER(backlog), .metric = "backlog_bytes", .help = "What has arrived and is not yet processed." },
-	{ "llc_misses", COUNT(llc_misses), .known = counts_misses, .read_nothing = assume_no_misses, .metric = "llc_misses", .help = "LLC misses of the processes that return credits." },
+	{ "dry_run", FLAG(dry_run), .metric = "dry_run",
+	  .help = "Whether grants are only worked out." },
+	{ "channel", FLAG(channel), .metric = "channel",
+	  .help = "Whether they are exchanged with other agents." },
+	{ "ack_timeout_ns", NUMBER(ack_timeout_ns), .metric = "ack_timeout_seconds",
+	  .help = "The ACK timeout that QPs are assumed to have." },
+	{ "full_budget_bytes", NUMBER(full_budget), .metric = "full_budget_bytes",
+	  .help = "The cache budget, before LLC misses shrink it." },
+	{ "budget_bytes", NUMBER(budget), .metric = "budget_bytes",
+	  .help = "The cache budget, as LLC misses have left it." },
+	{ "backlog_bytes", NUMBER(backlog), .metric = "backlog_bytes",
+	  .help = "What has arrived and is not yet processed." },
+	{ "llc_misses", COUNT(llc_misses), .known = counts_misses, .read_nothing = assume_no_misses,
+	  .metric = "llc_misses", .help = "LLC misses of the processes that return credits." },
 	{ "llc_missing", OPTIONAL_TEXT(llc_missing), .help = "Why it runs on credits alone." },
 	{ PART(control_counters), .help = "Each [counter](#counters) of scope `control`." },
 	{ "limits", LIST(limits, limit), .remembered = true, .help = "An operator's limits." },
-	{ "inflows", LIST(inflows, inflow), .remembered = true, .help = "This host's QPs that draw on the budget." },
-	{ "outflows", LIST(outflows, outflow), .remembered = true, .help = "Other hosts' QPs whose agents make grants to this host." },
-	{ "offloaded", LIST(offloaded, offloaded), .remembered = true, .help = "This host's QPs whose indirect writes the tc program resolves." },
-	{ "groups", LIST(groups, replicated), .remembered = true, .help = "The reliable multicast groups that this host sends to or replicates." },
+	{ "inflows", LIST(inflows, inflow), .remembered = true,
+	  .help = "This host's QPs that draw on the budget." },
+	{ "outflows", LIST(outflows, outflow), .remembered = true,
+	  .help = "Other hosts' QPs whose agents make grants to this host." },
+	{ "offloaded", LIST(offloaded, offloaded), .remembered = true,
+	  .help = "This host's QPs whose indirect writes the tc program resolves." },
+	{ "groups", LIST(groups, replicated), .remembered = true,
+	  .help = "The reliable multicast groups that this host sends to or replicates." },
 	{ "members", LIST(members, replica), .remembered = true, .help = "Their members." },
 };
 

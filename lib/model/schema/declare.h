@@ -4,7 +4,7 @@
 
 #include "model/schema/field.h"
 
-#define AT(member, kind)                                        \
+#define AT(member, kind)                                             \
 	.type = RSCOPE_FIELD_##kind, .offset = offsetof(OF, member), \
 	.size = sizeof(__typeof__(((OF *)0)->member))
 
@@ -26,16 +26,17 @@
 /* More fields of the same struct. */
 #define PART(schema) .type = RSCOPE_FIELD_OBJECT, .of = &(schema)
 
-#define KNOWN_BY(flag) .known_flag = offsetof(OF, flag) + 1
+#define KNOWN_BY(flag) .known_flag = (offsetof(OF, flag) + 1)
 
 /* A member that only the process which measured it has a use for. */
-#define INTERNAL(member) \
-	{                \
+#define INTERNAL(member)                           \
+	{                                          \
 		AT(member, TEXT), .internal = true \
 	}
 
 #define FIELDS(table) .fields = (table), .count = RSCOPE_ARRAY_SIZE(table), .size = sizeof(OF)
 
 /* A link-level pause has none. */
-#define PRIORITY(member) \
-	OPTIONAL(member), .none = RSCOPE_LINK_PAUSE, .most = RSCOPE_PRIORITIES - 1, .identifies = true
+#define PRIORITY(member)                                                            \
+	OPTIONAL(member), .none = RSCOPE_LINK_PAUSE, .most = RSCOPE_PRIORITIES - 1, \
+			  .identifies = true

@@ -20,8 +20,10 @@ static const struct rscope_field listener_fields[] = {
 	{ "address", ADDRESS(host), .identifies = true, .help = "The host." },
 	{ "interface", AT(interface, INTERFACE), .help = "Where its reports were seen." },
 	{ "joined", FLAG(joined), .help = "Whether it is in the group now." },
-	{ "copies", COUNT(copies), KNOWN_BY(copies_known), .help = "Frames seen on their way to it." },
-	{ "missed", NUMBER(missed), KNOWN_BY(copies_known), .help = "The group's packets since the last of those." },
+	{ "copies", COUNT(copies), KNOWN_BY(copies_known),
+	  .help = "Frames seen on their way to it." },
+	{ "missed", NUMBER(missed), KNOWN_BY(copies_known),
+	  .help = "The group's packets since the last of those." },
 	{ "since", TIME(since_ns), .help = "Its last copy, or its joining." },
 	{ "stalled", FLAG(stalled), .help = "Whether it has stopped getting copies." },
 };
@@ -34,7 +36,8 @@ static const struct rscope_schema listener = { FIELDS(listener_fields) };
 static const struct rscope_field group_port_fields[] = {
 	{ "interface", AT(interface, INTERFACE), .identifies = true, .help = "Its name." },
 	{ "packets_in", COUNT(packets_in), .help = "The group's frames that came in on it." },
-	{ "copies_out", COUNT(copies_out), KNOWN_BY(copies_known), .help = "Those that left by it." },
+	{ "copies_out", COUNT(copies_out), KNOWN_BY(copies_known),
+	  .help = "Those that left by it." },
 };
 
 static const struct rscope_schema group_port = { FIELDS(group_port_fields) };
@@ -73,12 +76,16 @@ static const struct rscope_field group_fields[] = {
 	{ "last_seen", TIME(last_ns), .help = "Its latest packet." },
 	{ "senders", LIST(senders, sender), .bare = true, .help = "Their addresses." },
 	{ "members", LIST(members, listener), .help = "The hosts that IGMP or MLD has named." },
-	{ "packets_in", COUNT(packets_in), .metric = "packets", .help = "A multicast group's packets, each once." },
-	{ "copies_out", COUNT(copies_out), KNOWN_BY(copies_known), .metric = "copies", .help = "Copies of them seen leaving." },
+	{ "packets_in", COUNT(packets_in), .metric = "packets",
+	  .help = "A multicast group's packets, each once." },
+	{ "copies_out", COUNT(copies_out), KNOWN_BY(copies_known), .metric = "copies",
+	  .help = "Copies of them seen leaving." },
 	{ "fan_out", DERIVED(REAL, fan_out), .help = "Copies for each packet." },
 	{ "interfaces", LIST(ports, group_port), .help = "The same for each interface." },
-	{ DERIVED(NUMBER, joined), .internal = true, .metric = "members", .help = "Hosts that have joined the group." },
-	{ DERIVED(NUMBER, stalled), .internal = true, .metric = "stalled_members", .help = "Members that have stopped getting copies." },
+	{ DERIVED(NUMBER, joined), .internal = true, .metric = "members",
+	  .help = "Hosts that have joined the group." },
+	{ DERIVED(NUMBER, stalled), .internal = true, .metric = "stalled_members",
+	  .help = "Members that have stopped getting copies." },
 };
 
 const struct rscope_schema rscope_group_schema = { "A multicast group", FIELDS(group_fields) };
@@ -109,9 +116,11 @@ static const struct rscope_schema storm = { FIELDS(storm_fields), .known = has_s
 static const struct rscope_field pause_fields[] = {
 	{ "sender", AT(sender, MAC), .identifies = true, .help = "A MAC address." },
 	{ "priority", PRIORITY(priority), .help = "`null` for the whole link." },
-	{ "frames", COUNT(counts.frames), .metric = "frames", .help = "Pause and PFC frames seen." },
+	{ "frames", COUNT(counts.frames), .metric = "frames",
+	  .help = "Pause and PFC frames seen." },
 	{ "stops", COUNT(counts.stops), .help = "Those of them that stop traffic." },
-	{ "quanta", COUNT(counts.quanta), .help = "The time that they ask for, in units of 512 bits." },
+	{ "quanta", COUNT(counts.quanta),
+	  .help = "The time that they ask for, in units of 512 bits." },
 	{ "last_stop", TIME(counts.stop_ns), .help = "The latest of them." },
 	{ "storm", OBJECT(counts, storm), .help = "The latest storm." },
 };

@@ -176,7 +176,8 @@ void rscope_empty_list(const struct rscope_field *field, void *item)
 
 void rscope_release(const struct rscope_schema *schema, void *item)
 {
-	rscope_for_each_field(field, schema) {
+	rscope_for_each_field(field, schema)
+	{
 		void *place = rscope_field_place(field, item);
 
 		if (field->type == RSCOPE_FIELD_LIST) {
@@ -213,7 +214,8 @@ static int copy_items(const struct rscope_field *field, void *to, const void *fr
 		void *copy = original ? rscope_add_item(field, to, i, pool) : NULL;
 
 		if (original)
-			err = copy ? rscope_copy(field->of->whole ?: field->of, copy, original, pool)
+			err = copy ? rscope_copy(field->of->whole ?: field->of, copy, original,
+						 pool)
 				   : -ENOMEM;
 	}
 	return err;
@@ -233,7 +235,8 @@ static int unshare(const struct rscope_schema *schema, void *to, const void *fro
 {
 	int err = 0;
 
-	rscope_for_each_field(field, schema) {
+	rscope_for_each_field(field, schema)
+	{
 		void **place = rscope_field_place(field, to);
 		const void *object = rscope_field_object(field, from);
 

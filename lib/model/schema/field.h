@@ -40,8 +40,8 @@ struct rscope_schema {
 	const struct rscope_field *fields;
 	size_t count;
 	size_t size;
-	bool (*known)(const void *item); /* optional: an item that is not is null */
-	int (*mend)(void *item);	 /* optional: after reading. Returns 0 or -ENOMEM. */
+	bool (*known)(const void *item);   /* optional: an item that is not is null */
+	int (*mend)(void *item);	   /* optional: after reading. Returns 0 or -ENOMEM. */
 	const struct rscope_schema *whole; /* if this has only its first fields */
 };
 
@@ -49,25 +49,27 @@ struct rscope_field {
 	const char *name;  /* the JSON key */
 	const char *label; /* for a person */
 	const char *help;
-	bool headline; /* a counter that Prometheus has for each peer and QP, and CSV too */
+	const char
+		*metric;   /* for Prometheus; a reading gives its total, and a time is in seconds */
+	const char *title; /* of its column in top */
 
 	/* Where it lives. One with no size is only derived. */
-	enum rscope_field_type type;
-	uint32_t offset;
-	uint32_t size;
 	const struct rscope_schema *of;
 	const char *(*name_of)(unsigned int value);
 	double (*derive)(const void *item); /* NAN if it has no value */
 	const char *(*describe)(const void *item);
 	uint64_t most; /* the greatest value that is read; 0 for whatever fits */
+	enum rscope_field_type type;
+	uint32_t offset;
+	uint32_t size;
 
 	/* When it is null. */
-	bool optional; /* when it is @none, or empty */
-	uint64_t none;
-	rscope_known *known;
-	bool of_agent; /* otherwise it depends on when tables were read, as a report must not */
 	uint32_t known_flag; /* one more than the offset of a bool that says so */
+	rscope_known *known;
 	void (*read_nothing)(void *item); /* for a value that is null or false */
+	uint64_t none;
+	bool optional; /* when it is @none, or empty */
+	bool of_agent; /* otherwise it depends on when tables were read, as a report must not */
 
 	/* What a window makes of it. Otherwise it is as it last was. */
 	bool counts;	 /* it only grows, and the window has its gain */
@@ -76,14 +78,13 @@ struct rscope_field {
 	bool fleeting;	 /* it is 0 once its item has gone */
 
 	/* Where it goes. */
-	bool internal;	    /* not to JSON */
-	bool unread;	    /* not back from it */
-	bool omitted;	    /* left out of it, in place of null */
-	bool shared;	    /* items are pointers to what the snapshot does not own */
-	bool by_name;	    /* a list as an object: each item's first field is the second's key */
-	bool bare;	    /* a list of each item's only field */
-	const char *metric; /* for Prometheus; a reading gives its total, and a time is in seconds */
-	const char *title;  /* of its column in top */
+	bool internal; /* not to JSON */
+	bool unread;   /* not back from it */
+	bool omitted;  /* left out of it, in place of null */
+	bool shared;   /* items are pointers to what the snapshot does not own */
+	bool by_name;  /* a list as an object: each item's first field is the second's key */
+	bool bare;     /* a list of each item's only field */
+	bool headline; /* Prometheus has it for each peer and QP */
 };
 
 /* Any RSCOPE_LIST. */
@@ -93,7 +94,7 @@ struct __attribute__((may_alias)) rscope_any_list {
 	size_t room;
 };
 
-#define rscope_for_each_field(field, schema)                     \
+#define rscope_for_each_field(field, schema)                        \
 	for (const struct rscope_field *(field) = (schema)->fields; \
 	     (field) < (schema)->fields + (schema)->count; (field)++)
 
@@ -128,7 +129,8 @@ struct rscope_pool {
 	RSCOPE_LIST(struct {
 		const struct rscope_schema *schema;
 		void *item;
-	}) blocks;
+	})
+	blocks;
 };
 
 /*

@@ -23,7 +23,8 @@ static const struct rscope_field owner_fields[] = {
 	{ "pod", OPTIONAL_TEXT(pod), .help = "Its Kubernetes pod's UID." },
 };
 
-const struct rscope_schema rscope_owner_schema = { "An owner", .known = is_owner, FIELDS(owner_fields) };
+const struct rscope_schema rscope_owner_schema = { "An owner", .known = is_owner,
+						   FIELDS(owner_fields) };
 
 #undef OF
 #define OF struct rscope_reading
@@ -39,13 +40,17 @@ static bool has_total(const void *item, const struct rscope_field *field)
 }
 
 static const struct rscope_field reading_fields[] = {
-	{ "total", NUMBER(total), .known = has_total, .help = "It starts at the device's own value, and never goes back." },
-	{ "gained", COUNT(gained), .known = has_total, .help = "Since rdmascope began, or within the window that was read." },
+	{ "total", NUMBER(total), .known = has_total,
+	  .help = "It starts at the device's own value, and never goes back." },
+	{ "gained", COUNT(gained), .known = has_total,
+	  .help = "Since rdmascope began, or within the window that was read." },
 	{ "per_second", REAL(per_second), .help = "Over the latest interval, or that window." },
-	{ "state", NAME(state, rscope_reading_state_name, RSCOPE_READING_STATES), .help = "A counter that is `saturated` is stuck at its maximum." },
+	{ "state", NAME(state, rscope_reading_state_name, RSCOPE_READING_STATES),
+	  .help = "A counter that is `saturated` is stuck at its maximum." },
 };
 
-const struct rscope_schema rscope_reading_schema = { "A reading", .known = is_present, FIELDS(reading_fields) };
+const struct rscope_schema rscope_reading_schema = { "A reading", .known = is_present,
+						     FIELDS(reading_fields) };
 
 #undef OF
 #define OF struct rscope_other_reading
@@ -64,7 +69,8 @@ static const struct rscope_field other_reading_fields[] = {
 	INTERNAL(meaning),
 };
 
-static const struct rscope_schema other_reading = { FIELDS(other_reading_fields), .mend = find_meaning };
+static const struct rscope_schema other_reading = { FIELDS(other_reading_fields),
+						    .mend = find_meaning };
 
 #undef OF
 #define OF struct rscope_port_pause
@@ -83,10 +89,13 @@ static double paused_share(const void *item)
 
 static const struct rscope_field port_pause_fields[] = {
 	{ "priority", PRIORITY(priority), .help = "`null` for the whole link." },
-	{ "direction", NAME(way, rscope_pause_way_name, RSCOPE_PAUSE_WAYS), .identifies = true, .help = "Pause that is received stops this port." },
+	{ "direction", NAME(way, rscope_pause_way_name, RSCOPE_PAUSE_WAYS), .identifies = true,
+	  .help = "Pause that is received stops this port." },
 	{ "frames", OBJECT(frames, rscope_reading_schema), .help = "Pause frames." },
-	{ "microseconds", OBJECT(microseconds, rscope_reading_schema), .help = "Time spent paused." },
-	{ "share", DERIVED(REAL, paused_share), .help = "That time's part of the latest interval." },
+	{ "microseconds", OBJECT(microseconds, rscope_reading_schema),
+	  .help = "Time spent paused." },
+	{ "share", DERIVED(REAL, paused_share),
+	  .help = "That time's part of the latest interval." },
 };
 
 static const struct rscope_schema port_pause = { FIELDS(port_pause_fields), .known = is_counted };
@@ -135,7 +144,8 @@ static int sort_pause(void *item)
 static const struct rscope_field port_fields[] = {
 	{ "device", TEXT(device), .identifies = true, .help = "Such as `mlx5_0`." },
 	{ "port", NUMBER(number), .identifies = true, .help = "Its number on the device." },
-	{ "software", FLAG(software), .help = "It is rxe's or siw's, so its packets pass the kernel's hooks." },
+	{ "software", FLAG(software),
+	  .help = "It is rxe's or siw's, so its packets pass the kernel's hooks." },
 	{ "watched", FLAG(watched), .metric = "watched", .help = "Whether hooks see its packets." },
 	{ "driver", OPTIONAL_TEXT(driver), .help = "Such as `mlx5`." },
 	{ "netdev", OPTIONAL_TEXT(netdev), .help = "Its network interface." },
@@ -144,16 +154,22 @@ static const struct rscope_field port_fields[] = {
 	{ "state", OPTIONAL_TEXT(state), .help = "Such as `ACTIVE` or `DOWN`." },
 	{ "bits_per_second", OPTIONAL(bits_per_second), .help = "The link's speed." },
 	{ "lanes", OPTIONAL(lanes), .help = "The link's width." },
-	{ "fabric", NAME(fabric, rscope_fabric_name, RSCOPE_FABRICS), .help = "What it is plugged into." },
-	{ "counters", PART(port_counters), .help = "Readings under [the common names](host-counters.md#common-names)." },
-	{ "other_counters", LIST(others, other_reading), .by_name = true, .help = "Readings under the driver's own names." },
+	{ "fabric", NAME(fabric, rscope_fabric_name, RSCOPE_FABRICS),
+	  .help = "What it is plugged into." },
+	{ "counters", PART(port_counters),
+	  .help = "Readings under [the common names](host-counters.md#common-names)." },
+	{ "other_counters", LIST(others, other_reading), .by_name = true,
+	  .help = "Readings under the driver's own names." },
 	{ "pause", ARRAY(pause, port_pause), .help = "Pause, where the NIC counts it." },
 	{ "gids", LIST(gids, gid), .help = "The GIDs in use." },
-	{ DERIVED(NUMBER, is_up), .internal = true, .metric = "up", .help = "1 if the port is active." },
-	{ DERIVED(NUMBER, bytes_per_second), .internal = true, .metric = "speed_bytes", .help = "The link's bytes a second." },
+	{ DERIVED(NUMBER, is_up), .internal = true, .metric = "up",
+	  .help = "1 if the port is active." },
+	{ DERIVED(NUMBER, bytes_per_second), .internal = true, .metric = "speed_bytes",
+	  .help = "The link's bytes a second." },
 };
 
-const struct rscope_schema rscope_port_schema = { "A port", .mend = sort_pause, FIELDS(port_fields) };
+const struct rscope_schema rscope_port_schema = { "A port", .mend = sort_pause,
+						  FIELDS(port_fields) };
 
 #undef OF
 #define OF struct rscope_qp_peer
@@ -164,8 +180,10 @@ static bool has_peer(const void *item, const struct rscope_field *field)
 }
 
 static const struct rscope_field peer_fields[] = {
-	{ "peer", ADDRESS(address), .known = has_peer, .help = "The other end's address, where the RDMA CM made the connection." },
-	{ "service_port", OPTIONAL(service_port), .help = "The port that it was made to, at whichever end." },
+	{ "peer", ADDRESS(address), .known = has_peer,
+	  .help = "The other end's address, where the RDMA CM made the connection." },
+	{ "service_port", OPTIONAL(service_port),
+	  .help = "The port that it was made to, at whichever end." },
 };
 
 static const struct rscope_schema peer = { FIELDS(peer_fields) };
@@ -193,7 +211,8 @@ static const struct rscope_field local_qp_fields[] = {
 	INTERNAL(unclosed_ns),
 };
 
-const struct rscope_schema rscope_local_qp_schema = { "A local QP", .known = is_qp, FIELDS(local_qp_fields) };
+const struct rscope_schema rscope_local_qp_schema = { "A local QP", .known = is_qp,
+						      FIELDS(local_qp_fields) };
 
 #undef OF
 #define OF struct rscope_llc
@@ -204,8 +223,10 @@ static bool has_llc(const void *item)
 }
 
 static const struct rscope_field llc_fields[] = {
-	{ "references", OBJECT(references, rscope_reading_schema), .metric = "llc_references", .help = "Last-level cache references." },
-	{ "misses", OBJECT(misses, rscope_reading_schema), .metric = "llc_misses", .help = "Last-level cache misses." },
+	{ "references", OBJECT(references, rscope_reading_schema), .metric = "llc_references",
+	  .help = "Last-level cache references." },
+	{ "misses", OBJECT(misses, rscope_reading_schema), .metric = "llc_misses",
+	  .help = "Last-level cache misses." },
 };
 
 const struct rscope_schema rscope_llc_schema = { FIELDS(llc_fields), .known = has_llc };
@@ -214,11 +235,13 @@ const struct rscope_schema rscope_llc_schema = { FIELDS(llc_fields), .known = ha
 #define OF struct rscope_process
 
 static const struct rscope_field process_fields[] = {
-	{ "owner", OBJECT(owner, rscope_owner_schema), .identifies = true, .help = "The process or module." },
+	{ "owner", OBJECT(owner, rscope_owner_schema), .identifies = true,
+	  .help = "The process or module." },
 	{ "qps", NUMBER(qps), .metric = "qps", .help = "QPs that a process or module has." },
 	{ "failed_qps", NUMBER(failed_qps), .help = "Those of them that are in error." },
 	{ "llc", OBJECT(llc, rscope_llc_schema), .help = "Its use of the cache." },
-	{ "has_other_peers", FLAG(has_other_peers), .help = "Whether `peer` is only the first of several." },
+	{ "has_other_peers", FLAG(has_other_peers),
+	  .help = "Whether `peer` is only the first of several." },
 	{ OBJECT(peer, peer) },
 };
 
@@ -238,11 +261,15 @@ const struct rscope_schema rscope_socket_schema = { FIELDS(socket_fields) };
 #define OF struct rscope_host
 
 static const struct rscope_field host_fields[] = {
-	{ "owners_missing", OPTIONAL_TEXT(owners_missing), .help = "Why QPs have no owners, with the remedy." },
+	{ "owners_missing", OPTIONAL_TEXT(owners_missing),
+	  .help = "Why QPs have no owners, with the remedy." },
 	{ "llc_missing", OPTIONAL_TEXT(llc_missing), .help = "Why there are no LLC figures." },
-	{ "llc_references", OPTIONAL_TEXT(llc_events[0]), .help = "The event that is counted as references." },
-	{ "llc_misses", OPTIONAL_TEXT(llc_events[1]), .help = "The event that is counted as misses." },
-	{ COUNT(event_serial), .internal = true, .metric = "events", .help = "Changes of GIDs, links and devices." },
+	{ "llc_references", OPTIONAL_TEXT(llc_events[0]),
+	  .help = "The event that is counted as references." },
+	{ "llc_misses", OPTIONAL_TEXT(llc_events[1]),
+	  .help = "The event that is counted as misses." },
+	{ COUNT(event_serial), .internal = true, .metric = "events",
+	  .help = "Changes of GIDs, links and devices." },
 };
 
 const struct rscope_schema rscope_host_schema = { FIELDS(host_fields) };

@@ -39,27 +39,35 @@ static int mend_finding(void *item)
 
 static const struct rscope_field finding_fields[] = {
 	{ "id", AT(id, CONSTANT), .help = "Which [finding](findings.md) it is." },
-	{ "severity", NAME(severity, rscope_severity_name, RSCOPE_ERROR + 1), .help = "How bad it is." },
+	{ "severity", NAME(severity, rscope_severity_name, RSCOPE_ERROR + 1),
+	  .help = "How bad it is." },
 	{ "src", OPTIONAL_TEXT(src.s), .help = "The requester, unless it is about several." },
 	{ "dst", OPTIONAL_TEXT(dst.s), .help = "The responder, likewise." },
-	{ "port", OPTIONAL_TEXT(port.s), .help = "For a finding from counters, such as `mlx5_0/1`." },
+	{ "port", OPTIONAL_TEXT(port.s),
+	  .help = "For a finding from counters, such as `mlx5_0/1`." },
 	{ "began", TIME(began_ns), .help = "Its first sign." },
 	{ "ended", TIME(ended_ns), .help = "Its last. Only the agent ends findings." },
-	{ "side", NAME(place, rscope_place_name, RSCOPE_BOTH_SIDES + 1), .help = "Of the observation point." },
-	{ "lost", NAME(lost, rscope_lost_name, RSCOPE_LOST_WAYS), .help = "Requests come from `src`, and responses from `dst`. With `either`, the packets do not tell." },
+	{ "side", NAME(place, rscope_place_name, RSCOPE_BOTH_SIDES + 1),
+	  .help = "Of the observation point." },
+	{ "lost", NAME(lost, rscope_lost_name, RSCOPE_LOST_WAYS),
+	  .help = "Requests come from `src`, and responses from `dst`. With `either`, the packets do not tell." },
 	{ "evidence", TEXT(evidence), .help = "Sentences for a person. Their wording may change." },
 	{ "advice", AT(advice, CONSTANT), .help = "What to do next, likewise." },
-	{ "figures", ARRAY(figures, figure), .by_name = true, .help = "The numbers that it rests on, by name." },
+	{ "figures", ARRAY(figures, figure), .by_name = true,
+	  .help = "The numbers that it rests on, by name." },
 	{ "flow_count", NUMBER(flow_count), .help = "How many flows it is about." },
-	{ "flows", ARRAY(flows, rscope_flow_name_schema), .shared = true, .help = "The first eight, each with its keys from `owner` to `dst_port`." },
+	{ "flows", ARRAY(flows, rscope_flow_name_schema), .shared = true,
+	  .help = "The first eight, each with its keys from `owner` to `dst_port`." },
 	{ "qp_count", NUMBER(qps.count), .help = "How many local QPs went into error." },
 	{ "qps", ARRAY(qps.first, rscope_local_qp_schema), .help = "The latest four." },
-	{ "suspect_count", NUMBER(suspects.count), .help = "How many [only went at the same time](findings.md#whose-fault-it-was)." },
+	{ "suspect_count", NUMBER(suspects.count),
+	  .help = "How many [only went at the same time](findings.md#whose-fault-it-was)." },
 	{ "suspects", ARRAY(suspects.first, rscope_local_qp_schema), .help = "The latest four." },
 	INTERNAL(active_ns),
 };
 
-static const struct rscope_schema finding = { "A finding", .mend = mend_finding, FIELDS(finding_fields) };
+static const struct rscope_schema finding = { "A finding", .mend = mend_finding,
+					      FIELDS(finding_fields) };
 
 #undef OF
 #define OF struct rscope_event
@@ -68,7 +76,8 @@ static const struct rscope_field event_fields[] = {
 	{ "serial", NUMBER(serial), .help = "It counts up from 1." },
 	{ "time", TIME(ns), .help = "When it was noticed." },
 	{ "port", TEXT(port.s), .help = "Such as `mlx5_0/1`." },
-	{ "kind", TEXT(kind), .help = "`gid-added`, `gid-removed`, `gid-changed`, `link` or `device`." },
+	{ "kind", TEXT(kind),
+	  .help = "`gid-added`, `gid-removed`, `gid-changed`, `link` or `device`." },
 	{ "text", TEXT(text), .help = "What happened." },
 };
 
@@ -145,43 +154,62 @@ static const struct rscope_field source_fields[] = {
 	{ "name", TEXT(source), .unread = true, .help = "The interfaces' or the files' names." },
 	{ "live", FLAG(live), .help = "Whether it is this host, and not a capture." },
 	{ "ended", FLAG(ended), .unread = true, .help = "Whether this is its last report." },
-	{ "filtered", FLAG(filtered), .help = "Whether the totals are only those of the flows shown." },
-	{ "interfaces", LIST(interfaces, interface), .unread = true, .help = "Where packets were seen." },
-	{ "frames", NUMBER(frames_read), .known = is_capture, .help = "Frames of any kind that were read from a capture." },
-	{ "capture_drops", NUMBER(capture_drops), KNOWN_BY(capture_drops_known), .help = "As the capturing tool recorded them." },
+	{ "filtered", FLAG(filtered),
+	  .help = "Whether the totals are only those of the flows shown." },
+	{ "interfaces", LIST(interfaces, interface), .unread = true,
+	  .help = "Where packets were seen." },
+	{ "frames", NUMBER(frames_read), .known = is_capture,
+	  .help = "Frames of any kind that were read from a capture." },
+	{ "capture_drops", NUMBER(capture_drops), KNOWN_BY(capture_drops_known),
+	  .help = "As the capturing tool recorded them." },
 };
 
 static const struct rscope_schema source = { FIELDS(source_fields) };
 
 static const struct rscope_field table_fields[] = {
-	{ "max_flows", NUMBER(max_flows), .metric = "max_flows", .help = "The size of the flow table." },
+	{ "max_flows", NUMBER(max_flows), .metric = "max_flows",
+	  .help = "The size of the flow table." },
 	{ "live_flows", NUMBER(live_flows), .metric = "flows", .help = "Flows being tracked." },
-	{ "retired_flows", COUNT(retired_flows), .metric = "retired_flows", .help = "Flows retired for being idle." },
-	{ "omitted_flows", NUMBER(omitted_flows), .help = "Flows that the agent's socket left out." },
+	{ "retired_flows", COUNT(retired_flows), .metric = "retired_flows",
+	  .help = "Flows retired for being idle." },
+	{ "omitted_flows", NUMBER(omitted_flows),
+	  .help = "Flows that the agent's socket left out." },
 };
 
 static const struct rscope_schema table = { FIELDS(table_fields) };
 
 static const struct rscope_field snapshot_fields[] = {
-	{ "schema", DERIVED(NUMBER, schema_version), .help = "1. It changes only if a key changes its meaning." },
-	{ "run", OPTIONAL(run), .help = "Random, and the same in all lines of one start of the agent." },
-	{ "start", TIME(start_ns), .help = "The start of the time that it covers, in UTC like all times." },
+	{ "schema", DERIVED(NUMBER, schema_version),
+	  .help = "1. It changes only if a key changes its meaning." },
+	{ "run", OPTIONAL(run),
+	  .help = "Random, and the same in all lines of one start of the agent." },
+	{ "start", TIME(start_ns),
+	  .help = "The start of the time that it covers, in UTC like all times." },
 	{ "time", TIME(now_ns), .help = "The end of that." },
 	{ "source", PART(source), .help = "What it was made from." },
 	{ "table", PART(table), .known = sees_packets, .help = "The flow table." },
-	{ "totals", OBJECT(totals, rscope_totals_schema), .known = sees_packets, .read_nothing = assume_counters_only, .help = "All packets. It is `null` where none can be seen." },
-	{ "host", OBJECT(host, rscope_host_schema), KNOWN_BY(host.present), .help = "What could be learnt of this host. A capture has none." },
-	{ "control", OBJECT(control, rscope_control_schema), KNOWN_BY(control.present), .help = "For an agent with `--control`. Its bytes are payload." },
+	{ "totals", OBJECT(totals, rscope_totals_schema), .known = sees_packets,
+	  .read_nothing = assume_counters_only,
+	  .help = "All packets. It is `null` where none can be seen." },
+	{ "host", OBJECT(host, rscope_host_schema), KNOWN_BY(host.present),
+	  .help = "What could be learnt of this host. A capture has none." },
+	{ "control", OBJECT(control, rscope_control_schema), KNOWN_BY(control.present),
+	  .help = "For an agent with `--control`. Its bytes are payload." },
 	{ "findings", LIST(findings, finding), .help = "Worst first." },
-	{ "flows", LIST(flows, rscope_flow_schema), .shared = true, .help = "In the order of their first packets." },
+	{ "flows", LIST(flows, rscope_flow_schema), .shared = true,
+	  .help = "In the order of their first packets." },
 	{ "groups", LIST(groups, rscope_group_schema), .help = "Multicast groups." },
 	{ "pauses", LIST(pauses, rscope_pause_schema), .help = "By sender and priority." },
 	{ "ports", LIST(host.ports, rscope_port_schema), .help = "This host's RDMA ports." },
-	{ "events", LIST(host.events, event), .help = "Changes of GIDs, links and devices. The agent's lines repeat those of the last ten minutes." },
-	{ "processes", LIST(host.processes, rscope_process_schema), .help = "Processes and kernel modules that have QPs." },
-	{ "qps", LIST(host.qps, rscope_local_qp_schema), .help = "Up to eight of each one's QPs and 256 in all, those in error first." },
+	{ "events", LIST(host.events, event),
+	  .help = "Changes of GIDs, links and devices. The agent's lines repeat those of the last ten minutes." },
+	{ "processes", LIST(host.processes, rscope_process_schema),
+	  .help = "Processes and kernel modules that have QPs." },
+	{ "qps", LIST(host.qps, rscope_local_qp_schema),
+	  .help = "Up to eight of each one's QPs and 256 in all, those in error first." },
 	{ "sockets", LIST(host.sockets, rscope_socket_schema), .help = "CPU sockets." },
-	{ "warnings", LIST(warnings, warning), .bare = true, .unread = true, .help = "About the source, as also printed on standard error." },
+	{ "warnings", LIST(warnings, warning), .bare = true, .unread = true,
+	  .help = "About the source, as also printed on standard error." },
 	{ LIST(peers, rscope_peer_schema), .shared = true, .internal = true },
 	{ LIST(failed_setups, failed_setup), .internal = true },
 	{ LIST(dead_ends, dead_end), .internal = true },
@@ -193,4 +221,5 @@ static const struct rscope_field snapshot_fields[] = {
 	INTERNAL(warnings_dropped),
 };
 
-const struct rscope_schema rscope_snapshot_schema = { "The report", .mend = mend_snapshot, FIELDS(snapshot_fields) };
+const struct rscope_schema rscope_snapshot_schema = { "The report", .mend = mend_snapshot,
+						      FIELDS(snapshot_fields) };

@@ -57,14 +57,16 @@ static uint64_t extend(uint64_t path, const void *bytes, size_t size)
 
 static void *find(struct pass *pass, struct rscope_hash *hash, uint64_t path)
 {
-	void *value = rscope_hash_find_or_add(hash, &(struct rscope_key){ .id = path, .scope = path >> 32 });
+	void *value = rscope_hash_find_or_add(
+		hash, &(struct rscope_key){ .id = path, .scope = path >> 32 });
 
 	if (!value)
 		pass->err = -ENOMEM;
 	return value;
 }
 
-static void pass_count(struct pass *pass, const struct rscope_field *field, void *item, uint64_t path)
+static void pass_count(struct pass *pass, const struct rscope_field *field, void *item,
+		       uint64_t path)
 {
 	struct count *count = find(pass, &pass->window->counts, path);
 	uint64_t value = rscope_field_get(field, item);
@@ -86,7 +88,8 @@ static void pass_count(struct pass *pass, const struct rscope_field *field, void
 /* NOLINTBEGIN(misc-no-recursion): as deep as the tables nest, whatever the input. */
 static uint64_t identify(const struct rscope_schema *schema, const void *item, uint64_t path)
 {
-	rscope_for_each_field(field, schema) {
+	rscope_for_each_field(field, schema)
+	{
 		const char *place = rscope_field_place(field, item);
 
 		if (!field->identifies)
@@ -94,7 +97,9 @@ static uint64_t identify(const struct rscope_schema *schema, const void *item, u
 		if (field->type == RSCOPE_FIELD_OBJECT)
 			path = identify(field->of, place, path);
 		else
-			path = extend(path, place, field->type == RSCOPE_FIELD_TEXT ? strlen(place) + 1 : field->size);
+			path = extend(path, place,
+				      field->type == RSCOPE_FIELD_TEXT ? strlen(place) + 1
+								       : field->size);
 	}
 	return path;
 }
@@ -137,13 +142,14 @@ static void recall(struct pass *pass, const struct rscope_field *list, void *par
 			return;
 		}
 		memcpy(item, &row->item, list->of->size);
-		rscope_for_each_field(field, list->of)
-			if (field->fleeting && row->seen_in != pass->window->snapshots)
-				rscope_field_set(field, item, 0);
+		rscope_for_each_field(field, list->of) if (field->fleeting &&
+							   row->seen_in != pass->window->snapshots)
+			rscope_field_set(field, item, 0);
 	}
 }
 
-static void pass_items(struct pass *pass, const struct rscope_field *list, void *parent, uint64_t path)
+static void pass_items(struct pass *pass, const struct rscope_field *list, void *parent,
+		       uint64_t path)
 {
 	if (list->remembered && pass->purpose == SHOW)
 		recall(pass, list, parent);
@@ -177,19 +183,25 @@ static void pass_object(struct pass *pass, const struct rscope_schema *schema, v
 			pass_items(pass, field, item, further);
 	}
 	if (schema == &rscope_reading_schema && pass->purpose == SHOW && rscope_has_total(reading))
-		reading->per_second = pass->ns ? (double)reading->gained * 1e9 / (double)pass->ns : NAN;
+		reading->per_second =
+			pass->ns ? (double)reading->gained * 1e9 / (double)pass->ns : NAN;
 }
 
 void rscope_add_gains(const struct rscope_schema *schema, void *sum, const void *was,
 		      const void *before, const void *now)
 {
-	rscope_for_each_field(field, schema) {
+	rscope_for_each_field(field, schema)
+	{
 		if (field->counts)
-			rscope_field_set(field, sum, rscope_field_get(field, was) +
-				rscope_elapsed(rscope_field_get(field, before), rscope_field_get(field, now)));
+			rscope_field_set(field, sum,
+					 rscope_field_get(field, was) +
+						 rscope_elapsed(rscope_field_get(field, before),
+								rscope_field_get(field, now)));
 		else if (field->type == RSCOPE_FIELD_OBJECT)
-			rscope_add_gains(field->of, rscope_field_place(field, sum), rscope_field_place(field, was),
-					 rscope_field_place(field, before), rscope_field_place(field, now));
+			rscope_add_gains(field->of, rscope_field_place(field, sum),
+					 rscope_field_place(field, was),
+					 rscope_field_place(field, before),
+					 rscope_field_place(field, now));
 	}
 }
 /* NOLINTEND(misc-no-recursion) */

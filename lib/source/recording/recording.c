@@ -4,8 +4,8 @@
 #include <sys/eventfd.h>
 
 #include "format/json/read.h"
-#include "source/recording/window.h"
 #include "source/recording/plan.h"
+#include "source/recording/window.h"
 
 /* Few enough to leave room for the warnings about the recording itself. */
 #define MOST_AGENT_WARNINGS 100

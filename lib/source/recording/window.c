@@ -43,7 +43,8 @@ void rscope_window_free(struct rscope_window *window)
 }
 
 /* For a tally that has the window's counts, and all else from the latest snapshot. */
-static void date_tally(struct rscope_tally *tally, const struct rscope_tally *was, uint64_t before_ns)
+static void date_tally(struct rscope_tally *tally, const struct rscope_tally *was,
+		       uint64_t before_ns)
 {
 	bool gained = tally->counts[RSCOPE_FRAMES] > was->counts[RSCOPE_FRAMES];
 	uint64_t first_ns = rscope_min(rscope_max(tally->first_ns, before_ns), tally->last_ns);
@@ -88,7 +89,8 @@ static void add_flow(struct flow_sum *sum, const struct rscope_flow *flow, uint6
 	struct rscope_flow was = sum->flow;
 
 	sum->flow = *flow;
-	rscope_add_gains(&rscope_flow_schema, &sum->flow, &was, inside ? &sum->previous : flow, flow);
+	rscope_add_gains(&rscope_flow_schema, &sum->flow, &was, inside ? &sum->previous : flow,
+			 flow);
 	date_tally(&sum->flow.tally, &was.tally, before_ns);
 	sum->previous = *flow;
 	sum->flow.rtt = add_rtts(&sum->rtts, &flow->rtt, inside);
@@ -168,9 +170,8 @@ static int add_events(struct rscope_window *window, const struct rscope_snapshot
 static void keep_control(struct rscope_control *kept, const struct rscope_control *control)
 {
 	*kept = *control;
-	rscope_for_each_field(field, &rscope_control_schema)
-		if (field->type == RSCOPE_FIELD_LIST)
-			memset(rscope_field_place(field, kept), 0, field->size);
+	rscope_for_each_field(field, &rscope_control_schema) if (field->type == RSCOPE_FIELD_LIST)
+		memset(rscope_field_place(field, kept), 0, field->size);
 }
 
 int rscope_window_add(struct rscope_window *window, struct rscope_snapshot *snapshot, bool inside)
@@ -282,6 +283,7 @@ int rscope_window_show(struct rscope_window *window, struct rscope_snapshot *sna
 			return -ENOMEM;
 		*shown = *event;
 	}
-	err = rscope_count_window_show(&window->counts, snapshot, rscope_elapsed(window->start_ns, window->previous_ns));
+	err = rscope_count_window_show(&window->counts, snapshot,
+				       rscope_elapsed(window->start_ns, window->previous_ns));
 	return err ?: show_flows(window, snapshot) ?: show_findings(window, snapshot);
 }
