@@ -61,8 +61,7 @@ static void print_value(const struct rscope_field *field)
 /* NOLINTNEXTLINE(misc-no-recursion): as deep as the tables nest. */
 static void print_rows(const struct rscope_schema *schema, const char *prefix)
 {
-	rscope_for_each_field(field, schema)
-	{
+	rscope_for_each_field(field, schema) {
 		bool listed = field->type >= RSCOPE_FIELD_LIST && !field->by_name;
 		char key[96], inner[sizeof(key) + 1];
 

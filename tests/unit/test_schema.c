@@ -13,8 +13,7 @@
 /* NOLINTBEGIN(misc-no-recursion): as deep as the tables nest. */
 static bool is_declared(const struct rscope_schema *schema, size_t offset)
 {
-	rscope_for_each_field(field, schema)
-	{
+	rscope_for_each_field(field, schema) {
 		if (field->known_flag == offset + 1)
 			return true;
 		if (offset < field->offset)
@@ -59,8 +58,9 @@ static void assert_covered(const char *name, const struct rscope_schema *schema)
 
 static const struct rscope_schema *schema_of(const struct rscope_schema *parent, const char *name)
 {
-	rscope_for_each_field(field, parent) if (field->name &&
-						 !strcmp(field->name, name)) return field->of;
+	rscope_for_each_field(field, parent)
+		if (field->name && !strcmp(field->name, name))
+			return field->of;
 	fail_msg("no field %s", name);
 	return parent;
 }
@@ -181,8 +181,7 @@ static void fill_field(struct filler *filler, const struct rscope_field *field, 
 
 static void fill(struct filler *filler, const struct rscope_schema *schema, void *item)
 {
-	rscope_for_each_field(field, schema)
-	{
+	rscope_for_each_field(field, schema) {
 		if (field->known_flag)
 			((bool *)item)[field->known_flag - 1] = true;
 		if (!field->internal && !field->unread && (field->size || field->of))
@@ -209,8 +208,7 @@ static void assert_same(const struct rscope_schema *schema, const void *a, const
 	assert_int_equal(!a, !b);
 	if (!a || !b)
 		return;
-	rscope_for_each_field(field, schema)
-	{
+	rscope_for_each_field(field, schema) {
 		const void *one = rscope_field_place(field, a),
 			   *other = rscope_field_place(field, b);
 

@@ -278,8 +278,7 @@ static __attribute__((constructor)) void add_columns_of_fields(void)
 
 	while (columns[*count].title)
 		++*count;
-	rscope_for_each_field(field, &rscope_flow_schema)
-	{
+	rscope_for_each_field(field, &rscope_flow_schema) {
 		struct top_column column = { field->title, field->help, TOP_EXTRA,
 					     .which = field - rscope_flow_schema.fields };
 

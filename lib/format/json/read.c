@@ -156,8 +156,10 @@ static void read_value(struct reader *reader, const struct rscope_field *field, 
 static void read_object(struct reader *reader, const struct rscope_schema *schema, void *item,
 			const json_t *object)
 {
-	rscope_for_each_field(field, schema) if (!field->internal && !field->unread) read_value(
-		reader, field, item, field->name ? json_object_get(object, field->name) : object);
+	rscope_for_each_field(field, schema)
+		if (!field->internal && !field->unread)
+			read_value(reader, field, item,
+				   field->name ? json_object_get(object, field->name) : object);
 	if (schema->mend)
 		reader->err |= schema->mend(item);
 }

@@ -119,8 +119,7 @@ static void write_value(struct writer *writer, const struct rscope_field *field,
 static void write_members(struct writer *writer, const struct rscope_schema *schema,
 			  const void *item)
 {
-	rscope_for_each_field(field, schema)
-	{
+	rscope_for_each_field(field, schema) {
 		bool known;
 
 		if (field->internal)

@@ -84,8 +84,7 @@ static void write_family(FILE *out, const struct rscope_subjects *subjects, cons
 static void write_within(FILE *out, const struct rscope_subjects *subjects,
 			 const struct rscope_schema *schema, const struct way *outer)
 {
-	rscope_for_each_field(field, schema)
-	{
+	rscope_for_each_field(field, schema) {
 		const struct way way = { field, outer };
 
 		if (field->metric && (!subjects->headlines_only || field->headline))

@@ -176,8 +176,7 @@ void rscope_empty_list(const struct rscope_field *field, void *item)
 
 void rscope_release(const struct rscope_schema *schema, void *item)
 {
-	rscope_for_each_field(field, schema)
-	{
+	rscope_for_each_field(field, schema) {
 		void *place = rscope_field_place(field, item);
 
 		if (field->type == RSCOPE_FIELD_LIST) {
@@ -235,8 +234,7 @@ static int unshare(const struct rscope_schema *schema, void *to, const void *fro
 {
 	int err = 0;
 
-	rscope_for_each_field(field, schema)
-	{
+	rscope_for_each_field(field, schema) {
 		void **place = rscope_field_place(field, to);
 		const void *object = rscope_field_object(field, from);
 

@@ -88,8 +88,7 @@ static void pass_count(struct pass *pass, const struct rscope_field *field, void
 /* NOLINTBEGIN(misc-no-recursion): as deep as the tables nest, whatever the input. */
 static uint64_t identify(const struct rscope_schema *schema, const void *item, uint64_t path)
 {
-	rscope_for_each_field(field, schema)
-	{
+	rscope_for_each_field(field, schema) {
 		const char *place = rscope_field_place(field, item);
 
 		if (!field->identifies)
@@ -142,9 +141,9 @@ static void recall(struct pass *pass, const struct rscope_field *list, void *par
 			return;
 		}
 		memcpy(item, &row->item, list->of->size);
-		rscope_for_each_field(field, list->of) if (field->fleeting &&
-							   row->seen_in != pass->window->snapshots)
-			rscope_field_set(field, item, 0);
+		rscope_for_each_field(field, list->of)
+			if (field->fleeting && row->seen_in != pass->window->snapshots)
+				rscope_field_set(field, item, 0);
 	}
 }
 
@@ -190,8 +189,7 @@ static void pass_object(struct pass *pass, const struct rscope_schema *schema, v
 void rscope_add_gains(const struct rscope_schema *schema, void *sum, const void *was,
 		      const void *before, const void *now)
 {
-	rscope_for_each_field(field, schema)
-	{
+	rscope_for_each_field(field, schema) {
 		if (field->counts)
 			rscope_field_set(field, sum,
 					 rscope_field_get(field, was) +

@@ -170,8 +170,9 @@ static int add_events(struct rscope_window *window, const struct rscope_snapshot
 static void keep_control(struct rscope_control *kept, const struct rscope_control *control)
 {
 	*kept = *control;
-	rscope_for_each_field(field, &rscope_control_schema) if (field->type == RSCOPE_FIELD_LIST)
-		memset(rscope_field_place(field, kept), 0, field->size);
+	rscope_for_each_field(field, &rscope_control_schema)
+		if (field->type == RSCOPE_FIELD_LIST)
+			memset(rscope_field_place(field, kept), 0, field->size);
 }
 
 int rscope_window_add(struct rscope_window *window, struct rscope_snapshot *snapshot, bool inside)
