@@ -80,7 +80,7 @@ static int follow(struct rscope_destination *to, const char *name, const char *r
 /* Takes the next name. Returns 1 if there are more, 0 at the end, or a negative errno. */
 static int step(struct rscope_destination *to, int *links, struct rscope_error *error)
 {
-	char route[PATH_MAX], *rest = strcpy(route, to->name);
+	char route[PATH_MAX], *rest = memcpy(route, to->name, strlen(to->name) + 1);
 	const char *name = strsep(&rest, "/");
 	struct stat file;
 	bool is_link;

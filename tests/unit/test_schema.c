@@ -106,7 +106,7 @@ static void fill(struct filler *filler, const struct rscope_schema *schema, void
 /* Several values may have one name, and the first of them is what is read. */
 static uint64_t any_name(uint64_t *random, const struct rscope_field *field)
 {
-	uint32_t value = random_between(random, 1, field->most);
+	uint32_t value = random_between(random, 1, field->most ?: 1);
 
 	while (value && field->name_of(value - 1) &&
 	       !strcmp(field->name_of(value), field->name_of(value - 1)))
