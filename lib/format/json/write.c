@@ -287,7 +287,8 @@ int rscope_write_control_lists(FILE *out, const struct rscope_control *control, 
 			       size_t count)
 {
 	struct rscope_schema lists = { .fields = rscope_control_schema.fields, .count = count };
-	struct writer writer = { .out = out, .snapshot = &(struct rscope_snapshot){ 0 } };
+	struct rscope_snapshot empty = { 0 };
+	struct writer writer = { .out = out, .snapshot = &empty };
 
 	while (!lists.fields->name || strcmp(lists.fields->name, first) != 0)
 		lists.fields++;
