@@ -55,7 +55,8 @@ static void print_value(const struct rscope_field *field)
 	else if (of && of->name)
 		link_to(of);
 	else
-		fputs(types[field->bare ? of->fields->type : field->type] ?: "object", stdout);
+		fputs(types[of && field->bare ? of->fields->type : field->type] ?: "object",
+		      stdout);
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): as deep as the tables nest. */

@@ -43,7 +43,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	}
 	control_end();
 	for (size_t i = 0; i < RSCOPE_ARRAY_SIZE(clients); i++) {
-		rscope_request_ops.farewell(parts, &clients[i]);
+		rscope_request_ops.on_disconnect(parts, &clients[i]);
 		if (clients[i].accounts)
 			munmap(clients[i].accounts, sizeof(*clients[i].accounts));
 	}
