@@ -96,7 +96,7 @@ struct __attribute__((may_alias)) rscope_any_list {
 
 #define rscope_for_each_field(field, schema)                        \
 	for (const struct rscope_field *(field) = (schema)->fields; \
-	     (field) < (schema)->fields + (schema)->count; (field)++)
+	     (field) && (field) < (schema)->fields + (schema)->count; (field)++)
 
 static inline void *rscope_field_place(const struct rscope_field *field, const void *item)
 {
