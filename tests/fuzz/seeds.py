@@ -49,7 +49,11 @@ def cm_seeds():
     traffic = b"".join(struct.pack("<4BhH", 0, 1 << 2, frames.WRITE_ONLY, 0, psn, 64)
                        + struct.pack("<4BhH", 0, 1, frames.ACKNOWLEDGE, frames.ACK, psn, 0)
                        for psn in range(8))
-    return [connected + traffic, traffic, mad(1, frames.CM_REJ, 0, 1, b"\0\0\0\x08")]
+    # An ACK ahead of the requests, which then go on after a pause of 20 ms.
+    acked_ahead = (traffic[:24] + struct.pack("<4BhH", 0, 1, frames.ACKNOWLEDGE, frames.ACK, 256, 0)
+                   + struct.pack("<4BhH", 4, 1 << 2, frames.WRITE_ONLY, 0, 2, 64))
+    rejected = mad(1, frames.CM_REJ, 0, 1, b"\0\0\0\x08")
+    return [connected + traffic, traffic, acked_ahead, rejected]
 
 
 def capture_seeds():

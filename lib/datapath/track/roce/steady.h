@@ -92,7 +92,8 @@ RSCOPE_INLINE bool rscope_steady_request(const struct rscope_steady_frame *stead
 	rscope_lock(&qp->lock);
 	position = sequence->next;
 	if (!rscope_parse_steady(steady, &arrival, packet) ||
-	    (position & RSCOPE_24_BITS) != packet->roce.psn || !rscope_is_untroubled(qp) ||
+	    (position & RSCOPE_24_BITS) != packet->roce.psn || position < sequence->acked ||
+	    !rscope_is_untroubled(qp) ||
 	    !rscope_is_fresh(&qp->copies[RSCOPE_REQUEST_SIDE], packet->roce.psn)) {
 		rscope_unlock(&qp->lock);
 		return false;
