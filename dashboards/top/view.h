@@ -6,6 +6,7 @@
 
 #include "model/snapshot.h"
 #include "top/pen.h"
+#include "util/digest.h"
 
 #define TOP_MAX_VIEWS 9 /* each has a digit */
 #define TOP_MAX_COLUMNS 32
@@ -112,8 +113,7 @@ int top_view_index(const struct top_view *view);
 /* Returns NULL if there is no memory for it. */
 struct top_row *top_add_row(struct top_rows *rows, const void *item, uint64_t identity);
 
-/* Folds bytes into an identity, for items that have no serial number. Start from 0. */
-uint64_t top_identify(uint64_t identity, const void *bytes, size_t size);
+/* An item that has no serial number is identified by rscope_digest(), starting from 0. */
 uint64_t top_identify_port(const struct rscope_port *port);
 
 /* An identity as a hash table's key. */

@@ -143,8 +143,7 @@ void rscope_host_note_event(struct rscope_host *host, uint64_t ns, const struct 
 
 void rscope_port_free(struct rscope_port *port)
 {
-	free(port->others.items);
-	free(port->gids.items);
+	rscope_release(&rscope_port_schema, port);
 }
 
 void rscope_host_free(struct rscope_host *host)

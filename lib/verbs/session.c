@@ -3,13 +3,13 @@
 
 #include <poll.h>
 #include <pthread.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
 #include "proto/accounts.h"
+#include "util/thread.h"
 #include "verbs/last_error.h"
 #include "verbs/no_agent.h"
 
@@ -108,21 +108,14 @@ static void *keep_connected(void *argument)
 	}
 }
 
-/* The application's signals are for its own threads. */
 static int start_keeper(struct rscope_session *session)
 {
-	sigset_t all, before;
-	int err;
+	int err = rscope_start_thread(&session->keeper, keep_connected, session);
 
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-	err = pthread_create(&session->keeper, NULL, keep_connected, session);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	if (err) {
 		errno = err;
 		return rscope_lack("a thread");
 	}
-	pthread_setname_np(session->keeper, "rdmascope");
 	return 0;
 }
 

@@ -33,21 +33,11 @@ struct top_row *top_add_row(struct top_rows *rows, const void *item, uint64_t id
 	return row;
 }
 
-/* FNV-1a's step. */
-uint64_t top_identify(uint64_t identity, const void *bytes, size_t size)
-{
-	const unsigned char *byte = bytes;
-
-	while (size--)
-		identity = (identity ^ *byte++) * 0x100000001b3ULL;
-	return identity;
-}
-
 uint64_t top_identify_port(const struct rscope_port *port)
 {
-	uint64_t device = top_identify(0, port->device, strlen(port->device));
+	uint64_t device = rscope_digest(0, port->device, strlen(port->device));
 
-	return top_identify(device, &port->number, sizeof(port->number));
+	return rscope_digest(device, &port->number, sizeof(port->number));
 }
 
 struct rscope_key top_identity_key(uint64_t identity)

@@ -134,7 +134,7 @@ static int list(const struct rscope_snapshot *snapshot, struct top_rows *rows)
 		/* Those are in the Groups view. */
 		if (throttle.group)
 			continue;
-		row = top_add_row(rows, throttle.item, top_identify(0, &key, sizeof(key)));
+		row = top_add_row(rows, throttle.item, rscope_digest(0, &key, sizeof(key)));
 		if (!row)
 			return -ENOMEM;
 		row->kind = throttle.kind;

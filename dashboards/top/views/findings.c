@@ -82,11 +82,11 @@ static int list(const struct rscope_snapshot *snapshot, struct top_rows *rows)
 		const struct rscope_finding *finding = &snapshot->findings.items[i];
 		struct top_cell name =
 			top_cell("%s %s", finding->id, rscope_finding_subject(finding).s);
-		uint64_t identity = top_identify(0, name.s, strlen(name.s));
+		uint64_t identity = rscope_digest(0, name.s, strlen(name.s));
 		struct top_row *row;
 
 		/* One kind of finding can be made twice about the same hosts, or about none. */
-		identity = top_identify(identity, &finding->began_ns, sizeof(finding->began_ns));
+		identity = rscope_digest(identity, &finding->began_ns, sizeof(finding->began_ns));
 		row = top_add_row(rows, finding, identity);
 		if (!row)
 			return -ENOMEM;

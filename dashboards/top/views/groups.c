@@ -140,7 +140,7 @@ static int list_replicated(const struct rscope_control *control, struct top_rows
 	rscope_list_for_each(group, &control->groups) {
 		struct rscope_throttle throttle = rscope_throttle_of(RSCOPE_THROTTLE_GROUP, group);
 		struct rscope_key key = rscope_throttle_key(&throttle);
-		struct top_row *row = top_add_row(rows, group, top_identify(0, &key, sizeof(key)));
+		struct top_row *row = top_add_row(rows, group, rscope_digest(0, &key, sizeof(key)));
 
 		if (!row)
 			return -ENOMEM;
@@ -155,7 +155,7 @@ static int list(const struct rscope_snapshot *snapshot, struct top_rows *rows)
 	for (size_t i = 0; i < snapshot->groups.count; i++) {
 		const struct rscope_group *group = &snapshot->groups.items[i];
 		struct top_row *row = top_add_row(
-			rows, group, top_identify(0, &group->address, sizeof(group->address)));
+			rows, group, rscope_digest(0, &group->address, sizeof(group->address)));
 
 		if (!row)
 			return -ENOMEM;

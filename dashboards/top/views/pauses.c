@@ -71,9 +71,9 @@ static int list(const struct rscope_snapshot *snapshot, struct top_rows *rows)
 {
 	for (size_t i = 0; i < snapshot->pauses.count; i++) {
 		const struct rscope_pause *pause = &snapshot->pauses.items[i];
-		uint64_t port = top_identify(0, pause->sender, sizeof(pause->sender));
+		uint64_t port = rscope_digest(0, pause->sender, sizeof(pause->sender));
 		struct top_row *row =
-			top_add_row(rows, pause, top_identify(port, &pause->priority, 1));
+			top_add_row(rows, pause, rscope_digest(port, &pause->priority, 1));
 
 		if (!row)
 			return -ENOMEM;

@@ -95,7 +95,7 @@ static int add_peer(const struct rscope_snapshot *snapshot, struct top_rows *row
 		    const struct rscope_peer *peer, const struct rscope_hash *sums)
 {
 	struct rscope_key hosts = { .src = peer->src, .dst = peer->dst };
-	struct top_row *row = top_add_row(rows, peer, top_identify(0, &hosts, sizeof(hosts)));
+	struct top_row *row = top_add_row(rows, peer, rscope_digest(0, &hosts, sizeof(hosts)));
 	const struct rscope_recent *sum = rscope_hash_find(sums, &hosts);
 
 	if (!row)

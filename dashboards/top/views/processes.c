@@ -27,7 +27,7 @@ struct flow_sum {
 static uint64_t identify(const struct rscope_owner *owner)
 {
 	/* A process can rename itself, and a module has only its name. */
-	return owner->pid ? owner->pid : top_identify(0, owner->command, strlen(owner->command));
+	return owner->pid ? owner->pid : rscope_digest(0, owner->command, strlen(owner->command));
 }
 
 static double figure(const struct top_row *row, int which)

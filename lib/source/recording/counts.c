@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "model/throttle.h"
+#include "util/digest.h"
 
 struct count {
 	uint64_t previous;
@@ -47,14 +48,7 @@ void rscope_count_window_free(struct rscope_count_window *window)
 	rscope_hash_clear(&window->rows);
 }
 
-/* A count is known by a digest of the fields and items on the way to it. This is FNV-1a. */
-static uint64_t extend(uint64_t path, const void *bytes, size_t size)
-{
-	for (size_t i = 0; i < size; i++)
-		path = (path ^ ((const uint8_t *)bytes)[i]) * 0x100000001b3ULL;
-	return path;
-}
-
+/* A count is known by its path: a digest of the fields and items on the way to it. */
 static void *find(struct pass *pass, struct rscope_hash *hash, uint64_t path)
 {
 	void *value = rscope_hash_find_or_add(
@@ -96,9 +90,9 @@ static uint64_t identify(const struct rscope_schema *schema, const void *item, u
 		if (field->type == RSCOPE_FIELD_OBJECT)
 			path = identify(field->of, place, path);
 		else
-			path = extend(path, place,
-				      field->type == RSCOPE_FIELD_TEXT ? strlen(place) + 1
-								       : field->size);
+			path = rscope_digest(path, place,
+					     field->type == RSCOPE_FIELD_TEXT ? strlen(place) + 1
+									      : field->size);
 	}
 	return path;
 }
@@ -169,7 +163,7 @@ static void pass_object(struct pass *pass, const struct rscope_schema *schema, v
 
 	for (size_t i = 0; i < schema->count; i++) {
 		const struct rscope_field *field = &schema->fields[i];
-		uint64_t further = extend(path, &i, sizeof(i));
+		uint64_t further = rscope_digest(path, &i, sizeof(i));
 
 		if (field->internal || field->shared || !(field->counts || field->of) ||
 		    (pass->purpose != SHOW && !rscope_field_is_known(field, item)))
