@@ -11,6 +11,7 @@
 
 #include "doctor/checks.h"
 #include "host/cache/llc.h"
+#include "host/owners/census.h"
 #include "host/owners/owners.h"
 #include "host/ports/ports.h"
 #include "util/clock.h"
@@ -159,7 +160,8 @@ static int look(const char *sysfs, struct rscope_snapshot *snapshot, struct rsco
 	/* The LLC goes first, while there are no processes to open counters on. */
 	if (!err &&
 	    (!ports || !owners || rscope_llc_refresh(llc, snapshot) ||
-	     rscope_ports_refresh(ports, snapshot) || rscope_owners_refresh(owners, snapshot)))
+	     rscope_ports_refresh(ports, snapshot) || rscope_owners_refresh(owners, snapshot) ||
+	     rscope_list_processes(&snapshot->host)))
 		err = rscope_out_of_memory(error);
 	rscope_llc_close(llc);
 	rscope_owners_free(owners);

@@ -96,29 +96,6 @@ const char *rscope_stuck_counter(const struct rscope_port *port, size_t nth)
 	return NULL;
 }
 
-struct rscope_text rscope_qp_peer_text(const struct rscope_qp_peer *peer)
-{
-	bool is_ipv4 = rscope_addr_is_ipv4(&peer->address);
-	struct rscope_text text = { "" };
-
-	if (peer->service_port)
-		snprintf(text.s, sizeof(text.s), "%s%.45s%s:%u", is_ipv4 ? "" : "[",
-			 rscope_addr_text(&peer->address).s, is_ipv4 ? "" : "]",
-			 peer->service_port);
-	return text;
-}
-
-struct rscope_qp_text rscope_qp_text(const struct rscope_local_qp *qp)
-{
-	struct rscope_text peer = rscope_qp_peer_text(&qp->peer);
-	bool is_owned = rscope_owner_is_known(&qp->owner);
-	struct rscope_qp_text text;
-
-	snprintf(text.s, sizeof(text.s), "QP %u%s%s%s%s", qp->qpn, is_owned ? " of " : "",
-		 is_owned ? rscope_owner_text(&qp->owner).s : "", *peer.s ? " with " : "", peer.s);
-	return text;
-}
-
 void rscope_host_note_event(struct rscope_host *host, uint64_t ns, const struct rscope_port *port,
 			    const char *kind, const char *format, ...)
 {
@@ -153,6 +130,8 @@ void rscope_host_free(struct rscope_host *host)
 	free(host->ports.items);
 	free(host->events.items);
 	free(host->qps.items);
+	free(host->failed_verbs.items);
+	free(host->failed_connects.items);
 	free(host->processes.items);
 	free(host->sockets.items);
 	*host = (struct rscope_host){ 0 };

@@ -3,11 +3,10 @@
 #pragma once
 
 #include "datapath/wire/packet.h"
-#include "model/owner.h"
+#include "model/verbs/failure.h"
 #include "util/list.h"
 #include "util/text.h"
 
-#define RSCOPE_DEVICE_NAME 64
 #define RSCOPE_NETDEV_NAME 16
 
 /* Counters under the names that all drivers share. The metric table says what each means. */
@@ -142,37 +141,6 @@ struct rscope_event {
 
 #define RSCOPE_KEPT_EVENTS 128
 
-/* From a QP's cm_id. All zeroes if it has none. */
-struct rscope_qp_peer {
-	struct rscope_addr address;
-	uint16_t service_port; /* that the connection was made to, at whichever end */
-};
-
-struct rscope_local_qp {
-	char device[RSCOPE_DEVICE_NAME];
-	uint32_t port; /* 0 if it is on none yet */
-	uint32_t qpn;
-	uint32_t remote_qpn; /* 0 if it has none */
-	char type[8];	     /* "RC", "UD" ... */
-	char state[8];	     /* "RTS", "ERR" ... */
-	struct rscope_qp_peer peer;
-	uint64_t well_ns;     /* the latest listing that lacked it or had it in no error, or 0 */
-	uint64_t failed_ns;   /* when it was first seen in error, or 0 */
-	uint64_t unclosed_ns; /* the latest time that it was, with no sign of being closed */
-	uint64_t gone_ns;     /* when it was first missed, or 0. It is remembered for a while. */
-	struct rscope_owner owner;
-};
-
-/* "QP 17 of train[77] with 192.0.2.7:4420", with as much as is known. */
-struct rscope_qp_text {
-	char s[224];
-};
-
-struct rscope_qp_text rscope_qp_text(const struct rscope_local_qp *qp);
-
-/* "192.0.2.7:4420", or empty. */
-struct rscope_text rscope_qp_peer_text(const struct rscope_qp_peer *peer);
-
 /* Last-level cache events, scaled up for the time that they were not being counted. */
 struct rscope_llc {
 	struct rscope_reading references;
@@ -199,13 +167,16 @@ struct rscope_host {
 	RSCOPE_LIST(struct rscope_port) ports;	 /* by device, then number */
 	RSCOPE_LIST(struct rscope_event) events; /* the latest, oldest first */
 	RSCOPE_LIST(struct rscope_local_qp) qps;
+	RSCOPE_LIST(struct rscope_failed_verb) failed_verbs;
+	RSCOPE_LIST(struct rscope_failed_connect) failed_connects;
 	RSCOPE_LIST(struct rscope_process) processes;
 	RSCOPE_LIST(struct rscope_socket) sockets;
 	uint64_t event_serial;
 	/* Why there are no owners, or no LLC figures, with the remedy. Empty if there are. */
 	char owners_missing[256];
 	char llc_missing[256];
-	char llc_events[2][64]; /* what is counted as references, and as misses */
+	char tracing_missing[256]; /* likewise, for all or part of the kernel's verbs layer */
+	char llc_events[2][64];	   /* what is counted as references, and as misses */
 };
 
 /* Defuses its text, and drops the oldest event if there are too many. */

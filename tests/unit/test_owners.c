@@ -11,6 +11,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "host/owners/census.h"
 #include "host/owners/qp_table.h"
 
 enum {
@@ -82,6 +83,7 @@ static void update_at(uint64_t seconds)
 {
 	snapshot.now_ns = seconds * RSCOPE_SECOND;
 	assert_int_equal(rscope_qp_table_update(&table, &listing, &snapshot), 0);
+	assert_int_equal(rscope_list_processes(&snapshot.host), 0);
 	listing.qps.count = 0;
 }
 

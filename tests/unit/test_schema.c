@@ -84,6 +84,8 @@ static void every_member_is_in_its_table(void **state)
 	assert_covered("rscope_port", &rscope_port_schema);
 	assert_covered("rscope_gid", schema_of(&rscope_port_schema, "gids"));
 	assert_covered("rscope_local_qp", &rscope_local_qp_schema);
+	assert_covered("rscope_failed_verb", &rscope_failed_verb_schema);
+	assert_covered("rscope_failed_connect", &rscope_failed_connect_schema);
 	assert_covered("rscope_process", &rscope_process_schema);
 	assert_covered("rscope_socket", &rscope_socket_schema);
 	assert_covered("rscope_limit", schema_of(control, "limits"));

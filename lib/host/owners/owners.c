@@ -56,7 +56,7 @@ static void explain(struct rscope_host *host, const struct rscope_qp_listing *li
 		*text = '\0';
 }
 
-int rscope_owners_refresh(struct rscope_owners *owners, struct rscope_snapshot *snapshot)
+static int list_qps(struct rscope_owners *owners, struct rscope_snapshot *snapshot)
 {
 	uint64_t began_ns = rscope_clock(CLOCK_MONOTONIC), cost_ns;
 	struct rscope_qp_listing listing;
@@ -80,6 +80,11 @@ int rscope_owners_refresh(struct rscope_owners *owners, struct rscope_snapshot *
 			 rscope_listing_interval(rscope_min(cost_ns, owners->last_cost_ns));
 	owners->last_cost_ns = cost_ns;
 	return err;
+}
+
+int rscope_owners_refresh(struct rscope_owners *owners, struct rscope_snapshot *snapshot)
+{
+	return list_qps(owners, snapshot) ?: rscope_qp_table_show(&owners->table, &snapshot->host);
 }
 
 const struct rscope_owner *rscope_owners_find(const struct rscope_owners *owners,

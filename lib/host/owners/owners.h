@@ -11,8 +11,9 @@ struct rscope_owners *rscope_owners_new(void);
 void rscope_owners_free(struct rscope_owners *owners);
 
 /*
- * Brings snapshot->host.qps and .processes up to date, as often as that is cheap, or sets
- * .owners_missing. The ports must have been refreshed first. Returns 0 or -ENOMEM.
+ * Rewrites snapshot->host.qps with what netlink lists, which is asked as often as that is cheap, or
+ * sets .owners_missing. Other sources may then add to those rows, and add rows after them. The
+ * ports must have been refreshed first. Returns 0 or -ENOMEM.
  */
 int rscope_owners_refresh(struct rscope_owners *owners, struct rscope_snapshot *snapshot);
 

@@ -15,7 +15,6 @@ struct thread {
 /* The next table, being made from the last one and a listing. */
 struct update {
 	const struct rscope_qp_table *table;
-	const struct rscope_host *host;
 	uint64_t now_ns;
 	struct rscope_hash threads; /* so that /proc is read once for all of a thread's QPs */
 	bool *carried;		    /* by place in the last table */
@@ -64,7 +63,7 @@ static uint32_t find_earlier(const struct update *update, const struct rscope_li
 	uint32_t place = rscope_qp_index_namesake(index, listed);
 
 	if (!place || update->carried[place - 1] ||
-	    !is_same_qp(&update->host->qps.items[place - 1], &index->histories[place - 1], listed,
+	    !is_same_qp(&update->table->qps[place - 1], &index->histories[place - 1], listed,
 			thread))
 		return 0;
 	return place;
@@ -72,7 +71,7 @@ static uint32_t find_earlier(const struct update *update, const struct rscope_li
 
 static void carry(struct update *update, size_t old)
 {
-	update->qps[update->count] = update->host->qps.items[old];
+	update->qps[update->count] = update->table->qps[old];
 	update->histories[update->count++] = update->table->histories[old];
 	update->carried[old] = true;
 }
@@ -128,6 +127,7 @@ static int add_listed(struct update *update, const struct rscope_listed_qp *list
 	qp->remote_qpn = listed->remote_qpn ?: qp->remote_qpn;
 	note_health(qp, listed, update->now_ns);
 	qp->gone_ns = 0;
+	qp->listed = true;
 	return 0;
 }
 
@@ -142,8 +142,8 @@ static bool was_unread(const struct rscope_qp_listing *listing, const char *devi
 
 static void add_unlisted(struct update *update, const struct rscope_qp_listing *listing)
 {
-	const struct rscope_local_qp *old = update->host->qps.items;
-	size_t count = update->table->index.count, room = RSCOPE_MAX_GONE_QPS;
+	const struct rscope_local_qp *old = update->table->qps;
+	size_t count = update->table->count, room = RSCOPE_MAX_GONE_QPS;
 
 	for (size_t i = 0; i < count; i++)
 		if (!update->carried[i] && !old[i].gone_ns && was_unread(listing, old[i].device))
@@ -161,72 +161,26 @@ static void add_unlisted(struct update *update, const struct rscope_qp_listing *
 	}
 }
 
-static int by_pid(const void *a, const void *b)
+int rscope_qp_table_show(const struct rscope_qp_table *table, struct rscope_host *host)
 {
-	const struct rscope_process *one = a, *other = b;
+	host->qps.count = 0;
+	for (size_t i = 0; i < table->count; i++) {
+		struct rscope_local_qp *row = rscope_list_add(&host->qps);
 
-	return rscope_compare(one->owner.pid, other->owner.pid)
-		       ?: strcmp(one->owner.command, other->owner.command);
-}
-
-static int count_qp(struct rscope_host *host, struct rscope_hash *places,
-		    const struct rscope_local_qp *qp)
-{
-	struct rscope_key key = { .id = qp->owner.pid };
-	struct rscope_process *process;
-	size_t *place;
-
-	if (!qp->owner.pid) {
-		memcpy(&key.src, qp->owner.command, sizeof(key.src));
-		memcpy(&key.dst, qp->owner.command + sizeof(key.src), sizeof(key.dst));
-	}
-	place = rscope_hash_find_or_add(places, &key);
-	if (!place)
-		return -ENOMEM;
-	if (!*place) {
-		process = rscope_list_add(&host->processes);
-		if (!process)
+		if (!row)
 			return -ENOMEM;
-		process->owner = qp->owner;
-		*place = host->processes.count;
+		*row = table->qps[i];
 	}
-	process = &host->processes.items[*place - 1];
-	process->qps++;
-	process->failed_qps += !!qp->failed_ns;
-	if (!process->peer.service_port)
-		process->peer = qp->peer;
-	else if (qp->peer.service_port)
-		process->has_other_peers |=
-			!rscope_addr_equal(&process->peer.address, &qp->peer.address);
 	return 0;
-}
-
-static int list_processes(struct rscope_host *host)
-{
-	struct rscope_hash places;
-	int err = 0;
-
-	rscope_hash_init(&places, sizeof(size_t));
-	host->processes.count = 0;
-	for (size_t i = 0; !err && i < host->qps.count; i++) {
-		const struct rscope_local_qp *qp = &host->qps.items[i];
-
-		if (!qp->gone_ns && rscope_owner_is_known(&qp->owner))
-			err = count_qp(host, &places, qp);
-	}
-	rscope_hash_clear(&places);
-	rscope_list_sort(&host->processes, by_pid);
-	return err;
 }
 
 int rscope_qp_table_update(struct rscope_qp_table *table, const struct rscope_qp_listing *listing,
 			   struct rscope_snapshot *snapshot)
 {
 	struct rscope_host *host = &snapshot->host;
-	size_t room = listing->qps.count + table->index.count + 1;
+	size_t room = listing->qps.count + table->count + 1;
 	struct update update = {
 		.table = table,
-		.host = host,
 		.now_ns = snapshot->now_ns,
 		.carried = calloc(room, sizeof(*update.carried)),
 		.qps = calloc(room, sizeof(*update.qps)),
@@ -234,9 +188,6 @@ int rscope_qp_table_update(struct rscope_qp_table *table, const struct rscope_qp
 	};
 	int err = update.carried && update.qps && update.histories ? 0 : -ENOMEM;
 
-	/* What is remembered means nothing without the list that it runs parallel to. */
-	if (table->index.count != host->qps.count)
-		rscope_qp_index_clear(&table->index);
 	rscope_hash_init(&update.threads, sizeof(struct thread));
 	for (size_t i = 0; !err && i < listing->qps.count; i++)
 		err = add_listed(&update, &listing->qps.items[i]);
@@ -249,13 +200,15 @@ int rscope_qp_table_update(struct rscope_qp_table *table, const struct rscope_qp
 		free(update.histories);
 		return err;
 	}
-	free(host->qps.items);
+	free(table->qps);
 	free(table->histories);
-	host->qps = (__typeof__(host->qps)){ update.qps, update.count, room };
+	table->qps = update.qps;
+	table->count = update.count;
 	table->histories = update.histories;
 	if (!was_unread(listing, NULL))
 		table->complete_ns = snapshot->now_ns;
-	return rscope_qp_index_build(&table->index, host, table->histories) ?: list_processes(host);
+	return rscope_qp_table_show(table, host)
+		       ?: rscope_qp_index_build(&table->index, host, table->histories);
 }
 
 void rscope_qp_table_init(struct rscope_qp_table *table)
@@ -267,5 +220,6 @@ void rscope_qp_table_init(struct rscope_qp_table *table)
 void rscope_qp_table_free(struct rscope_qp_table *table)
 {
 	rscope_qp_index_clear(&table->index);
+	free(table->qps);
 	free(table->histories);
 }

@@ -5,21 +5,23 @@
 #include "host/owners/qp_index.h"
 #include "model/snapshot.h"
 
-#define RSCOPE_GONE_QP_NS (60 * RSCOPE_SECOND)
-#define RSCOPE_MAX_GONE_QPS 4096
-
 struct rscope_qp_table {
 	struct rscope_qp_index index;
+	struct rscope_local_qp *qps;
 	struct rscope_qp_history *histories;
+	size_t count;
 	uint64_t complete_ns; /* the last listing that had every device in it */
 };
 
 void rscope_qp_table_init(struct rscope_qp_table *table);
 void rscope_qp_table_free(struct rscope_qp_table *table);
 
-/* Rewrites snapshot->host.qps, with the live ones first, and .processes. Returns 0 or -ENOMEM. */
+/* Rewrites snapshot->host.qps, with the live ones first. Returns 0 or -ENOMEM. */
 int rscope_qp_table_update(struct rscope_qp_table *table, const struct rscope_qp_listing *listing,
 			   struct rscope_snapshot *snapshot);
+
+/* Rewrites host->qps as the last update did. Returns 0 or -ENOMEM. */
+int rscope_qp_table_show(const struct rscope_qp_table *table, struct rscope_host *host);
 
 /* How long after a listing that took @cost_ns the next one is due. */
 static inline uint64_t rscope_listing_interval(uint64_t cost_ns)

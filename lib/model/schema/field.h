@@ -153,5 +153,6 @@ int rscope_copy(const struct rscope_schema *schema, void *to, const void *from,
 extern const struct rscope_schema rscope_snapshot_schema, rscope_flow_schema,
 	rscope_flow_name_schema, rscope_totals_schema, rscope_peer_schema, rscope_group_schema,
 	rscope_pause_schema, rscope_owner_schema, rscope_reading_schema, rscope_host_schema,
-	rscope_port_schema, rscope_local_qp_schema, rscope_process_schema, rscope_socket_schema,
-	rscope_llc_schema, rscope_control_schema;
+	rscope_port_schema, rscope_local_qp_schema, rscope_qp_peer_schema,
+	rscope_work_counts_schema, rscope_failed_verb_schema, rscope_failed_connect_schema,
+	rscope_process_schema, rscope_socket_schema, rscope_llc_schema, rscope_control_schema;

@@ -172,49 +172,6 @@ const struct rscope_schema rscope_port_schema = { "A port", .mend = sort_pause,
 						  FIELDS(port_fields) };
 
 #undef OF
-#define OF struct rscope_qp_peer
-
-static bool has_peer(const void *item, const struct rscope_field *field)
-{
-	return ((const OF *)item)->service_port;
-}
-
-static const struct rscope_field peer_fields[] = {
-	{ "peer", ADDRESS(address), .known = has_peer,
-	  .help = "The other end's address, where the RDMA CM made the connection." },
-	{ "service_port", OPTIONAL(service_port),
-	  .help = "The port that it was made to, at whichever end." },
-};
-
-static const struct rscope_schema peer = { FIELDS(peer_fields) };
-
-#undef OF
-#define OF struct rscope_local_qp
-
-static bool is_qp(const void *item)
-{
-	return *((const OF *)item)->device || ((const OF *)item)->qpn;
-}
-
-static const struct rscope_field local_qp_fields[] = {
-	{ "device", TEXT(device), .help = "Such as `mlx5_0`." },
-	{ "port", OPTIONAL(port), .help = "Its port's number." },
-	{ "qpn", NUMBER(qpn), .help = "Its own number." },
-	{ "remote_qpn", OPTIONAL(remote_qpn), .help = "The QP that it is connected to." },
-	{ "type", TEXT(type), .help = "Such as `RC`." },
-	{ "state", TEXT(state), .help = "Such as `RTS` or `ERR`." },
-	{ "failed", TIME(failed_ns), .help = "When it was first seen in error." },
-	{ "gone", TIME(gone_ns), .help = "When it was first missed." },
-	{ "owner", OBJECT(owner, rscope_owner_schema), .help = "Whose it is." },
-	{ OBJECT(peer, peer) },
-	INTERNAL(well_ns),
-	INTERNAL(unclosed_ns),
-};
-
-const struct rscope_schema rscope_local_qp_schema = { "A local QP", .known = is_qp,
-						      FIELDS(local_qp_fields) };
-
-#undef OF
 #define OF struct rscope_llc
 
 static bool has_llc(const void *item)
@@ -242,7 +199,7 @@ static const struct rscope_field process_fields[] = {
 	{ "llc", OBJECT(llc, rscope_llc_schema), .help = "Its use of the cache." },
 	{ "has_other_peers", FLAG(has_other_peers),
 	  .help = "Whether `peer` is only the first of several." },
-	{ OBJECT(peer, peer) },
+	{ OBJECT(peer, rscope_qp_peer_schema) },
 };
 
 const struct rscope_schema rscope_process_schema = { "A process", FIELDS(process_fields) };
@@ -263,6 +220,8 @@ const struct rscope_schema rscope_socket_schema = { FIELDS(socket_fields) };
 static const struct rscope_field host_fields[] = {
 	{ "owners_missing", OPTIONAL_TEXT(owners_missing),
 	  .help = "Why QPs have no owners, with the remedy." },
+	{ "tracing_missing", OPTIONAL_TEXT(tracing_missing),
+	  .help = "What is not seen of the kernel's verbs layer, with the remedy." },
 	{ "llc_missing", OPTIONAL_TEXT(llc_missing), .help = "Why there are no LLC figures." },
 	{ "llc_references", OPTIONAL_TEXT(llc_events[0]),
 	  .help = "The event that is counted as references." },

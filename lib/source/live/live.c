@@ -8,6 +8,7 @@
 #include <sys/timerfd.h>
 
 #include "host/cache/llc.h"
+#include "host/owners/census.h"
 #include "host/owners/owners.h"
 #include "host/ports/ports.h"
 #include "source/capture/native.h"
@@ -151,6 +152,7 @@ static int read_host(struct live *live, struct rscope_error *error)
 		snapshot->wall_offset_ns = offset_ns;
 	if (rscope_ports_refresh(live->ports, snapshot) ||
 	    rscope_owners_refresh(live->owners, snapshot) ||
+	    rscope_list_processes(&snapshot->host) ||
 	    (live->llc && rscope_llc_refresh(live->llc, snapshot)))
 		return rscope_out_of_memory(error);
 	return 0;
