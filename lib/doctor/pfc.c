@@ -9,10 +9,6 @@
 #include "doctor/checks.h"
 #include "util/sysfs.h"
 
-/* The one that vendors' guides use for RoCE. */
-#define USUAL_DSCP 26
-#define DSCP_SHIFT 2
-
 struct ranges {
 	char s[192];
 };
@@ -37,20 +33,6 @@ static struct ranges ranges_text(uint64_t bits)
 	return text;
 }
 
-static uint64_t protected_dscps(const struct rscope_dcb *dcb)
-{
-	uint64_t dscps = 0;
-
-	for (int dscp = 0; dcb->has_dscp_map && dscp < RSCOPE_DSCPS; dscp++) {
-		int priority = (int)dcb->dscp_priority[dscp];
-
-		if (priority >= 0 && priority < RSCOPE_PRIORITIES &&
-		    dcb->pfc_enabled >> priority & 1)
-			dscps |= 1ULL << dscp;
-	}
-	return dscps;
-}
-
 static void suggest_mapping(struct rscope_exam *exam, const char *netdev, unsigned int dscp,
 			    const struct rscope_dcb *dcb)
 {
@@ -62,8 +44,8 @@ void rscope_judge_pfc(struct rscope_exam *exam, const char *netdev, const struct
 		      struct rscope_set_class set)
 {
 	struct ranges priorities = ranges_text(dcb->pfc_enabled);
-	unsigned int set_dscp = set.tos >> DSCP_SHIFT & (RSCOPE_DSCPS - 1);
-	uint64_t dscps = protected_dscps(dcb);
+	unsigned int set_dscp = set.tos >> RSCOPE_DSCP_SHIFT & (RSCOPE_DSCPS - 1);
+	uint64_t dscps = rscope_protected_dscps(dcb);
 
 	if (!dcb->pfc_enabled) {
 		rscope_exam_say(
@@ -78,12 +60,12 @@ void rscope_judge_pfc(struct rscope_exam *exam, const char *netdev, const struct
 			exam, "pfc", RSCOPE_UNAVAILABLE,
 			"PFC protects priority %s on %s, but DCB has no DSCP table. Unless a VLAN tag or the firmware sets the priority, RDMA goes on priority 0.",
 			priorities.s, netdev);
-		suggest_mapping(exam, netdev, set_dscp ?: USUAL_DSCP, dcb);
+		suggest_mapping(exam, netdev, set_dscp ?: RSCOPE_USUAL_DSCP, dcb);
 	} else if (!dscps) {
 		rscope_exam_say(exam, "pfc", RSCOPE_PROBLEM,
 				"PFC protects priority %s on %s, and no DSCP leads there.",
 				priorities.s, netdev);
-		suggest_mapping(exam, netdev, set_dscp ?: USUAL_DSCP, dcb);
+		suggest_mapping(exam, netdev, set_dscp ?: RSCOPE_USUAL_DSCP, dcb);
 	} else if (set.sender && !(dscps >> set_dscp & 1)) {
 		rscope_exam_say(
 			exam, "pfc", RSCOPE_PROBLEM,
@@ -91,14 +73,15 @@ void rscope_judge_pfc(struct rscope_exam *exam, const char *netdev, const struct
 			set.sender, set_dscp, netdev, ranges_text(dscps).s, priorities.s);
 		suggest_mapping(exam, netdev, set_dscp, dcb);
 	} else {
-		unsigned int example = set_dscp ?: USUAL_DSCP;
+		unsigned int example = set_dscp ?: RSCOPE_USUAL_DSCP;
 
 		if (!(dscps >> example & 1))
 			example = __builtin_ctzll(dscps);
 		rscope_exam_say(
 			exam, "pfc", RSCOPE_FINE,
 			"On %s, DSCP %s leads to a priority that PFC protects (%s). Applications must send one of those: DSCP %u is traffic class %u.",
-			netdev, ranges_text(dscps).s, priorities.s, example, example << DSCP_SHIFT);
+			netdev, ranges_text(dscps).s, priorities.s, example,
+			example << RSCOPE_DSCP_SHIFT);
 	}
 	rscope_exam_value(exam, "priority %s, DSCP %s", priorities.s,
 			  dscps ? ranges_text(dscps).s : "none");
@@ -132,7 +115,7 @@ static struct rscope_set_class check_forced_class(struct rscope_exam *exam)
 	rscope_exam_say(
 		exam, "tclass", RSCOPE_FINE,
 		"The driver forces traffic class %u, which is DSCP %u, on every QP. What applications ask for, such as NCCL_IB_TC, is ignored.",
-		tos, tos >> DSCP_SHIFT);
+		tos, tos >> RSCOPE_DSCP_SHIFT);
 	rscope_exam_value(exam, "%u", tos);
 	return (struct rscope_set_class){ tos, "The driver" };
 }

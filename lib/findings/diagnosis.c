@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "findings/registry.h"
+#include "findings/verbs/merge.h"
 
 static bool names_a_lid(const struct rscope_text *host)
 {
@@ -13,6 +14,8 @@ static bool names_a_lid(const struct rscope_text *host)
 
 static bool is_on_infiniband(const struct rscope_finding *finding)
 {
+	if (*finding->port.s)
+		return false; /* it has its port's advice already */
 	if (finding->flows[0])
 		return finding->flows[0]->origin.protocol == RSCOPE_INFINIBAND;
 	return names_a_lid(&finding->src) || names_a_lid(&finding->dst);
@@ -35,8 +38,10 @@ static int apply_rules(struct rscope_snapshot *snapshot, struct rscope_spells *s
 	    rscope_apply_port_rules(snapshot, spells))
 		return -ENOMEM;
 	for (size_t i = 0; (kind = rscope_finding_kind(i)); i++)
-		if (kind->find && kind->find(snapshot, kind))
+		if ((kind->qps.spell && rscope_apply_qp_rule(snapshot, spells, kind)) ||
+		    (kind->find && kind->find(snapshot, kind)))
 			return -ENOMEM;
+	rscope_merge_findings(snapshot);
 	return 0;
 }
 

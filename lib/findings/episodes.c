@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "findings/diagnosis.h"
+#include "findings/verbs/merge.h"
 
 /* A finding is news again when its figures rise this much faster than when it last was. */
 #define WORSE_FACTOR 10
@@ -108,6 +109,12 @@ static int follow(struct rscope_episodes *episodes, const struct rscope_finding 
 	return 0;
 }
 
+static void forget(struct rscope_episodes *episodes, struct episode *episode)
+{
+	free(episode->kept.flows);
+	rscope_hash_remove(&episodes->all, episode);
+}
+
 static int conclude(struct rscope_episodes *episodes, struct episode *episode,
 		    struct rscope_snapshot *snapshot)
 {
@@ -131,10 +138,27 @@ static int conclude(struct rscope_episodes *episodes, struct episode *episode,
 			return -ENOMEM;
 		*shown = episode->kept.finding;
 	} else if (!present) {
-		free(episode->kept.flows);
-		rscope_hash_remove(&episodes->all, episode);
+		forget(episodes, episode);
 	}
 	return 0;
+}
+
+/* A port's finding that a job's has taken in has not ended, and must not be said to. */
+static void forget_superseded(struct rscope_episodes *episodes,
+			      const struct rscope_snapshot *snapshot)
+{
+	struct episode *episode;
+
+	rscope_hash_for_each(episode, &episodes->all) {
+		if (!episode->open || episode->present)
+			continue;
+		rscope_list_for_each(finding, &snapshot->findings) {
+			if (rscope_supersedes(finding, &episode->kept.finding)) {
+				forget(episodes, episode);
+				break;
+			}
+		}
+	}
 }
 
 int rscope_follow_findings(struct rscope_episodes *episodes, struct rscope_snapshot *snapshot)
@@ -144,6 +168,7 @@ int rscope_follow_findings(struct rscope_episodes *episodes, struct rscope_snaps
 
 	for (size_t i = 0; i < snapshot->findings.count && !err; i++)
 		err = follow(episodes, &snapshot->findings.items[i], snapshot->now_ns);
+	forget_superseded(episodes, snapshot);
 	snapshot->findings.count = 0;
 	rscope_hash_for_each(episode, &episodes->all)
 		err = err ?: conclude(episodes, episode, snapshot);

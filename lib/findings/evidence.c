@@ -29,6 +29,14 @@ void rscope_cite(struct rscope_finding *finding, const char *name, uint64_t valu
 	}
 }
 
+bool rscope_is_cited(const struct rscope_finding *finding, const char *name)
+{
+	for (int i = 0; i < RSCOPE_FINDING_FIGURES && finding->figures[i].name; i++)
+		if (!strcmp(finding->figures[i].name, name))
+			return true;
+	return false;
+}
+
 void rscope_name_flow(struct rscope_finding *finding, const struct rscope_flow *flow)
 {
 	if (finding->flow_count < RSCOPE_FINDING_FLOWS)

@@ -13,6 +13,8 @@ void rscope_say(struct rscope_finding *finding, const char *format, ...)
 /* Records a number that the finding rests on. */
 void rscope_cite(struct rscope_finding *finding, const char *name, uint64_t value);
 
+bool rscope_is_cited(const struct rscope_finding *finding, const char *name);
+
 void rscope_name_flow(struct rscope_finding *finding, const struct rscope_flow *flow);
 
 /* Names the hosts of a finding's first case, and drops one that a @later case does not share. */

@@ -13,6 +13,8 @@ static const struct rscope_finding_kinds *const subjects[] = {
 	&rscope_forwarding_findings,
 	&rscope_link_findings,
 	&rscope_coverage_findings,
+	&rscope_stall_findings,
+	&rscope_failed_verb_findings,
 	/* Last, since it adds only what no other finding explains. */
 	&rscope_qp_state_findings,
 };
@@ -45,4 +47,16 @@ struct rscope_finding *rscope_add_finding(struct rscope_snapshot *snapshot,
 		finding->advice = kind->advice[RSCOPE_ON_ROCE];
 	}
 	return finding;
+}
+
+static const char *advice_on(const char *const advice[RSCOPE_FABRICS],
+			     const struct rscope_port *port)
+{
+	return advice[port->fabric] ?: advice[RSCOPE_ON_ROCE];
+}
+
+const char *rscope_advice_for_port(const struct rscope_finding_kind *kind,
+				   const struct rscope_port *port)
+{
+	return advice_on(kind->port_advice, port) ?: advice_on(kind->advice, port);
 }

@@ -9,6 +9,7 @@
 #include "findings/port/judge.h"
 #include "findings/traffic/flows.h"
 #include "findings/traffic/setups.h"
+#include "findings/verbs/deaths.h"
 
 struct rscope_finding_kind {
 	const char *id;
@@ -18,6 +19,7 @@ struct rscope_finding_kind {
 	struct rscope_flow_rule flows;
 	struct rscope_setup_rule setups;
 	struct rscope_port_rule ports;
+	struct rscope_qp_rule qps;
 	/* For anything else in the snapshot. It runs after those, and returns 0 or -ENOMEM. */
 	int (*find)(struct rscope_snapshot *snapshot, const struct rscope_finding_kind *kind);
 
@@ -27,7 +29,8 @@ struct rscope_finding_kind {
 	 * check.
 	 */
 	const char *advice[RSCOPE_FABRICS];
-	/* Where the evidence of a setup or a port calls for other advice. */
+	/* Where the evidence of a setup, or of this host's ports and QPs, calls for other advice.
+	 */
 	const char *setup_advice;
 	const char *port_advice[RSCOPE_FABRICS];
 };
@@ -41,7 +44,7 @@ extern const struct rscope_finding_kinds rscope_silence_findings, rscope_connect
 	rscope_refusal_findings, rscope_rnr_findings, rscope_loss_findings,
 	rscope_congestion_findings, rscope_slow_peer_findings, rscope_source_port_findings,
 	rscope_forwarding_findings, rscope_link_findings, rscope_coverage_findings,
-	rscope_qp_state_findings;
+	rscope_stall_findings, rscope_failed_verb_findings, rscope_qp_state_findings;
 
 size_t rscope_count_finding_kinds(void);
 
@@ -51,6 +54,9 @@ const struct rscope_finding_kind *rscope_finding_kind(size_t number);
 /* The finding is valid until the next is added. Returns NULL if there is no memory. */
 struct rscope_finding *rscope_add_finding(struct rscope_snapshot *snapshot,
 					  const struct rscope_finding_kind *kind);
+
+const char *rscope_advice_for_port(const struct rscope_finding_kind *kind,
+				   const struct rscope_port *port);
 
 #define RSCOPE_CHECK_THE_IB_PEER                                                                 \
 	"Check that the peer is up, that its port is Active and still has that LID ('ibstat'), " \

@@ -45,7 +45,8 @@ struct rscope_subject rscope_finding_subject(const struct rscope_finding *findin
 	struct rscope_subject subject = { "" };
 
 	if (*finding->port.s)
-		snprintf(subject.s, sizeof(subject.s), "%s", finding->port.s);
+		snprintf(subject.s, sizeof(subject.s), "%s%s%s", finding->port.s,
+			 *dst ? " -> " : "", dst);
 	else if (*src || *dst)
 		snprintf(subject.s, sizeof(subject.s), "%s %s %s", *src ? src : "*",
 			 finding->lost >= RSCOPE_LOST_BOTH ? "<->" : "->", *dst ? dst : "*");
@@ -54,6 +55,8 @@ struct rscope_subject rscope_finding_subject(const struct rscope_finding *findin
 
 const struct rscope_owner *rscope_finding_owner(const struct rscope_finding *finding)
 {
+	if (rscope_owner_is_known(&finding->owner))
+		return &finding->owner;
 	for (int i = 0; i < RSCOPE_FINDING_FLOWS && finding->flows[i]; i++)
 		if (finding->flows[i]->owner)
 			return finding->flows[i]->owner;
@@ -65,11 +68,9 @@ const struct rscope_owner *rscope_finding_owner(const struct rscope_finding *fin
 
 struct rscope_key rscope_finding_key(const struct rscope_finding *finding)
 {
-	const struct rscope_owner *owner = &finding->qps.first->owner;
-
-	if (!strcmp(finding->id, RSCOPE_QP_ERROR))
-		return rscope_text_key("%s %s %u %s", finding->id, finding->port.s, owner->pid,
-				       owner->command);
+	if (rscope_owner_is_known(&finding->owner))
+		return rscope_text_key("%s %s %s", finding->id, finding->port.s,
+				       rscope_job_text(&finding->owner).s);
 	return rscope_text_key("%s %s %s %s", finding->id, finding->port.s, finding->src.s,
 			       finding->dst.s);
 }

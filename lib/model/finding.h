@@ -4,9 +4,6 @@
 
 #include "model/snapshot.h"
 
-/* Of which there is one for each owner on a port. */
-#define RSCOPE_QP_ERROR "qp-error"
-
 void rscope_sort_findings(struct rscope_snapshot *snapshot);
 
 const char *rscope_severity_name(enum rscope_severity severity);
@@ -18,8 +15,8 @@ const char *rscope_place_name(enum rscope_place place);
 const char *rscope_lost_name(enum rscope_lost lost);
 
 /*
- * "192.0.2.1 -> 192.0.2.2", with "*" for several hosts, or a port. Empty if it is about none. For
- * loss, the arrow points the way that the lost packets went.
+ * "192.0.2.1 -> 192.0.2.2", with "*" for several hosts, or a port and any peer. Empty if it is
+ * about none. For loss, the arrow points the way that the lost packets went.
  */
 struct rscope_subject {
 	char s[2 * sizeof(struct rscope_text) + sizeof(" <-> ")];
@@ -27,10 +24,11 @@ struct rscope_subject {
 
 struct rscope_subject rscope_finding_subject(const struct rscope_finding *finding);
 
-/* The first owner known among its flows and its failed QPs, or NULL. */
+/* Its own, or the first that is known among its flows and its QPs, or NULL. */
 const struct rscope_owner *rscope_finding_owner(const struct rscope_finding *finding);
 
-/* A digest of its id and its hosts or port. The key's id and scope are left 0, for the caller. */
+/* A digest of its id, its port, and its job or its hosts. The key's id and scope are left 0, for
+ * the caller. */
 struct rscope_key rscope_finding_key(const struct rscope_finding *finding);
 
 /* A finding that outlives its snapshot. The caller frees ->flows. */

@@ -21,6 +21,25 @@ struct rscope_owner_text rscope_owner_text(const struct rscope_owner *owner)
 	return text;
 }
 
+struct rscope_owner_text rscope_job_text(const struct rscope_owner *owner)
+{
+	struct rscope_owner_text text;
+
+	if (*owner->job || *owner->pod)
+		snprintf(text.s, sizeof(text.s), "%s %s", *owner->job ? "job" : "pod",
+			 *owner->job ? owner->job : owner->pod);
+	else if (owner->pid)
+		snprintf(text.s, sizeof(text.s), "process %u", owner->pid);
+	else
+		text = rscope_owner_text(owner);
+	return text;
+}
+
+bool rscope_is_same_job(const struct rscope_owner *one, const struct rscope_owner *other)
+{
+	return !strcmp(rscope_job_text(one).s, rscope_job_text(other).s);
+}
+
 struct rscope_text rscope_port_text(const struct rscope_port *port)
 {
 	struct rscope_text text;

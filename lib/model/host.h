@@ -100,8 +100,9 @@ struct rscope_port {
 	uint64_t bits_per_second; /* 0 if not known */
 	uint8_t lanes;		  /* likewise */
 	uint8_t fabric;
-	bool software; /* rxe or siw: its packets pass the kernel's hooks */
-	bool watched;  /* hooks see its packets */
+	uint64_t protected_dscps; /* by PFC, a bit each; 0 if it is off, or nothing tells */
+	bool software;		  /* rxe or siw: its packets pass the kernel's hooks */
+	bool watched;		  /* hooks see its packets */
 	struct rscope_reading counters[RSCOPE_PORT_COUNTERS];
 	struct rscope_port_pause pause[RSCOPE_PAUSE_CLASSES][RSCOPE_PAUSE_WAYS];
 	RSCOPE_LIST(struct rscope_other_reading) others; /* by name */

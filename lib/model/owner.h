@@ -24,3 +24,8 @@ struct rscope_owner_text {
 };
 
 struct rscope_owner_text rscope_owner_text(const struct rscope_owner *owner);
+
+/* The same for all processes of a Slurm job or a pod, and otherwise for one process or module. */
+struct rscope_owner_text rscope_job_text(const struct rscope_owner *owner);
+
+bool rscope_is_same_job(const struct rscope_owner *one, const struct rscope_owner *other);

@@ -128,6 +128,7 @@ struct rscope_finding {
 	struct rscope_text port; /* for a finding from a port's counters; else empty */
 	struct rscope_text src;	 /* empty where it is about no one host */
 	struct rscope_text dst;
+	struct rscope_owner owner; /* where each job has a finding of its own; else not known */
 	size_t flow_count;
 	const struct rscope_flow *flows[RSCOPE_FINDING_FLOWS]; /* the first few, then NULL */
 	struct rscope_figure figures[RSCOPE_FINDING_FIGURES];  /* those in use have a name */

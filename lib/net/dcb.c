@@ -112,3 +112,17 @@ int rscope_netdev_dcb(const char *netdev, struct rscope_dcb *dcb)
 	mnl_socket_close(netlink);
 	return err;
 }
+
+uint64_t rscope_protected_dscps(const struct rscope_dcb *dcb)
+{
+	uint64_t dscps = 0;
+
+	for (int dscp = 0; dcb->has_dscp_map && dscp < RSCOPE_DSCPS; dscp++) {
+		int priority = (int)dcb->dscp_priority[dscp];
+
+		if (priority >= 0 && priority < RSCOPE_PRIORITIES &&
+		    dcb->pfc_enabled >> priority & 1)
+			dscps |= 1ULL << dscp;
+	}
+	return dscps;
+}

@@ -32,6 +32,9 @@ struct rscope_dcb {
 /* Returns 0, -EOPNOTSUPP if the netdev has no IEEE DCB, or another negative errno. */
 int rscope_netdev_dcb(const char *netdev, struct rscope_dcb *dcb);
 
+/* A bit for each DSCP that leads to a priority with PFC. */
+uint64_t rscope_protected_dscps(const struct rscope_dcb *dcb);
+
 /* Decodes the kernel's answer to DCB_CMD_IEEE_GET. */
 struct nlmsghdr;
 void rscope_dcb_parse(const struct nlmsghdr *message, struct rscope_dcb *dcb);

@@ -38,7 +38,7 @@ def sections():
     return [Section(id, severity_in(chapter) or severity_in(text) or "warning", chapter)
             for chapter, body in parts(PAGE.read_text(), "##")
             for heading, text in parts(body, "###") if heading[0].islower()
-            for id in re.split(", | and ", heading.removesuffix(", on a port"))]
+            for id in re.split(", | and ", re.sub(", on a (port|QP)$", "", heading))]
 
 
 def selectors(path):
@@ -63,9 +63,14 @@ def test_the_page_has_every_finding_with_its_severity_and_no_other(kinds):
 
 
 def test_the_page_says_which_findings_need_no_packets(kinds):
-    on_ports = {section.id for section in sections() if "port's counters" in section.chapter}
-    assert ({kind.id for kind in kinds if "ports" in kind.has} ==
-            on_ports - {kind.id for kind in kinds if "snapshot" in kind.has})
+    def listed(words):
+        return {section.id for section in sections() if words in section.chapter}
+
+    def having(*rules):
+        return {kind.id for kind in kinds if kind.has & set(rules)}
+
+    assert having("ports") == listed("port's counters") - having("snapshot")
+    assert having("qps") <= listed("job's QPs") <= having("qps", "snapshot")
 
 
 def test_the_page_refers_only_to_findings_that_exist(kinds):

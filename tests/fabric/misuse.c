@@ -31,12 +31,14 @@
 
 enum scenario {
 	SCENARIO_RNR,
+	SCENARIO_DEAF,
 	SCENARIO_BAD_RKEY,
 	SCENARIO_WRITE
 };
 
 static const char *const scenario_names[] = {
 	[SCENARIO_RNR] = "rnr",
+	[SCENARIO_DEAF] = "deaf",
 	[SCENARIO_BAD_RKEY] = "bad-rkey",
 	[SCENARIO_WRITE] = "write",
 };
@@ -50,6 +52,9 @@ struct options {
 	unsigned int count;
 	unsigned int ack_timeout;
 	unsigned int retries;
+	unsigned int rnr_retries;
+	unsigned int path_mtu; /* 0 to agree on one */
+	unsigned int pause_ms;
 	unsigned int linger;
 	bool cm;
 };
@@ -80,6 +85,7 @@ static void usage(void)
 	      "       misuse [OPTION...] SCENARIO SERVER  the client\n"
 	      "\n"
 	      "  rnr       COUNT SENDs, each before the server has posted a receive\n"
+	      "  deaf      COUNT SENDs to a server that never posts a receive\n"
 	      "  bad-rkey  COUNT good WRITEs, then one with a wrong rkey\n"
 	      "  write     COUNT WRITEs, which give up soon if the path drops them\n"
 	      "\n"
@@ -90,6 +96,9 @@ static void usage(void)
 	      "  -p PORT     for TCP (18515)\n"
 	      "  -u TIMEOUT  for an ACK: 4.096 us * 2^TIMEOUT (16)\n"
 	      "  -w SECONDS  for the client to keep its QP after it has printed the status (0)\n"
+	      "  -m MTU      as enum ibv_mtu has it, whatever the peer's is\n"
+	      "  -i MS       between requests (0)\n"
+	      "  -R RETRIES  after an RNR NAK (7, for ever)\n"
 	      "  -r RETRIES  after a timeout; Soft-RoCE takes 7 to mean for ever (3)\n",
 	      stderr);
 	exit(EXIT_FAILURE);
@@ -110,7 +119,7 @@ static enum scenario parse_scenario(const char *name)
 	for (size_t i = 0; i < sizeof(scenario_names) / sizeof(*scenario_names); i++)
 		if (!strcmp(name, scenario_names[i]))
 			return i;
-	errx(EXIT_FAILURE, "no scenario \"%s\": choose rnr, bad-rkey or write", name);
+	errx(EXIT_FAILURE, "no scenario \"%s\": choose rnr, deaf, bad-rkey or write", name);
 }
 
 static struct options parse_options(int argc, char **argv)
@@ -122,10 +131,11 @@ static struct options parse_options(int argc, char **argv)
 		.count = 10,
 		.ack_timeout = 16,
 		.retries = 3,
+		.rnr_retries = RNR_RETRY_FOREVER,
 	};
 	int option;
 
-	while ((option = getopt(argc, argv, "cn:s:x:p:u:r:w:")) != -1) {
+	while ((option = getopt(argc, argv, "cn:s:x:p:u:r:R:m:i:w:")) != -1) {
 		switch (option) {
 		case 'w':
 			options.linger = parse_number(option, UINT16_MAX);
@@ -151,6 +161,15 @@ static struct options parse_options(int argc, char **argv)
 			break;
 		case 'r':
 			options.retries = parse_number(option, 7);
+			break;
+		case 'R':
+			options.rnr_retries = parse_number(option, RNR_RETRY_FOREVER);
+			break;
+		case 'm':
+			options.path_mtu = parse_number(option, IBV_MTU_4096);
+			break;
+		case 'i':
+			options.pause_ms = parse_number(option, 1000);
 			break;
 		default:
 			usage();
@@ -284,14 +303,16 @@ static void connect_queue_pair(struct connection *conn, const struct options *op
 	struct ibv_qp_attr attr = {
 		.port_num = DEVICE_PORT,
 		.qp_access_flags = IBV_ACCESS_REMOTE_WRITE,
-		.path_mtu = local_mtu < remote_mtu ? local_mtu : remote_mtu,
+		.path_mtu = options->path_mtu
+				    ?: local_mtu < remote_mtu ? local_mtu
+							      : remote_mtu,
 		.dest_qp_num = be32toh(conn->remote.qpn),
 		.rq_psn = be32toh(conn->remote.psn),
 		.sq_psn = be32toh(conn->local.psn),
 		.min_rnr_timer = RNR_TIMER_10_MS,
 		.timeout = options->ack_timeout,
 		.retry_cnt = options->retries,
-		.rnr_retry = RNR_RETRY_FOREVER,
+		.rnr_retry = options->rnr_retries,
 		.ah_attr.is_global = true,
 		.ah_attr.port_num = DEVICE_PORT,
 		.ah_attr.grh.dgid = conn->remote.gid,
@@ -372,14 +393,15 @@ static bool peer_has_gone(struct connection *conn)
 	return recv(conn->socket, &token, sizeof(token), MSG_PEEK | MSG_DONTWAIT) == 0;
 }
 
-static enum ibv_wc_status await_completion(struct connection *conn)
+static enum ibv_wc_status await_completion(struct connection *conn, const struct options *options)
 {
 	struct ibv_wc completion;
 	int found;
 
 	/* Spinning would take an emulated CPU from the driver that has to do the work. */
 	while (!(found = ibv_poll_cq(conn->cq, 1, &completion))) {
-		if (peer_has_gone(conn))
+		/* A client learns of that as a real one does, from its completion. */
+		if (!options->server && peer_has_gone(conn))
 			errx(EXIT_FAILURE, "the peer went away");
 		usleep(POLL_INTERVAL_US);
 	}
@@ -402,14 +424,14 @@ static enum ibv_wc_status request(struct connection *conn, const struct options 
 {
 	struct ibv_sge sge = message(conn, options);
 	struct ibv_send_wr *refused, wr = {
-		.opcode = options->scenario == SCENARIO_RNR ? IBV_WR_SEND : IBV_WR_RDMA_WRITE,
+		.opcode = options->scenario <= SCENARIO_DEAF ? IBV_WR_SEND : IBV_WR_RDMA_WRITE,
 		.sg_list = &sge,
 		.num_sge = 1,
 		.wr.rdma = { .remote_addr = be64toh(conn->remote.buffer), .rkey = rkey },
 	};
 
 	must(ibv_post_send(conn->qp, &wr, &refused), "post a request");
-	return await_completion(conn);
+	return await_completion(conn, options);
 }
 
 static void run_client(struct connection *conn, const struct options *options)
@@ -422,7 +444,9 @@ static void run_client(struct connection *conn, const struct options *options)
 		status = request(conn, options, rkey);
 		if (status != IBV_WC_SUCCESS)
 			break;
-		completed++;
+		if (!completed++)
+			fputs("under way\n", stderr);
+		usleep(options->pause_ms * 1000);
 	}
 	if (options->scenario == SCENARIO_BAD_RKEY && status == IBV_WC_SUCCESS) {
 		status = request(conn, options, rkey ^ 1);
@@ -444,7 +468,7 @@ static void receive_late(struct connection *conn, const struct options *options)
 
 		usleep(LATE_RECEIVE_US);
 		must(ibv_post_recv(conn->qp, &wr, &refused), "post a receive");
-		status = await_completion(conn);
+		status = await_completion(conn, options);
 		if (status != IBV_WC_SUCCESS)
 			errx(EXIT_FAILURE, "a receive failed: %s", ibv_wc_status_str(status));
 	}

@@ -319,7 +319,8 @@ static void test_a_qp_in_error_is_a_finding_unless_it_is_closing(void **state)
 
 	assert_int_equal(count_findings(), 0);
 	fail_at(qp, SECONDS(90), 4);
-	assert_int_equal(rscope_finding_owner(expect("qp-error", "QP 17 of train[77]."))->pid, 77);
+	assert_int_equal(rscope_finding_owner(expect("qp-error", "QP 17 of train[77] stayed"))->pid,
+			 77);
 	fail_at(add_qp("mlx5_0", "RC", 18), SECONDS(90), 4)->owner.pid = 78;
 	assert_int_equal(count_findings(), 2);
 }

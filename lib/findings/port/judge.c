@@ -104,12 +104,6 @@ static int follow(const struct rscope_port_rule *rule, const struct rscope_judge
 	return 0;
 }
 
-static const char *advice_on(const char *const advice[RSCOPE_FABRICS],
-			     const struct rscope_port *port)
-{
-	return advice[port->fabric] ?: advice[RSCOPE_ON_ROCE];
-}
-
 static int report(struct rscope_snapshot *snapshot, const struct rscope_finding_kind *kind,
 		  struct rscope_judged_port judged, const struct spell *spell)
 {
@@ -117,8 +111,7 @@ static int report(struct rscope_snapshot *snapshot, const struct rscope_finding_
 
 	if (!finding)
 		return -ENOMEM;
-	finding->advice =
-		advice_on(kind->port_advice, judged.port) ?: advice_on(kind->advice, judged.port);
+	finding->advice = rscope_advice_for_port(kind, judged.port);
 	finding->began_ns = spell->began_ns;
 	finding->active_ns = spell->active_ns;
 	finding->port = rscope_port_text(judged.port);
@@ -127,6 +120,9 @@ static int report(struct rscope_snapshot *snapshot, const struct rscope_finding_
 	kind->ports.explain(&judged, finding);
 	if (kind->ports.flags & RSCOPE_ENDS_QPS)
 		rscope_name_failed_qps(finding, snapshot, judged.port, spell->after_ns);
+	if (kind->ports.flags & (RSCOPE_STALLS_QPS | RSCOPE_STALLS_SENDS))
+		rscope_name_stalled_qps(finding, snapshot, judged.port,
+					kind->ports.flags & RSCOPE_STALLS_SENDS);
 	return 0;
 }
 

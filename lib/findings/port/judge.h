@@ -25,6 +25,8 @@ enum rscope_port_rule_flags {
 	RSCOPE_PACKETS_SAY_MORE = 1 << 0, /* so it is left to their rules where hooks see them */
 	RSCOPE_ENDS_QPS = 1 << 1,	  /* so it names those that failed */
 	RSCOPE_IS_A_STATE = 1 << 2,	  /* so it is over as soon as it does not hold */
+	RSCOPE_STALLS_QPS = 1 << 3,	  /* so it names those that stalled meanwhile */
+	RSCOPE_STALLS_SENDS = 1 << 4,	  /* likewise, where they wait for a receive */
 };
 
 struct rscope_port_rule {

@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "model/metrics.h"
+
 /* An owner that closes a QP moves it to the error state first, and may take a moment to go on. */
 #define CLOSING_NS (4 * RSCOPE_SECOND)
 
@@ -20,9 +22,17 @@ bool rscope_qp_is_on(const struct rscope_local_qp *qp, const struct rscope_port 
 	       !is_type(qp, "GSI") && !is_type(qp, "SMI");
 }
 
+/* The kernel's verbs layer saw it made ready, and saw nobody move it to the error state. */
+static bool was_failed_by_nic(const struct rscope_local_qp *qp)
+{
+	return qp->kernel_traced && qp->times.rts_ns && qp->unclosed_ns > qp->failed_ns &&
+	       (!qp->times.err_ns || qp->times.err_ns > qp->unclosed_ns);
+}
+
 bool rscope_qp_has_failed(const struct rscope_local_qp *qp)
 {
-	return qp->failed_ns && rscope_elapsed(qp->failed_ns, qp->unclosed_ns) >= CLOSING_NS;
+	return qp->failed_ns && (rscope_elapsed(qp->failed_ns, qp->unclosed_ns) >= CLOSING_NS ||
+				 was_failed_by_nic(qp));
 }
 
 static bool was_there(const struct rscope_local_qp *qp, const struct rscope_port *port, uint64_t ns)
@@ -129,11 +139,12 @@ void rscope_name_failed_qps(struct rscope_finding *finding, const struct rscope_
 	for (size_t i = 0; i < host->qps.count; i++) {
 		const struct rscope_local_qp *qp = &host->qps.items[i];
 
-		if (!moment_of(qp) || !rscope_qp_is_on(qp, port))
+		/* One whose cause is known has a finding of its own. */
+		if (!moment_of(qp) || !rscope_qp_is_on(qp, port) || rscope_qp_proven_failure(qp))
 			continue;
 		if (rscope_qp_has_failed(qp) && changed_within(qp, after_ns, finding->active_ns))
 			rscope_keep_qp(&finding->qps, qp);
-		else if (!rscope_qp_has_failed(qp) &&
+		else if (!rscope_qp_has_failed(qp) && (!qp->work.known || qp->failed_ns) &&
 			 changed_within(qp, after_ns, finding->active_ns + EXITING_NS))
 			rscope_keep_qp(&finding->suspects, qp);
 	}
@@ -146,4 +157,27 @@ void rscope_name_failed_qps(struct rscope_finding *finding, const struct rscope_
 			   " Nothing shows which QP it was; %zu went or closed around then.",
 			   finding->suspects.count);
 	}
+}
+
+static bool stalled_within(const struct rscope_stalled_work *stall,
+			   const struct rscope_finding *finding)
+{
+	return stall->since_ns && stall->polling && stall->since_ns <= finding->active_ns &&
+	       stall->until_ns >= finding->began_ns;
+}
+
+void rscope_name_stalled_qps(struct rscope_finding *finding, const struct rscope_snapshot *snapshot,
+			     const struct rscope_port *port, bool only_sends)
+{
+	/* The slow receiver may be this host, whose own requests have nothing to do with it. */
+	if (only_sends && !rscope_is_cited(finding, rscope_port_metrics[RSCOPE_PORT_RNR_NAKS].name))
+		return;
+	rscope_list_for_each(qp, &snapshot->host.qps)
+		if (rscope_qp_is_on(qp, port) && stalled_within(&qp->work.stall, finding) &&
+		    (!only_sends || qp->work.stall.kind == RSCOPE_WORK_SEND))
+			rscope_keep_qp(&finding->qps, qp);
+	if (!finding->qps.count)
+		return;
+	rscope_say(finding, " %s stalled meanwhile:", PLURAL(finding->qps.count, "QP"));
+	rscope_list_qps_of(finding);
 }

@@ -7,7 +7,8 @@
 /* The kernel's management QPs are on no port, since they are always there. */
 bool rscope_qp_is_on(const struct rscope_local_qp *qp, const struct rscope_port *port);
 
-/* Whether it has stayed in error for longer than an owner takes to close it. */
+/* Whether the NIC put it in error, or it has stayed so for longer than an owner takes to close it.
+ */
 bool rscope_qp_has_failed(const struct rscope_local_qp *qp);
 
 /* Whether the port has QPs, and none that may send without being answered. */
@@ -34,3 +35,7 @@ void rscope_list_qps_of(struct rscope_finding *finding);
  */
 void rscope_name_failed_qps(struct rscope_finding *finding, const struct rscope_snapshot *snapshot,
 			    const struct rscope_port *port, uint64_t after_ns);
+
+/* Names the QPs whose programs waited in vain while the finding lasted. */
+void rscope_name_stalled_qps(struct rscope_finding *finding, const struct rscope_snapshot *snapshot,
+			     const struct rscope_port *port, bool only_sends);

@@ -93,6 +93,33 @@ static void explain_dscp(struct rscope_finding *finding, const struct rscope_cas
 			" Part of the connection may be on a priority that PFC does not protect.");
 }
 
+static struct rscope_qp_spell unprotected_spell(const struct rscope_judged_qp *judged)
+{
+	const struct rscope_local_qp *qp = judged->qp;
+	const struct rscope_port *port = rscope_qp_crosses_ip(qp) ? rscope_port_of(judged) : NULL;
+	uint64_t dscps = port ? port->protected_dscps : 0;
+
+	if (!dscps || dscps >> rscope_qp_dscp(qp) & 1)
+		return (struct rscope_qp_spell){ 0 };
+	return (struct rscope_qp_spell){ .began_ns = qp->times.rtr_ns ?: judged->snapshot->start_ns,
+					 .active_ns = qp->gone_ns ?: judged->snapshot->now_ns };
+}
+
+static void explain_unprotected(struct rscope_finding *finding,
+				const struct rscope_judged_qp *first)
+{
+	uint64_t dscps = rscope_port_of(first)->protected_dscps;
+	unsigned int example =
+		dscps >> RSCOPE_USUAL_DSCP & 1 ? RSCOPE_USUAL_DSCP : __builtin_ctzll(dscps);
+
+	rscope_cite(finding, "traffic_class", first->qp->path.traffic_class);
+	rscope_say(
+		finding,
+		"%s has traffic class %u, which is DSCP %u. On this port that leads to a priority without PFC, so its packets are dropped under load. Traffic class %u, DSCP %u, is protected.",
+		rscope_qp_text(first->qp).s, first->qp->path.traffic_class,
+		rscope_qp_dscp(first->qp), example << RSCOPE_DSCP_SHIFT, example);
+}
+
 static bool is_starved(const struct rscope_judged_port *judged)
 {
 	return judged->port->fabric == RSCOPE_ON_INFINIBAND && COUNT(CREDIT_WAITS) >= LEAST_WAITS &&
@@ -238,6 +265,7 @@ static const struct rscope_finding_kind kinds[] = {
 		.severity = RSCOPE_WARNING,
 		.flows = { dscp_onset, explain_dscp,
 			   RSCOPE_BY_HOSTS_EITHER_WAY, RSCOPE_WHOLE_LIFE },
+		.qps = { unprotected_spell, explain_unprotected },
 		.advice = { "Set the traffic class that PFC protects, at both ends (the application's setting, or cma_roce_tos), and check that no switch rewrites DSCP." },
 	},
 	{

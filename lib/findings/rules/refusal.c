@@ -184,6 +184,7 @@ static const struct rscope_finding_kind kinds[] = {
 		.flows = { invalid_request_onset, explain_invalid_request, RSCOPE_BY_HOSTS,
 			   RSCOPE_BY_SPELL },
 		.ports = { has_invalid_requests, explain_port_invalid, RSCOPE_ENDS_QPS },
+		.qps = RSCOPE_QP_DEATHS,
 		.advice = { "Compare the two ends' path MTUs ('ibv_devinfo', active_mtu). If they agree, look for a SEND larger than the posted receive, an operation that the QP's access flags forbid, or more READs outstanding than the responder allows." },
 	},
 	{
@@ -192,6 +193,7 @@ static const struct rscope_finding_kind kinds[] = {
 		.flows = { remote_access_onset, explain_remote_access, RSCOPE_BY_HOSTS,
 			   RSCOPE_BY_SPELL },
 		.ports = { has_access_errors, explain_port_access, RSCOPE_ENDS_QPS },
+		.qps = RSCOPE_QP_DEATHS,
 		.advice = { "Check the application: the rkey is wrong or its region was deregistered, the address or length is out of the region's bounds, or the region's access flags do not allow the operation." },
 	},
 	{
@@ -200,6 +202,7 @@ static const struct rscope_finding_kind kinds[] = {
 		.flows = { remote_operation_onset, explain_remote_operation, RSCOPE_BY_HOSTS,
 			   RSCOPE_BY_SPELL },
 		.ports = { has_operation_errors, explain_port_operation, RSCOPE_ENDS_QPS },
+		.qps = RSCOPE_QP_DEATHS,
 		.advice = { "Look at the responder's completions and kernel log: usually a posted receive has a bad lkey or buffer." },
 	},
 	{
@@ -212,6 +215,7 @@ static const struct rscope_finding_kind kinds[] = {
 		.id = "local-error",
 		.severity = RSCOPE_ERROR,
 		.ports = { has_local_errors, explain_local, RSCOPE_ENDS_QPS },
+		.qps = RSCOPE_QP_DEATHS,
 		.advice = { "The fault is on this host, and not in the network. Look at the application's completion status and the kernel's log: a wrong lkey, a buffer outside its region, a CQ that overflowed, or for GPU memory, PCIe ACS." },
 	},
 	{

@@ -107,13 +107,15 @@ static const struct rscope_finding_kind kinds[] = {
 		.flows = { rnr_retries_onset, explain_rnr_retries, RSCOPE_BY_HOSTS,
 			   RSCOPE_WHOLE_LIFE },
 		.ports = { rnr_retries_ran_out, explain_port_rnr_retries, RSCOPE_ENDS_QPS },
+		.qps = RSCOPE_QP_DEATHS,
 		.advice = { "The peer's application stopped posting receives, or posts too few; the network is not at fault. See whether it hangs or has crashed. Otherwise deepen its receive queue, or give the sender an rnr_retry of 7, which waits for ever." },
 	},
 	{
 		.id = "receiver-not-ready",
 		.severity = RSCOPE_WARNING,
 		.flows = { rnr_onset, explain_rnr, RSCOPE_BY_HOSTS, RSCOPE_BY_SPELL },
-		.ports = { is_not_ready, explain_port_rnr, RSCOPE_PACKETS_SAY_MORE },
+		.ports = { is_not_ready, explain_port_rnr,
+			   RSCOPE_PACKETS_SAY_MORE | RSCOPE_STALLS_SENDS },
 		.advice = { "The receiving application is too slow or posts too few receives; the network is not at fault. Deepen its receive queue or SRQ, and check that its thread gets the CPU." },
 	},
 	{

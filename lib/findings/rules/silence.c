@@ -221,7 +221,7 @@ static const struct rscope_finding_kind kinds[] = {
 		.flows = { rscope_silence_onset, explain_silence,
 			   RSCOPE_BY_OUTAGE, RSCOPE_WHOLE_LIFE },
 		.setups = { is_unanswered_dreq, explain_dreqs, RSCOPE_BY_RESPONDER },
-		.ports = { is_unanswered, explain_port_silence, RSCOPE_PACKETS_SAY_MORE },
+		.ports = { is_unanswered, explain_port_silence, RSCOPE_PACKETS_SAY_MORE | RSCOPE_STALLS_QPS },
 		.advice = {
 			[RSCOPE_ON_ROCE] = "Check that the responder is up and its process still has the QP ('rdma resource show qp'), that 'ping' from the source address reaches it, that both ends use the same kind of GID, and that no ACL drops the traffic (UDP 4791 for RoCEv2). If only one direction is captured, the answers may just be out of sight.",
 			[RSCOPE_ON_INFINIBAND] = RSCOPE_CHECK_THE_IB_PEER " If several hosts are cut off, find the switch that they share ('iblinkinfo'). If only one direction is captured, the answers may just be out of sight.",
@@ -233,6 +233,7 @@ static const struct rscope_finding_kind kinds[] = {
 		.id = "retries-exceeded",
 		.severity = RSCOPE_ERROR,
 		.ports = { retries_ran_out, explain_retries, RSCOPE_ENDS_QPS },
+		.qps = RSCOPE_QP_DEATHS,
 		.advice = DEAD_PEER_ADVICE,
 	},
 	{

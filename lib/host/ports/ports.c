@@ -10,6 +10,7 @@
 #include "host/ports/gids.h"
 #include "host/ports/links.h"
 #include "host/ports/pause.h"
+#include "host/ports/priorities.h"
 #include "host/ports/seam.h"
 #include "util/sysfs.h"
 
@@ -29,6 +30,7 @@ struct followed_port {
 	struct rscope_link_history link;
 	struct rscope_link_claims claims;
 	struct rscope_pause_links pause;
+	struct rscope_priorities priorities;
 };
 
 struct rscope_ports {
@@ -127,6 +129,8 @@ static int read_port(struct rscope_ports *ports, const struct rscope_port *ident
 	rscope_describe_port(folders->device, folders->port, port);
 	rscope_follow_link(&followed->link, ports->sysfs, snapshot->now_ns, port, host);
 	rscope_claim_links(ports->sysfs, folders->device, port, &followed->claims);
+	rscope_read_priorities(&followed->priorities, ports->sysfs, folders->device,
+			       snapshot->now_ns, port);
 	return 0;
 }
 

@@ -156,6 +156,8 @@ static const struct rscope_field port_fields[] = {
 	{ "lanes", OPTIONAL(lanes), .help = "The link's width." },
 	{ "fabric", NAME(fabric, rscope_fabric_name, RSCOPE_FABRICS),
 	  .help = "What it is plugged into." },
+	{ "protected_dscps", AT(protected_dscps, BITS),
+	  .help = "Those that lead to a priority with PFC. Empty if PFC is off, or nothing tells." },
 	{ "counters", PART(port_counters),
 	  .help = "Readings under [the common names](host-counters.md#common-names)." },
 	{ "other_counters", LIST(others, other_reading), .by_name = true,

@@ -101,6 +101,22 @@ struct rscope_qp_text {
 
 struct rscope_qp_text rscope_qp_text(const struct rscope_local_qp *qp);
 
+/* The one that vendors' guides use for RoCE, and where a DSCP is in a traffic class. */
+#define RSCOPE_USUAL_DSCP 26
+#define RSCOPE_DSCP_SHIFT 2
+
+static inline unsigned int rscope_qp_dscp(const struct rscope_local_qp *qp)
+{
+	return qp->path.traffic_class >> RSCOPE_DSCP_SHIFT;
+}
+
+/* Whether it is known to be connected by RoCEv2, to an address other than its own. */
+static inline bool rscope_qp_crosses_ip(const struct rscope_local_qp *qp)
+{
+	return qp->path.source_port && rscope_peer_is_known(&qp->peer) &&
+	       !rscope_addr_equal(&qp->peer.address, &qp->path.source);
+}
+
 /* When a completion or an event showed that it had failed, or 0. */
 uint64_t rscope_qp_proven_failure(const struct rscope_local_qp *qp);
 

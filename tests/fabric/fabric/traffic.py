@@ -131,10 +131,14 @@ def mckey(sender: Guest, receivers: Sequence[Guest], *, group: str = "239.1.1.1"
         return Traffic(client, servers, limit)
 
 
-def misuse(scenario: Literal["rnr", "bad-rkey", "write"], client: Guest, server: Guest, *,
+def misuse(scenario: Literal["rnr", "deaf", "bad-rkey", "write"], client: Guest, server: Guest, *,
            size: int = 4096, count: int = 10, ack_timeout: int = 16, retries: int = 3,
-           linger: int = 0, ipv6: bool = False, limit: float = DEFAULT_LIMIT) -> Traffic:
-    """Provokes an error; see misuse.c. Pass the result of wait() to outcome()."""
+           linger: int = 0, ipv6: bool = False, options: _Argv = (), under: _Argv = (),
+           limit: float = DEFAULT_LIMIT) -> Traffic:
+    """Provokes an error; see misuse.c. Pass the result of wait() to outcome().
+
+    `options` go to the client alone, and `under` in front of it.
+    """
     program = str(host.program("tests/misuse"))
     port = free_port()
 
@@ -143,8 +147,8 @@ def misuse(scenario: Literal["rnr", "bad-rkey", "write"], client: Guest, server:
                 "-s", size, "-n", count, "-u", ack_timeout, "-r", retries, "-w", linger,
                 *(["-c"] if guest.driver == "siw" else []), scenario]
 
-    return _client_and_server(client, [*command(client), server.ip], server, command(server),
-                              _tcp_listens(port), limit)
+    return _client_and_server(client, [*under, *command(client), *options, server.ip], server,
+                              command(server), _tcp_listens(port), limit)
 
 
 def outcome(result: Result) -> tuple[int, str]:
