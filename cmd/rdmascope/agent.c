@@ -238,6 +238,7 @@ static int run_until_stopped(struct settings *settings)
 	agent.hangup_fd = catch_hangups();
 	if (session_open(&agent.session, settings, &error))
 		return complain(&error, EXIT_REFUSED);
+	rscope_ledger_init(&agent.outputs.ledger);
 	rscope_episodes_init(&agent.episodes);
 	agent.episodes.announce = outputs_log_finding;
 	agent.episodes.context = &agent.outputs;

@@ -31,6 +31,8 @@ struct top_cell top_column_cell(const struct top_column *column, const struct to
 {
 	double number;
 
+	if (column->only && !column->only(row))
+		return top_cell("-");
 	if (column->words)
 		return column->words(row, column->which);
 	if (column->host)

@@ -5,6 +5,7 @@
 #include "findings/all_clear.h"
 #include "model/finding.h"
 #include "top/cells.h"
+#include "top/qps/rows.h"
 #include "top/state.h"
 
 #define NARROWEST_TREND 8
@@ -86,14 +87,20 @@ static void draw_throughput(struct top_pen *pen, const struct top_state *state)
 	top_put(pen, TOP_GOOD, top_trend_text(&state->throughput, width).s);
 }
 
+static const char *sight(const struct rscope_snapshot *snapshot)
+{
+	if (!snapshot->counters_only)
+		return "";
+	return top_follows_qps(snapshot) ? "  no packets" : "  counters only";
+}
+
 static void draw_source(struct top_pen *pen, struct top_state *state)
 {
 	const struct rscope_snapshot *snapshot = state->shown.snapshot;
 	struct top_cell status = top_cell("  %s", progress(snapshot).s);
 	struct top_cell notes =
 		top_cell("  %s%s%s%s  ", span(snapshot).s, clock_words(pen, snapshot).s,
-			 snapshot->counters_only ? "  counters only" : "",
-			 snapshot->filtered ? "  filtered" : "");
+			 sight(snapshot), snapshot->filtered ? "  filtered" : "");
 	const char *paused = pause_sign(state);
 	int end = pen->end;
 

@@ -213,6 +213,7 @@ static int browse(struct top_state *state, int key)
 		return shift_sort(state, 1);
 	case 'I':
 		table->descending = !table->descending;
+		table->is_order_chosen = true;
 		table->stale = true;
 		break;
 	case KEY_F(6):

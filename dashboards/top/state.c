@@ -2,6 +2,7 @@
 /* Setting the state up, and bringing each new snapshot into it. */
 #include "top/state.h"
 
+#include "top/qps/rows.h"
 #include "top/views/readings.h"
 
 void top_state_init(struct top_state *state)
@@ -57,7 +58,8 @@ int top_state_refresh(struct top_state *state, const struct rscope_top_feed *fee
 	top_moment_measure(&state->latest);
 	if (state->latest.restarted)
 		forget_flows(state);
-	if (first && state->latest.snapshot->counters_only)
+	if (first && state->latest.snapshot->counters_only &&
+	    !top_follows_qps(state->latest.snapshot))
 		state->view = top_view_index(&top_ports_view);
 	if (state->paused)
 		return 0;

@@ -14,6 +14,7 @@ void top_table_init(struct top_table *table, const struct top_view *view)
 	for (int i = 0; i < view->column_count; i++)
 		if (strcmp(view->columns[i].title, view->sorted_by) == 0)
 			top_table_sort_by(table, i);
+	table->is_order_chosen = false;
 }
 
 void top_table_free(struct top_table *table)
@@ -25,6 +26,7 @@ void top_table_free(struct top_table *table)
 void top_table_sort_by(struct top_table *table, int column)
 {
 	table->sort_column = column;
+	table->is_order_chosen = true;
 	table->descending = table->view->columns[column].number != NULL;
 	table->stale = true;
 }
@@ -94,7 +96,8 @@ static void store_number(unsigned char *key, double number)
 
 /*
  * A cell is worked out once, into bytes that memcmp() puts in order, and not once for each
- * comparison. The first byte sends what was not measured to the end.
+ * comparison. The first byte sends what was not measured to the end, and what is urgent to the
+ * start.
  */
 static void make_sort_key(const struct top_table *table, struct top_row *row)
 {
@@ -102,7 +105,9 @@ static void make_sort_key(const struct top_table *table, struct top_row *row)
 	unsigned char *key = row->sort_key + 1;
 	const size_t size = sizeof(row->sort_key) - 1;
 
-	if (column->host) {
+	if (column->only && !column->only(row)) {
+		row->sort_key[0] = 1;
+	} else if (column->host) {
 		memcpy(key, column->host(row, column->which), sizeof(struct rscope_addr));
 	} else if (column->number) {
 		double number = column->number(row, column->which);
@@ -115,6 +120,8 @@ static void make_sort_key(const struct top_table *table, struct top_row *row)
 		row->sort_key[0] = strcmp(cell.s, "-") == 0;
 		memcpy(key, cell.s, strnlen(cell.s, size));
 	}
+	if (!row->urgent || table->is_order_chosen)
+		row->sort_key[0] += 2;
 	for (size_t i = 0; table->descending && i < size; i++)
 		key[i] = ~key[i];
 }
@@ -166,10 +173,12 @@ int top_table_record(struct top_table *table, const struct rscope_snapshot *snap
 
 static bool applies_to_a_row(const struct top_table *table, const struct top_column *column)
 {
-	for (size_t i = 0; column->applies && i < table->rows.list.count; i++)
-		if (column->applies(&table->rows.list.items[i]))
+	bool (*applies)(const struct top_row *row) = column->only ?: column->applies;
+
+	for (size_t i = 0; applies && i < table->rows.list.count; i++)
+		if (applies(&table->rows.list.items[i]))
 			return true;
-	return !column->applies;
+	return !applies;
 }
 
 int top_table_update(struct top_table *table, const struct rscope_snapshot *snapshot,

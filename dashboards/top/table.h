@@ -13,6 +13,7 @@ struct top_table {
 	bool just_listed; /* for the trends, so the next update need only filter and sort them */
 	int sort_column;
 	bool descending;
+	bool is_order_chosen; /* by the user */
 	bool shows_detail;
 	/* Until the user picks a row, the selection is the first, whichever that is. */
 	bool follows;

@@ -9,12 +9,24 @@
 #include "util/digest.h"
 
 #define TOP_MAX_VIEWS 9 /* each has a digit */
-#define TOP_MAX_COLUMNS 32
+#define TOP_MAX_COLUMNS 40
 
 /* Shown as "-", and sorted last. */
 #define TOP_NOT_MEASURED NAN
 
 struct top_trend;
+
+/* The local QPs that a row stands for, taken together. */
+struct top_qps {
+	const struct rscope_local_qp *worst; /* NULL if it has none */
+	uint32_t live;
+	uint32_t traced; /* the rest is of these */
+	double operations_per_second;
+	uint64_t outstanding;
+	uint64_t wait_ns; /* these three are the highest of any, or 0 */
+	uint64_t p50_ns;
+	uint64_t p99_ns;
+};
 
 /* Rows point into the snapshot, and are listed again for each new one. */
 struct top_row {
@@ -32,6 +44,8 @@ struct top_row {
 	 */
 	uint64_t troubles;
 	bool rising;
+	bool urgent; /* it comes first, until the user chooses an order */
+	struct top_qps qps;
 	/* The table's own. */
 	const struct top_trend *trend; /* or NULL */
 	size_t position;
@@ -69,6 +83,8 @@ struct top_column {
 	struct rscope_text (*format)(double number);
 	/* Optional: the column is left out unless this holds for some row. */
 	bool (*applies)(const struct top_row *row);
+	/* Optional: likewise, and any other row is not measured, whatever the functions above. */
+	bool (*only)(const struct top_row *row);
 	int width;	/* the least, for numbers that would otherwise make the table jump about */
 	bool fills;	/* takes whatever room is left */
 	bool pictorial; /* not searched, and not printed in batch mode */

@@ -8,6 +8,7 @@
 #include "findings/port/suspects.h"
 #include "model/metrics.h"
 #include "model/port_signs.h"
+#include "model/verbs/shown.h"
 
 static __attribute__((format(printf, 2, 3))) void say(struct rscope_all_clear *clear,
 						      const char *format, ...)
@@ -114,25 +115,51 @@ static void say_what_was_judged(struct rscope_all_clear *clear,
 	say(clear, ".");
 }
 
+/* A QP that hangs stays in RTS, and need move no counter. */
+static void say_what_qps_hide(struct rscope_all_clear *clear, const struct rscope_host *host,
+			      const struct rscope_qp_counts *qps)
+{
+	size_t unseen = 0;
+
+	rscope_list_for_each(qp, &host->qps) {
+		const struct rscope_port *port = rscope_port_of_qp(host, qp);
+
+		unseen += !qp->work.known && !rscope_qp_is_management(qp) && !qp->gone_ns &&
+			  !(port && port->watched);
+	}
+	if (qps->traced)
+		say(clear, " Completions were seen on %s.",
+		    qps->traced == qps->all + host->omitted_qps ? "all"
+								: PLURAL(qps->traced, "QP"));
+	if (unseen)
+		say(clear,
+		    " A stall would not show on %s; 'rdmascope trace' sees a program's work.",
+		    PLURAL(unseen, "QP"));
+	if (*host->tracing_missing && qps->all > qps->traced && !qps->kernel_traced)
+		say(clear, " Failed verbs and connects cannot be seen.");
+	clear->has_doubts |= unseen;
+}
+
 struct rscope_all_clear rscope_all_clear(const struct rscope_snapshot *snapshot)
 {
 	const struct rscope_host *host = &snapshot->host;
 	bool has_packets = snapshot->totals.counts[RSCOPE_FRAMES];
-	struct rscope_all_clear clear = { .is_empty = !has_packets && !host->ports.count };
-	size_t ports = 0, qps = 0, in_error = 0;
+	struct rscope_qp_counts listed = rscope_count_qps(host);
+	size_t ports = 0, qps = listed.all + host->omitted_qps, in_error = 0;
+	struct rscope_all_clear clear = { .is_empty = !has_packets && !host->ports.count &&
+						      !listed.traced };
 
 	if (clear.is_empty)
 		return clear;
 	for (size_t i = 0; i < host->ports.count; i++)
 		ports += !lacks_counters(&host->ports.items[i]);
-	for (size_t i = 0; i < host->processes.count; i++) {
-		qps += host->processes.items[i].qps;
-		in_error += host->processes.items[i].failed_qps;
-	}
-	if (has_packets || ports)
+	rscope_list_for_each(process, &host->processes)
+		in_error += process->failed_qps;
+	if (has_packets || ports || listed.traced)
 		say_what_was_judged(&clear, snapshot, ports, qps);
 	else
 		say(&clear, "No packets and no counters could be judged.");
+	say_what_qps_hide(&clear, host, &listed);
 	say_earlier_failures(&clear, host);
 	name_ports(&clear, host, lacks_counters, "Nothing can be seen");
 	name_ports(&clear, host, counts_no_failures, "Most failed requests are not counted");
@@ -143,6 +170,6 @@ struct rscope_all_clear rscope_all_clear(const struct rscope_snapshot *snapshot)
 		    in_error == 1 ? "1 QP is" : "Several QPs are");
 	else if (host->ports.count && *host->owners_missing)
 		say(&clear, " The states of QPs cannot be read.");
-	clear.has_doubts |= in_error || (!has_packets && !ports);
+	clear.has_doubts |= in_error || (!has_packets && !ports && !listed.traced);
 	return clear;
 }

@@ -23,6 +23,7 @@ int rscope_write_csv(FILE *out, const struct rscope_snapshot *snapshot);
 struct rscope_prometheus_options {
 	size_t max_series; /* of peers and QPs; the totals are always there */
 	bool per_qp;
+	const struct rscope_ledger *ledger; /* that has taken the snapshot; or NULL */
 };
 
 int rscope_write_prometheus(FILE *out, const struct rscope_snapshot *snapshot,

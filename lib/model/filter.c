@@ -7,6 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "model/verbs/shown.h"
+
 #define ADDRESS_BITS 128
 #define IPV4_BITS 32
 
@@ -99,4 +101,59 @@ bool rscope_filter_passes_setup(const struct rscope_filter *filter, const struct
 {
 	return passes(filter, hosts, handshake->qpn ?: RSCOPE_NO_QPN,
 		      handshake->peer_qpn ?: RSCOPE_NO_QPN, handshake->protocol);
+}
+
+static uint8_t protocol_of(const struct rscope_host *host, const struct rscope_local_qp *qp)
+{
+	const struct rscope_port *port = rscope_port_of_qp(host, qp);
+
+	if (port && port->fabric == RSCOPE_ON_IWARP)
+		return RSCOPE_IWARP;
+	if (port ? port->fabric == RSCOPE_ON_INFINIBAND : rscope_addr_is_lid(&qp->peer.address))
+		return RSCOPE_INFINIBAND;
+	for (size_t i = 0; port && qp->path.has_grh && i < port->gids.count; i++)
+		if (port->gids.items[i].index == qp->path.gid_index &&
+		    strstr(port->gids.items[i].type, "v1"))
+			return RSCOPE_ROCE_V1;
+	return RSCOPE_ROCE_V2;
+}
+
+static bool qp_passes(const struct rscope_filter *filter, const struct rscope_host *host,
+		      const struct rscope_local_qp *qp)
+{
+	struct rscope_key hosts = { .src = qp->path.source, .dst = qp->peer.address };
+
+	return passes(filter, &hosts, qp->qpn ?: RSCOPE_NO_QPN, qp->remote_qpn ?: RSCOPE_NO_QPN,
+		      protocol_of(host, qp));
+}
+
+static bool attempts_pass(const struct rscope_filter *filter, const struct rscope_host *host,
+			  const struct rscope_attempts *attempts)
+{
+	struct rscope_local_qp qp = { .port = attempts->port,
+				      .qpn = attempts->qpn,
+				      .peer = attempts->peer };
+
+	memcpy(qp.device, attempts->device, sizeof(qp.device));
+	return qp_passes(filter, host, &qp);
+}
+
+void rscope_filter_host(const struct rscope_filter *filter, struct rscope_host *host)
+{
+	size_t qps = 0, verbs = 0, connects = 0;
+
+	if (!rscope_filter_is_set(filter))
+		return;
+	rscope_list_for_each(qp, &host->qps)
+		if (qp_passes(filter, host, qp))
+			host->qps.items[qps++] = *qp;
+	rscope_list_for_each(verb, &host->failed_verbs)
+		if (attempts_pass(filter, host, &verb->attempts))
+			host->failed_verbs.items[verbs++] = *verb;
+	rscope_list_for_each(connect, &host->failed_connects)
+		if (attempts_pass(filter, host, &connect->attempts))
+			host->failed_connects.items[connects++] = *connect;
+	host->qps.count = qps;
+	host->failed_verbs.count = verbs;
+	host->failed_connects.count = connects;
 }

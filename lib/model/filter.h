@@ -3,6 +3,7 @@
 #pragma once
 
 #include "model/flow.h"
+#include "model/host.h"
 
 #define RSCOPE_FILTER_TERMS 16
 
@@ -24,6 +25,9 @@ bool rscope_filters_are_equal(const struct rscope_filter *a, const struct rscope
 bool rscope_filter_passes(const struct rscope_filter *filter, const struct rscope_flow *flow);
 bool rscope_filter_passes_setup(const struct rscope_filter *filter, const struct rscope_key *hosts,
 				const struct rscope_handshake *handshake);
+
+/* Keeps the QPs, failed verbs and failed connects that are known to pass. */
+void rscope_filter_host(const struct rscope_filter *filter, struct rscope_host *host);
 
 bool rscope_prefix_contains(const struct rscope_prefix *prefix, const struct rscope_addr *addr);
 

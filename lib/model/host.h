@@ -172,6 +172,7 @@ struct rscope_host {
 	RSCOPE_LIST(struct rscope_failed_connect) failed_connects;
 	RSCOPE_LIST(struct rscope_process) processes;
 	RSCOPE_LIST(struct rscope_socket) sockets;
+	uint64_t omitted_qps; /* left out of ->qps by the agent that sent them */
 	uint64_t event_serial;
 	/* Why there are no owners, or no LLC figures, with the remedy. Empty if there are. */
 	char owners_missing[256];

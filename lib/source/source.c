@@ -82,6 +82,8 @@ int rscope_source_collect(struct rscope_source *source, struct rscope_error *err
 		return rscope_out_of_memory(error);
 	if (err)
 		return rscope_fail(error, -err, "cannot read the flow table: %s", strerror(-err));
+	/* Only now, since flows' owners and the findings rest on all of the QPs. */
+	rscope_filter_host(&source->collector.options.filter, &source->snapshot.host);
 	return 0;
 }
 

@@ -100,7 +100,7 @@ def test_the_detail_of_a_port(replay):
 def test_flows_say_why_there_are_none(replay, made, said, unsaid):
     terminal = replay(counters_only(ports=[made]), still=True)
     terminal.press("1")
-    screen = prose(terminal.wait_for("Only counters can be seen"))
+    screen = prose(terminal.wait_for("Counters are in Ports (7)"))
     assert said in screen and unsaid not in screen
 
 

@@ -3,15 +3,9 @@
 
 import json
 import subprocess
-from datetime import datetime, timedelta
 
+from qp_report import at
 from top_screen import CAPTURES, LOSSY, RDMASCOPE
-
-START = datetime(2026, 1, 2, 3, 0, 0)
-
-
-def at(seconds):
-    return (START + timedelta(seconds=seconds)).isoformat(timespec="microseconds") + "Z"
 
 
 def reading(total=0, gained=0, rate=0.0, state="counting"):

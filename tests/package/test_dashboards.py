@@ -3,7 +3,7 @@
 
 The fleet has an agent for each of some captures, and one on a sysfs tree. One more host has the
 file that the exporter writes from a made-up report, with what takes a real NIC or real QPs: rate
-control, pause and processes. Prometheus sees each before and after its traffic, so that every rate
+control, pause, processes and work. Prometheus sees each before and after its traffic, so that every rate
 has a known answer.
 """
 
@@ -22,6 +22,7 @@ from monitoring import (
     ALERTS, DASHBOARD, PANELS, RULES, Prometheus, as_grafana_sends, metric_names, node_exporter,
     program,
 )
+from qp_report import failed_connect, failed_verb, qp, stalled_work, work
 from sysfs_tree import Device
 
 EXPECTED = json.loads((FAULTS / "expected.json").read_text())
@@ -58,6 +59,9 @@ def paused_host_with_a_job(gained):
              "microseconds": reading(250_000)}]}],
         "processes": [{"owner": {"pid": 4242, "command": "trainer"}, "qps": 6,
                        "llc": {"references": reading(9000), "misses": reading(700)}}],
+        "qps": [qp(17, work=work(1000 * gained)), qp(18, "192.0.2.8", work=stalled_work())],
+        "failed_verbs": [failed_verb(3 * gained, 5)],
+        "failed_connects": [failed_connect(2 * gained, 5)],
     }
 
 
@@ -257,6 +261,16 @@ def test_every_rule_passes_a_promtool_test():
         check["alertname"] for test in yaml.safe_load(tests.read_text())["tests"]
         for check in test["alert_rule_test"] if check["exp_alerts"]
     }
+
+
+def test_promtool_finds_no_fault_with_the_metrics_of_qps():
+    text = export(paused_host_with_a_job(1), "prometheus", 1000)
+    assert "rdmascope_verbs_peer_completion_latency_seconds_sum" in text
+    run(program("promtool"), "check", "metrics", input=text)
+
+
+def test_completion_latency_is_the_mean_of_what_was_timed(fleet):
+    assert fleet.ask("Completion latency by peer A", "controlled")[0] == pytest.approx(20e-6)
 
 
 def test_promtool_finds_no_fault_with_the_metrics_of_rate_control():

@@ -241,9 +241,6 @@ static void fill_snapshot(struct filler *filler, struct rscope_snapshot *snapsho
 	rscope_snapshot_name_interface(snapshot, 0, "eth0", "tc");
 	rscope_snapshot_name_interface(snapshot, 1, "eth1", NULL);
 	fill(filler, &rscope_snapshot_schema, snapshot);
-	/* The report lists only QPs that are still there. */
-	rscope_list_for_each(qp, &snapshot->host.qps)
-		qp->gone_ns = 0;
 }
 
 static json_t *report_of(const struct rscope_snapshot *snapshot, bool one_line)
@@ -304,30 +301,12 @@ static void a_copy_outlives_its_original(uint64_t *random)
 	rscope_pool_clear(&pool);
 }
 
-static void a_report_lists_few_of_many_qps_and_those_in_error_first(void **state)
-{
-	struct rscope_snapshot snapshot = { 0 };
-	json_t *report, *qps;
-
-	for (uint32_t qpn = 1; qpn <= 1000; qpn++)
-		*rscope_list_add(&snapshot.host.qps) = (struct rscope_local_qp){
-			.qpn = qpn, .failed_ns = qpn == 900, .owner.pid = 1 + qpn % 2
-		};
-	report = report_of(&snapshot, true);
-	qps = json_object_get(report, "qps");
-	assert_int_equal(json_array_size(qps), 16);
-	assert_int_equal(rscope_json_number(json_array_get(qps, 0), "qpn"), 900);
-	json_decref(report);
-	rscope_snapshot_free(&snapshot);
-}
-
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(every_member_is_in_its_table),
 		PROPERTY(a_full_snapshot_comes_back_from_json, 30),
 		PROPERTY(a_copy_outlives_its_original, 5),
-		cmocka_unit_test(a_report_lists_few_of_many_qps_and_those_in_error_first),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

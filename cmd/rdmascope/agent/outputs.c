@@ -6,9 +6,14 @@
 #include <string.h>
 
 #include "findings/diagnosis.h"
+#include "model/verbs/shown.h"
 
 /* More would cost the agent too much at each update, and nobody scrolls that far. */
 #define CLIENT_FLOWS 5000
+#define CLIENT_QPS 5000
+
+/* A source may tell of a change late, so it is news for two updates and this much more. */
+#define LATE_NEWS_NS (2 * RSCOPE_SECOND)
 
 /* How long an event is repeated in the JSON Lines, beyond the update that first has it. */
 #define RECENT_EVENT_NS (600 * RSCOPE_SECOND)
@@ -20,13 +25,33 @@
 static int write_prometheus(FILE *out, const void *context)
 {
 	const struct outputs *outputs = context;
+	struct rscope_prometheus_options options = outputs->settings->prometheus;
 
-	return rscope_write_prometheus(out, outputs->snapshot, &outputs->settings->prometheus);
+	options.ledger = &outputs->ledger;
+	return rscope_write_prometheus(out, outputs->snapshot, &options);
+}
+
+/* @report is a shallow copy. */
+static int write_bounded(FILE *out, const struct outputs *outputs, struct rscope_snapshot *report,
+			 struct rscope_qp_bounds bounds)
+{
+	int err;
+
+	bounds.lately_ns = rscope_elapsed(LATE_NEWS_NS, outputs->earlier_updates_ns[1]);
+	err = rscope_choose_qps(&report->host, &bounds) ?: rscope_write_json(out, report, true);
+	free(report->host.qps.items);
+	return err;
 }
 
 static int write_json_line(FILE *out, const void *context)
 {
 	const struct outputs *outputs = context;
+	/* A QP takes about 1 kB of a line, so few are repeated that have nothing new to tell. */
+	const struct rscope_qp_bounds bounds = { { [RSCOPE_RANK_TROUBLED] = 1024,
+						   [RSCOPE_RANK_CHANGED] = 1024,
+						   [RSCOPE_RANK_BUSY] = 256,
+						   [RSCOPE_RANK_QUIET] = 32 },
+						 .in_all = 1024 };
 	struct rscope_snapshot line = *outputs->snapshot;
 	struct rscope_host *host = &line.host;
 
@@ -35,7 +60,7 @@ static int write_json_line(FILE *out, const void *context)
 		host->events.items++;
 		host->events.count--;
 	}
-	return rscope_write_json(out, &line, true);
+	return write_bounded(out, outputs, &line, bounds);
 }
 
 static int write_csv(FILE *out, const void *context)
@@ -56,12 +81,15 @@ static int most_telling_first(const void *left, const void *right)
 int outputs_write_for_client(FILE *out, const void *context)
 {
 	struct rscope_snapshot report = *((const struct outputs *)context)->snapshot;
+	const struct rscope_qp_bounds bounds = {
+		{ SIZE_MAX, SIZE_MAX, SIZE_MAX, SIZE_MAX, SIZE_MAX }, .in_all = CLIENT_QPS
+	};
 	size_t bytes = report.flows.count * sizeof(struct rscope_flow *);
 	const struct rscope_flow **flows;
 	int err;
 
 	if (report.flows.count <= CLIENT_FLOWS)
-		return rscope_write_json(out, &report, true);
+		return write_bounded(out, context, &report, bounds);
 	flows = malloc(bytes);
 	if (!flows)
 		return -ENOMEM;
@@ -69,7 +97,7 @@ int outputs_write_for_client(FILE *out, const void *context)
 	rscope_list_sort(&report.flows, most_telling_first);
 	report.omitted_flows = report.flows.count - CLIENT_FLOWS;
 	report.flows.count = CLIENT_FLOWS;
-	err = rscope_write_json(out, &report, true);
+	err = write_bounded(out, context, &report, bounds);
 	free(flows);
 	return err;
 }
@@ -153,6 +181,9 @@ int outputs_check(const struct settings *settings, struct rscope_error *error)
 int outputs_update(struct outputs *outputs, struct rscope_error *error)
 {
 	log_events(outputs);
+	if (outputs->settings->prometheus_path &&
+	    rscope_ledger_add(&outputs->ledger, outputs->snapshot))
+		return rscope_out_of_memory(error);
 	for (size_t i = 0; i < FILE_KINDS; i++) {
 		const char *path = path_of(outputs->settings, i);
 		struct agent_file **file = &outputs->files[i];
@@ -171,6 +202,8 @@ int outputs_update(struct outputs *outputs, struct rscope_error *error)
 					   path);
 		agent_file_update(*file, &outputs->settings->journal, outputs);
 	}
+	outputs->earlier_updates_ns[1] = outputs->earlier_updates_ns[0];
+	outputs->earlier_updates_ns[0] = outputs->snapshot->now_ns;
 	return 0;
 }
 
@@ -206,5 +239,6 @@ bool outputs_finish(struct outputs *outputs, int stop_fd)
 			complete &= agent_file_is_complete(outputs->files[i]);
 		agent_file_close(outputs->files[i]);
 	}
+	rscope_ledger_free(&outputs->ledger);
 	return complete;
 }

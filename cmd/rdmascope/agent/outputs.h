@@ -4,6 +4,7 @@
 
 #include "../common/command.h"
 #include "file.h"
+#include "format/prometheus/ledger.h"
 
 #define FILE_KINDS 3
 
@@ -11,6 +12,8 @@ struct outputs {
 	const struct settings *settings;
 	const struct rscope_snapshot *snapshot;
 	uint64_t events_logged;
+	uint64_t earlier_updates_ns[2]; /* the latest first */
+	struct rscope_ledger ledger;
 	struct agent_file *files[FILE_KINDS];
 };
 

@@ -177,6 +177,9 @@ void top_write_qp(struct top_pen *pen, const struct rscope_snapshot *snapshot,
 	top_item(pen, qp->failed_ns ? TOP_ERROR : TOP_PLAIN, "%s %s%s", qp->type, qp->state,
 		 qp->failed_ns ? top_cell(" since %s", top_time_of_day(snapshot, qp->failed_ns).s).s
 			       : "");
+	if (qp->work.stall.lasts)
+		top_item(pen, TOP_ERROR, "stalled since %s",
+			 top_time_of_day(snapshot, qp->work.stall.since_ns).s);
 }
 
 void top_write_flow(struct top_pen *pen, const struct top_row *row)

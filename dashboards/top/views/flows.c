@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-/* The view of flows. */
+/* The view of flows, and of the local QPs that no flow shows. */
 #include <errno.h>
+#include <string.h>
 
-#include "top/cells.h"
+#include "top/qps/match.h"
+#include "top/qps/rows.h"
 #include "top/trend.h"
 #include "top/views/detail.h"
 #include "util/hash.h"
@@ -14,14 +16,27 @@ static const struct rscope_addr *host(const struct top_row *row, int end)
 {
 	const struct rscope_flow *flow = row->item;
 
+	if (row->kind == TOP_OF_QPS)
+		return top_qp_host(row->item, end);
 	return end == TOP_SOURCE ? &flow->src : &flow->dst;
+}
+
+static struct top_cell host_words(const struct top_row *row, int end)
+{
+	return top_host_words(row, host(row, end), end);
 }
 
 static double qp_number(const struct top_row *row, int end)
 {
+	const struct rscope_local_qp *qp = row->item;
 	const struct rscope_flow *flow = row->item;
-	uint32_t qpn = end == TOP_SOURCE ? flow->src_qpn : flow->dst_qpn;
+	uint32_t qpn;
 
+	if (row->kind == TOP_OF_QPS) {
+		qpn = end == TOP_SOURCE ? qp->qpn : qp->remote_qpn;
+		return qpn ? (double)qpn : TOP_NOT_MEASURED;
+	}
+	qpn = end == TOP_SOURCE ? flow->src_qpn : flow->dst_qpn;
 	if (rscope_flow_has_ports(flow))
 		return end == TOP_SOURCE ? flow->origin.src_port : flow->dst_port;
 	if (qpn == RSCOPE_NO_QPN || rscope_addr_is_multicast(host(row, end)))
@@ -31,17 +46,26 @@ static double qp_number(const struct top_row *row, int end)
 
 static struct top_cell qp_words(const struct top_row *row, int end)
 {
-	const struct rscope_flow *flow = row->item;
+	bool of_qp = row->kind == TOP_OF_QPS;
 	double number = qp_number(row, end);
 
 	if (isnan(number))
-		return top_cell("%s", rscope_addr_is_multicast(host(row, end)) ? "-" : "?");
-	return top_cell("%s%u", rscope_flow_has_ports(flow) ? ":" : "", (unsigned int)number);
+		return top_cell("%s",
+				of_qp || rscope_addr_is_multicast(host(row, end)) ? "-" : "?");
+	return top_cell("%s%u", !of_qp && rscope_flow_has_ports(row->item) ? ":" : "",
+			(unsigned int)number);
 }
 
 static struct top_cell kind(const struct top_row *row, int unused)
 {
+	if (row->kind == TOP_OF_QPS)
+		return top_words_or_dash(row->qps.worst->type);
 	return top_cell("%s", rscope_flow_kind_text(row->item).s);
+}
+
+static struct top_cell device(const struct top_row *row, int unused)
+{
+	return top_words_or_dash(row->qps.worst ? row->qps.worst->device : "");
 }
 
 static double rtt(const struct top_row *row, int percentile)
@@ -111,12 +135,13 @@ static struct top_cell field_words(const struct top_row *row, int index)
 
 /* These are made of several fields. A field that has a title is a column after them. */
 static struct top_column columns[TOP_MAX_COLUMNS] = {
-	TOP_MARK_COLUMN("X failed or stuck, ! loss or congestion, . retired"),
-	{ "SOURCE", "the requester", TOP_ESSENTIAL, .host = host, .which = TOP_SOURCE },
+	TOP_MARK_COLUMN("X failed, stuck or stalled, ! loss or congestion, . retired or gone"),
+	{ "SOURCE", "the requester; without packets, this host's address or port", TOP_ESSENTIAL,
+	  .host = host, .words = host_words, .which = TOP_SOURCE },
 	{ "SQP", "its QP, ? until paired; for iWARP, its :port", TOP_ESSENTIAL, .words = qp_words,
 	  .number = qp_number, .width = 4, .which = TOP_SOURCE },
 	{ "DESTINATION", "the responder, or a multicast group", TOP_ESSENTIAL, .host = host,
-	  .which = TOP_DESTINATION },
+	  .words = host_words, .which = TOP_DESTINATION },
 	{ "DQP", "its QP; for iWARP, its :port", TOP_ESSENTIAL, .words = qp_words,
 	  .number = qp_number, .width = 4, .which = TOP_DESTINATION },
 	{ "OWNER", "the command, or [kernel module], that has its QP on this host", TOP_ESSENTIAL,
@@ -124,30 +149,48 @@ static struct top_column columns[TOP_MAX_COLUMNS] = {
 	{ "PID", "its process ID", TOP_USEFUL, .number = top_pid_number, .format = top_integer,
 	  .applies = top_row_has_owner },
 	{ "KIND", "the transport", TOP_USEFUL, .words = kind },
-	{ "OP", "the operation with the most bytes", TOP_USEFUL, .words = top_operation_words },
+	TOP_STATE_COLUMN("of its QP on this host; or failed, stalled, resumed or gone"),
+	{ "OP", "the operation with the most bytes", TOP_USEFUL, .words = top_operation_words,
+	  TOP_PACKETS_ONLY },
 	{ "PKT/s", "packets a second, both ways", TOP_IMPORTANT,
-	  TOP_QUANTITY(top_rate_number, TOP_PACKETS) },
+	  TOP_QUANTITY(top_rate_number, TOP_PACKETS), TOP_PACKETS_ONLY },
+	TOP_WORK_COLUMN("OP/s", "posts and receives a second", TOP_USEFUL, TOP_QUANTITY,
+			TOP_WORK_RATE),
 	{ "B/s", "payload bytes a second, both ways", TOP_ESSENTIAL,
 	  TOP_QUANTITY(top_rate_number, TOP_BYTES) },
 	TOP_TREND_COLUMN(TOP_USEFUL),
 	{ "P50", "the median RTT of the latest interval with samples", TOP_ESSENTIAL,
-	  TOP_DURATION(rtt, 50) },
-	{ "P99", "the 99th percentile of the same", TOP_ESSENTIAL, TOP_DURATION(rtt, 99) },
+	  TOP_DURATION(rtt, 50), TOP_PACKETS_ONLY },
+	{ "P99", "the 99th percentile of the same", TOP_ESSENTIAL, TOP_DURATION(rtt, 99),
+	  TOP_PACKETS_ONLY },
 	{ "GAPS", "times that PSNs, or TCP bytes, were skipped", TOP_ESSENTIAL,
-	  TOP_QUANTITY(count, TOP_ALL_GAPS) },
+	  TOP_QUANTITY(count, TOP_ALL_GAPS), TOP_PACKETS_ONLY },
 	{ "RESENT", "packets that were sent before", TOP_ESSENTIAL,
-	  TOP_QUANTITY(count, RSCOPE_RETRANSMITTED) },
-	{ "NAKS", "sequence, RNR and fatal NAKs", TOP_IMPORTANT,
-	  TOP_QUANTITY(count, TOP_ALL_NAKS) },
+	  TOP_QUANTITY(count, RSCOPE_RETRANSMITTED), TOP_PACKETS_ONLY },
+	TOP_WORK_COLUMN("OUT", "signalled requests that have not completed", TOP_IMPORTANT,
+			TOP_QUANTITY, TOP_WORK_OUTSTANDING),
+	TOP_WORK_COLUMN("WAIT", "how long the oldest of those has waited", TOP_IMPORTANT,
+			TOP_DURATION, TOP_WORK_WAIT),
+	TOP_WORK_COLUMN("LAT50", "the median time from a post to its completion's poll",
+			TOP_IMPORTANT, TOP_DURATION, TOP_WORK_P50),
+	TOP_WORK_COLUMN("LAT99", "the 99th percentile of the same", TOP_USEFUL, TOP_DURATION,
+			TOP_WORK_P99),
+	{ "NAKS", "sequence, RNR and fatal NAKs", TOP_IMPORTANT, TOP_QUANTITY(count, TOP_ALL_NAKS),
+	  TOP_PACKETS_ONLY },
 	{ "CE", "packets marked Congestion Experienced", TOP_USEFUL,
-	  TOP_QUANTITY(count, RSCOPE_ECN_MARKED) },
-	{ "CNPS", "congestion notifications", TOP_EXTRA, TOP_QUANTITY(count, RSCOPE_CNPS) },
+	  TOP_QUANTITY(count, RSCOPE_ECN_MARKED), TOP_PACKETS_ONLY },
+	{ "CNPS", "congestion notifications", TOP_EXTRA, TOP_QUANTITY(count, RSCOPE_CNPS),
+	  TOP_PACKETS_ONLY },
 	{ "TMOUT", "timeouts: resends that nothing asked for", TOP_EXTRA,
-	  TOP_QUANTITY(count, RSCOPE_TIMEOUTS) },
-	{ "PKTS", "packets in all", TOP_EXTRA, TOP_QUANTITY(count, RSCOPE_FRAMES) },
-	{ "BYTES", "payload bytes in all", TOP_EXTRA, TOP_QUANTITY(count, RSCOPE_PAYLOAD_BYTES) },
-	{ "IDLE", "seconds since the last packet", TOP_EXTRA, TOP_QUANTITY(top_idle_number, 0) },
-	{ "DSCP", "every value seen", TOP_EXTRA, .words = dscp },
+	  TOP_QUANTITY(count, RSCOPE_TIMEOUTS), TOP_PACKETS_ONLY },
+	{ "PKTS", "packets in all", TOP_EXTRA, TOP_QUANTITY(count, RSCOPE_FRAMES),
+	  TOP_PACKETS_ONLY },
+	{ "BYTES", "payload bytes in all", TOP_EXTRA, TOP_QUANTITY(count, RSCOPE_PAYLOAD_BYTES),
+	  TOP_PACKETS_ONLY },
+	{ "IDLE", "seconds since the last packet", TOP_EXTRA, TOP_QUANTITY(top_idle_number, 0),
+	  TOP_PACKETS_ONLY },
+	{ "DEVICE", "that has its QP", TOP_EXTRA, .words = device, .applies = top_row_has_state },
+	{ "DSCP", "every value seen", TOP_EXTRA, .words = dscp, TOP_PACKETS_ONLY },
 };
 
 /* A finding may have its own copy of a flow, so the two are matched by name. */
@@ -187,11 +230,12 @@ static enum top_style style(const struct rscope_flow *flow, const struct rscope_
 }
 
 static int add_flows(const struct rscope_snapshot *snapshot, struct top_rows *rows,
-		     const struct rscope_hash *named)
+		     const struct rscope_hash *named, const struct top_matches *matches)
 {
 	for (size_t i = 0; i < snapshot->flows.count; i++) {
 		const struct rscope_flow *flow = snapshot->flows.items[i];
 		struct top_row *row = top_add_row(rows, flow, flow->serial);
+		const struct rscope_local_qp *qp = top_qp_of_flow(matches, flow);
 		/* A life of one packet has no length, and so no rate. */
 		bool timed = !snapshot->ended || flow->tally.last_ns > flow->tally.first_ns;
 
@@ -204,21 +248,55 @@ static int add_flows(const struct rscope_snapshot *snapshot, struct top_rows *ro
 		row->packets_per_second =
 			timed ? flow->recent.packets_per_second : TOP_NOT_MEASURED;
 		row->bytes_per_second = timed ? flow->recent.bytes_per_second : TOP_NOT_MEASURED;
+		if (qp)
+			top_add_qp(row, snapshot, qp);
+	}
+	return 0;
+}
+
+/* Its birth tells it from an earlier QP that had its number. */
+static uint64_t identify(const struct rscope_local_qp *qp)
+{
+	const uint64_t numbers[] = { qp->qpn, qp->owner.pid, qp->times.created_ns };
+
+	return rscope_digest(rscope_digest(0, qp->device, strlen(qp->device)), numbers,
+			     sizeof(numbers));
+}
+
+static int add_qps(const struct rscope_snapshot *snapshot, struct top_rows *rows,
+		   const struct top_matches *matches)
+{
+	rscope_list_for_each(qp, &snapshot->host.qps) {
+		struct top_row *row;
+
+		if (!top_qp_needs_row(matches, qp))
+			continue;
+		row = top_add_qp_row(rows, qp, identify(qp));
+		if (!row)
+			return -ENOMEM;
+		row->owner = &qp->owner;
+		top_add_qp(row, snapshot, qp);
 	}
 	return 0;
 }
 
 static int list(const struct rscope_snapshot *snapshot, struct top_rows *rows)
 {
+	struct top_matches matches;
 	struct rscope_hash named;
 	int status;
 
 	rscope_hash_init(&named, 0);
-	status = note_named_flows(snapshot, &named) ?: add_flows(snapshot, rows, &named);
+	status = top_matches_find(&matches, snapshot) ?: note_named_flows(snapshot, &named);
+	status = status ?: add_flows(snapshot, rows, &named, &matches);
+	status = status ?: add_qps(snapshot, rows, &matches);
+	top_matches_free(&matches);
 	rscope_hash_clear(&named);
 	return status;
 }
 
+#define QP_ADVICE \
+	"No QP is known. Each gets a row here, with its peer if top runs as root or beside the agent, and its rates if its program runs under 'rdmascope trace'. "
 #define HARDWARE_ADVICE \
 	"A hardware RDMA NIC bypasses the kernel, so hooks on its own interface never see its traffic. Watch a switch's mirror port instead, or pipe a sniffer in: tcpdump -i mlx5_0 -s 256 -U -w - | rdmascope top -r -"
 #define SOFTWARE_ADVICE \
@@ -233,16 +311,15 @@ static const char *why_no_packets(const struct rscope_host *host)
 	if (!host->ports.count)
 		return "No packets can be seen, and this host has no RDMA ports. Name a mirror port with -i, or a capture with -r.";
 	if (!software)
-		return "Only counters can be seen: they are in Ports (7). " HARDWARE_ADVICE;
+		return QP_ADVICE "Counters are in Ports (7). " HARDWARE_ADVICE;
 	if (software == host->ports.count)
-		return "Only counters can be seen: they are in Ports (7). " SOFTWARE_ADVICE;
-	return "Only counters can be seen: they are in Ports (7). " SOFTWARE_ADVICE
-	       " " HARDWARE_ADVICE;
+		return QP_ADVICE "Counters are in Ports (7). " SOFTWARE_ADVICE;
+	return QP_ADVICE "Counters are in Ports (7). " SOFTWARE_ADVICE " " HARDWARE_ADVICE;
 }
 
 static const char *why_empty(const struct rscope_snapshot *snapshot)
 {
-	if (snapshot->counters_only)
+	if (snapshot->counters_only && !snapshot->filtered)
 		return why_no_packets(&snapshot->host);
 	if (snapshot->filtered)
 		return "No flow passes the filters on the command line.";
@@ -259,6 +336,32 @@ static void footnote(struct top_pen *pen, const struct rscope_snapshot *snapshot
 	if (snapshot->omitted_flows)
 		top_wrap(pen, TOP_WARNING, "The agent left out %s. The totals include them.",
 			 rscope_count_text(snapshot->omitted_flows, "flow").s);
+	top_write_qp_notes(pen, snapshot);
+}
+
+static void detail(struct top_pen *pen, const struct top_row *row)
+{
+	const struct rscope_local_qp *qp = row->qps.worst;
+
+	if (row->kind == TOP_OF_PACKETS) {
+		top_write_flow(pen, row);
+		if (!qp)
+			return;
+		top_section(pen, "Local QP");
+		top_write_qp(pen, row->snapshot, qp);
+	} else {
+		top_wrap(pen, TOP_STRONG, "%s qp %u", top_qp_host_words(qp, TOP_SOURCE).s, qp->qpn);
+		if (rscope_peer_is_known(&qp->peer) || qp->remote_qpn)
+			top_wrap(pen, TOP_STRONG, " -> %s%s",
+				 rscope_peer_is_known(&qp->peer) ? rscope_qp_peer_text(&qp->peer).s
+								 : "?",
+				 qp->remote_qpn ? top_cell(" qp %u", qp->remote_qpn).s : "");
+		top_wrap(pen, TOP_PLAIN, "  %s on %s", qp->type, qp->device);
+		top_write_owner(pen, &qp->owner);
+	}
+	top_write_qp_detail(pen, row->snapshot, qp);
+	if (row->kind == TOP_OF_QPS)
+		top_write_trend(pen, row);
 }
 
 struct top_view top_flows_view = {
@@ -268,7 +371,8 @@ struct top_view top_flows_view = {
 	.has_trends = true,
 	.list = list,
 	.why_empty = why_empty,
-	.detail = top_write_flow,
+	.detail = detail,
+	.urgency = top_qps_urgency,
 	.footnote = footnote,
 };
 
@@ -280,7 +384,8 @@ static __attribute__((constructor)) void add_columns_of_fields(void)
 		++*count;
 	rscope_for_each_field(field, &rscope_flow_schema) {
 		struct top_column column = { field->title, field->help, TOP_EXTRA,
-					     .which = field - rscope_flow_schema.fields };
+					     .which = field - rscope_flow_schema.fields,
+					     TOP_PACKETS_ONLY };
 
 		if (field->type == RSCOPE_FIELD_NUMBER) {
 			column.number = field_number;

@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
-#include "top/cells.h"
+#include "top/qps/rows.h"
 #include "top/trend.h"
 #include "top/views/detail.h"
 #include "top/views/readings.h"
@@ -19,9 +19,11 @@ enum figure {
 	MISS_RATIO
 };
 
-struct flow_sum {
+struct owner_sum {
 	double packets_per_second;
 	double bytes_per_second;
+	bool has_flows;
+	struct top_row of_qps; /* only its figures and its style */
 };
 
 static uint64_t identify(const struct rscope_owner *owner)
@@ -70,18 +72,18 @@ static struct top_cell cgroup(const struct top_row *row, int unused)
 }
 
 static const struct top_column columns[] = {
-	TOP_MARK_COLUMN("X it has a QP in error"),
+	TOP_MARK_COLUMN("X it has a QP that is in error or stalled"),
 	{ "OWNER", "the command, or a [kernel module]", TOP_ESSENTIAL, .words = top_owner_words },
 	{ "PID", "its process ID", TOP_ESSENTIAL, .number = top_pid_number, .format = top_integer },
 	{ "JOB", "its Slurm job, or the start of its pod's UID", TOP_ESSENTIAL, .words = job },
 	{ "QPS", "the QPs that it has", TOP_ESSENTIAL, .number = figure, .which = QPS,
 	  .format = top_integer },
 	{ "FAILED", "those that are in error", TOP_ESSENTIAL, TOP_QUANTITY(figure, FAILED_QPS) },
-	{ "PEER", "its RDMA CM connections' peer and service port; + if it has other peers",
-	  TOP_IMPORTANT, .words = peer },
+	{ "PEER", "its QPs' peer and service port; + if it has other peers", TOP_IMPORTANT,
+	  .words = peer },
 	{ "PKT/s", "its flows' packets a second, where packets are seen", TOP_USEFUL,
 	  TOP_QUANTITY(top_rate_number, TOP_PACKETS) },
-	{ "B/s", "its flows' payload bytes a second", TOP_ESSENTIAL,
+	{ "B/s", "its flows' payload bytes a second, or else its traced QPs'", TOP_ESSENTIAL,
 	  TOP_QUANTITY(top_rate_number, TOP_BYTES) },
 	TOP_TREND_COLUMN(TOP_USEFUL),
 	{ "LLC/s", "its last-level cache references a second", TOP_IMPORTANT,
@@ -97,15 +99,32 @@ static int sum_flows(const struct rscope_snapshot *snapshot, struct rscope_hash 
 	for (size_t i = 0; i < snapshot->flows.count; i++) {
 		const struct rscope_flow *flow = snapshot->flows.items[i];
 		struct rscope_key key = top_identity_key(identify(rscope_flow_owner(flow)));
-		struct flow_sum *sum;
+		struct owner_sum *sum;
 
 		if (!rscope_owner_is_known(rscope_flow_owner(flow)))
 			continue;
 		sum = rscope_hash_find_or_add(sums, &key);
 		if (!sum)
 			return -ENOMEM;
+		sum->has_flows = true;
 		sum->packets_per_second += flow->recent.packets_per_second;
 		sum->bytes_per_second += flow->recent.bytes_per_second;
+	}
+	return 0;
+}
+
+static int sum_qps(const struct rscope_snapshot *snapshot, struct rscope_hash *sums)
+{
+	rscope_list_for_each(qp, &snapshot->host.qps) {
+		struct rscope_key key = top_identity_key(identify(&qp->owner));
+		struct owner_sum *sum = rscope_hash_find_or_add(sums, &key);
+
+		if (!sum)
+			return -ENOMEM;
+		if (!sum->of_qps.qps.worst)
+			sum->of_qps = (struct top_row){ .kind = TOP_OF_QPS,
+							.bytes_per_second = TOP_NOT_MEASURED };
+		top_add_qp(&sum->of_qps, snapshot, qp);
 	}
 	return 0;
 }
@@ -114,17 +133,22 @@ static int add_process(struct top_rows *rows, const struct rscope_process *proce
 		       const struct rscope_hash *sums)
 {
 	struct rscope_key key = top_identity_key(identify(&process->owner));
-	const struct flow_sum *sum = rscope_hash_find(sums, &key);
+	const struct owner_sum *sum = rscope_hash_find(sums, &key);
 	struct top_row *row = top_add_row(rows, process, identify(&process->owner));
 
 	if (!row)
 		return -ENOMEM;
 	row->owner = &process->owner;
-	row->style = process->failed_qps ? TOP_ERROR : TOP_PLAIN;
+	row->style = process->failed_qps || (sum && sum->of_qps.urgent) ? TOP_ERROR : TOP_PLAIN;
 	row->troubles = process->failed_qps;
 	/* With no flow in sight, it may yet be busy on a port whose packets cannot be seen. */
-	row->packets_per_second = sum ? sum->packets_per_second : TOP_NOT_MEASURED;
-	row->bytes_per_second = sum ? sum->bytes_per_second : TOP_NOT_MEASURED;
+	row->packets_per_second = row->bytes_per_second = TOP_NOT_MEASURED;
+	if (sum && sum->has_flows) {
+		row->packets_per_second = sum->packets_per_second;
+		row->bytes_per_second = sum->bytes_per_second;
+	} else if (sum) {
+		row->bytes_per_second = sum->of_qps.bytes_per_second;
+	}
 	return 0;
 }
 
@@ -136,8 +160,8 @@ static int list(const struct rscope_snapshot *snapshot, struct top_rows *rows)
 
 	if (!host->processes.count)
 		return 0;
-	rscope_hash_init(&sums, sizeof(struct flow_sum));
-	status = sum_flows(snapshot, &sums);
+	rscope_hash_init(&sums, sizeof(struct owner_sum));
+	status = sum_flows(snapshot, &sums) ?: sum_qps(snapshot, &sums);
 	for (size_t i = 0; !status && i < host->processes.count; i++)
 		status = add_process(rows, &host->processes.items[i], &sums);
 	rscope_hash_clear(&sums);
@@ -180,6 +204,10 @@ static void footnote(struct top_pen *pen, const struct rscope_snapshot *snapshot
 		top_section(pen, "Owners");
 		top_wrap(pen, TOP_WARNING, "%s", host->owners_missing);
 	}
+	if (*host->tracing_missing) {
+		top_section(pen, "Kernel");
+		top_wrap(pen, TOP_WARNING, "%s", host->tracing_missing);
+	}
 	if (*host->llc_missing) {
 		top_section(pen, "LLC");
 		top_wrap(pen, TOP_WARNING, "%s", host->llc_missing);
@@ -197,7 +225,7 @@ static void write_qps(struct top_pen *pen, const struct top_row *row)
 		for (size_t i = 0; i < host->qps.count; i++) {
 			const struct rscope_local_qp *qp = &host->qps.items[i];
 
-			if (qp->gone_ns || (qp->failed_ns != 0) != failed ||
+			if (qp->gone_ns || (rscope_qp_condition(qp) > RSCOPE_QP_WELL) != failed ||
 			    identify(&qp->owner) != row->identity || found++ >= MOST_QPS)
 				continue;
 			top_section(pen, found > 1 ? "" : "QPs");

@@ -284,6 +284,16 @@ static void read_value(struct reader *reader, const struct rscope_field *field, 
 }
 /* NOLINTEND(misc-no-recursion) */
 
+/* For a line that does not say, from its processes, which count all of their QPs. */
+static uint64_t count_unlisted_qps(const struct rscope_host *host)
+{
+	uint64_t owned = 0;
+
+	rscope_list_for_each(process, &host->processes)
+		owned += process->qps;
+	return rscope_elapsed(host->qps.count, owned);
+}
+
 int rscope_read_json(struct rscope_snapshot *snapshot, struct rscope_pool *pool,
 		     const json_t *report)
 {
@@ -301,5 +311,7 @@ int rscope_read_json(struct rscope_snapshot *snapshot, struct rscope_pool *pool,
 		to_interface(snapshot, json_string_value(json_object_get(interface, "name")),
 			     json_string_value(json_object_get(interface, "hook")));
 	read_object(&reader, &rscope_snapshot_schema, snapshot, report);
+	if (!json_object_get(report, "omitted_qps"))
+		snapshot->host.omitted_qps = count_unlisted_qps(&snapshot->host);
 	return reader.err;
 }

@@ -6,11 +6,6 @@
 #include <string.h>
 
 #include "format/format.h"
-#include "util/hash.h"
-
-/* A line of a recording must stay small, though a host may have tens of thousands of QPs. */
-#define QPS_OF_AN_OWNER 8
-#define QPS_IN_ALL 256
 
 /* The report's members and their items get a line each. */
 #define LINED_DEPTH 2
@@ -240,47 +235,11 @@ static int write_document(struct writer *writer, const struct rscope_schema *sch
 	return writer->err;
 }
 
-/* @owners counts those that each owner has in the list. */
-static int choose_qps(struct rscope_host *chosen, const struct rscope_host *host,
-		      struct rscope_hash *owners, bool failed)
-{
-	rscope_list_for_each(qp, &host->qps) {
-		struct rscope_key key = { .id = qp->owner.pid };
-		struct rscope_local_qp *copy;
-		int *listed;
-
-		if (qp->gone_ns || !qp->failed_ns == failed || chosen->qps.count == QPS_IN_ALL)
-			continue;
-		memcpy(&key, qp->owner.command,
-		       strnlen(qp->owner.command, offsetof(struct rscope_key, id)));
-		listed = rscope_hash_find_or_add(owners, &key);
-		if (listed && (*listed)++ >= QPS_OF_AN_OWNER)
-			continue;
-		copy = listed ? rscope_list_add(&chosen->qps) : NULL;
-		if (!copy)
-			return -ENOMEM;
-		*copy = *qp;
-	}
-	return 0;
-}
-
 int rscope_write_json(FILE *out, const struct rscope_snapshot *snapshot, bool one_line)
 {
 	struct writer writer = { .out = out, .snapshot = snapshot, .one_line = one_line };
-	struct rscope_snapshot listed = *snapshot;
-	struct rscope_hash owners;
-	int err;
 
-	memset(&listed.host.qps, 0, sizeof(listed.host.qps));
-	rscope_hash_init(&owners, sizeof(int));
-	err = choose_qps(&listed.host, &snapshot->host, &owners, true);
-	if (!err)
-		err = choose_qps(&listed.host, &snapshot->host, &owners, false);
-	rscope_hash_clear(&owners);
-	if (!err)
-		err = write_document(&writer, &rscope_snapshot_schema, &listed);
-	free(listed.host.qps.items);
-	return err;
+	return write_document(&writer, &rscope_snapshot_schema, snapshot);
 }
 
 int rscope_write_control_lists(FILE *out, const struct rscope_control *control, const char *first,

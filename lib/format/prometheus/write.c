@@ -235,6 +235,8 @@ int rscope_write_prometheus(FILE *out, const struct rscope_snapshot *snapshot,
 		rscope_write_host_metrics(out, &snapshot->host);
 	if (snapshot->control.present && !err)
 		err = rscope_write_control_metrics(out, &snapshot->control, &left);
+	if (left.ledger)
+		rscope_write_verbs_metrics(out, &left, !snapshot->counters_only);
 	if (err || snapshot->counters_only)
 		return err;
 	write_operations(out, snapshot);

@@ -10,6 +10,7 @@
 #include "model/metrics.h"
 #include "model/names.h"
 #include "model/port_signs.h"
+#include "model/verbs/shown.h"
 
 #define SHORT_FINDING_FLOWS 3
 
@@ -20,8 +21,18 @@
 static void write_heading(const struct report *report)
 {
 	const struct rscope_snapshot *snapshot = report->snapshot;
+	struct rscope_qp_counts qps = rscope_count_qps(&snapshot->host);
+	bool only_qps =
+		!snapshot->host.ports.count && (qps.all || snapshot->host.failed_verbs.count);
 
-	if (snapshot->counters_only)
+	if (snapshot->counters_only && only_qps)
+		fprintf(report->out, "%s: %s", snapshot->source,
+			rscope_count_text(qps.all, "QP").s);
+	else if (snapshot->counters_only && qps.all)
+		fprintf(report->out, "%s: counters of %s, no packets, and %s", snapshot->source,
+			rscope_count_text(snapshot->host.ports.count, "port").s,
+			rscope_count_text(qps.all, "QP").s);
+	else if (snapshot->counters_only)
 		fprintf(report->out, "%s: counters of %s, and no packets", snapshot->source,
 			rscope_count_text(snapshot->host.ports.count, "port").s);
 	else
@@ -413,7 +424,7 @@ int rscope_write_report(FILE *out, const struct rscope_snapshot *snapshot, bool 
 
 	write_heading(&report);
 	write_findings(&report);
-	err = write_flows(&report);
+	err = write_flows(&report) ?: rscope_report_qps(&report);
 	write_groups(&report);
 	write_pauses(&report);
 	write_host(&report);

@@ -80,3 +80,6 @@ static inline __attribute__((format(printf, 2, 3))) void add_item(struct paragra
 }
 
 void rscope_report_control(const struct report *report);
+
+/* Returns 0 or -ENOMEM. */
+int rscope_report_qps(const struct report *report);

@@ -143,6 +143,8 @@ static const struct rscope_field local_qp_fields[] = {
 	{ "type", TEXT(type), .help = "Such as `RC`." },
 	{ "state", TEXT(state), .help = "Such as `RTS` or `ERR`." },
 	{ "failed", TIME(failed_ns), .help = "When it was first seen in error." },
+	{ "unclosed", TIME(unclosed_ns),
+	  .help = "When it was last seen in error with no sign of being closed." },
 	{ "gone", TIME(gone_ns), .help = "When it was destroyed, or first missed." },
 	{ "owner", OBJECT(owner, rscope_owner_schema), .help = "Whose it is." },
 	{ OBJECT(peer, rscope_qp_peer_schema) },
@@ -170,7 +172,6 @@ static const struct rscope_field local_qp_fields[] = {
 	{ "work", OBJECT(work, work), KNOWN_BY(work.known),
 	  .help = "Its posts and completions, if its program is traced." },
 	INTERNAL(well_ns),
-	INTERNAL(unclosed_ns),
 };
 
 const struct rscope_schema rscope_local_qp_schema = { "A local QP", .known = is_qp,

@@ -32,6 +32,7 @@ static void apply_filter(struct rscope_snapshot *snapshot, const struct rscope_f
 			snapshot->findings.items[findings++] = snapshot->findings.items[i];
 	snapshot->flows.count = flows;
 	snapshot->findings.count = findings;
+	rscope_filter_host(filter, &snapshot->host);
 }
 
 int rscope_collect_imported(struct rscope_collector *collector)

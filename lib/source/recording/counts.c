@@ -156,6 +156,12 @@ static void pass_items(struct pass *pass, const struct rscope_field *list, void 
 	}
 }
 
+/* QP numbers are reused, so a path cannot name a QP. qps.c follows them. */
+static bool holds_qps(const struct rscope_field *field)
+{
+	return field->of == &rscope_local_qp_schema;
+}
+
 static void pass_object(struct pass *pass, const struct rscope_schema *schema, void *item,
 			uint64_t path)
 {
@@ -165,7 +171,8 @@ static void pass_object(struct pass *pass, const struct rscope_schema *schema, v
 		const struct rscope_field *field = &schema->fields[i];
 		uint64_t further = rscope_digest(path, &i, sizeof(i));
 
-		if (field->internal || field->shared || !(field->counts || field->of) ||
+		if (field->internal || field->shared || holds_qps(field) ||
+		    !(field->counts || field->of) ||
 		    (pass->purpose != SHOW && !rscope_field_is_known(field, item)))
 			continue;
 		if (field->counts)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* What each count of a snapshot gained over a window, but for those of its flows. */
+/* What each count of a snapshot gained over a window, but for those of its flows and QPs. */
 #pragma once
 
 #include "model/snapshot.h"

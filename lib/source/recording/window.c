@@ -27,6 +27,7 @@ void rscope_window_init(struct rscope_window *window)
 	rscope_hash_init(&window->flows, sizeof(struct flow_sum));
 	rscope_hash_init(&window->findings, sizeof(struct rscope_kept_finding));
 	rscope_hash_init(&window->events, sizeof(struct rscope_event));
+	rscope_qp_window_init(&window->qps);
 	rscope_count_window_init(&window->counts);
 }
 
@@ -39,6 +40,7 @@ void rscope_window_free(struct rscope_window *window)
 	rscope_hash_clear(&window->flows);
 	rscope_hash_clear(&window->findings);
 	rscope_hash_clear(&window->events);
+	rscope_qp_window_free(&window->qps);
 	rscope_count_window_free(&window->counts);
 }
 
@@ -191,6 +193,7 @@ int rscope_window_add(struct rscope_window *window, struct rscope_snapshot *snap
 	window->previous_run = snapshot->run;
 	err = add_flows(window, snapshot, before_ns, inside);
 	err = err ?: rscope_count_window_add(&window->counts, snapshot, inside);
+	err = err ?: rscope_qp_window_add(&window->qps, snapshot, inside ? window->start_ns : 0);
 	if (err || !inside)
 		return err;
 	return add_findings(window, snapshot) ?: add_events(window, snapshot);
@@ -286,5 +289,6 @@ int rscope_window_show(struct rscope_window *window, struct rscope_snapshot *sna
 	}
 	err = rscope_count_window_show(&window->counts, snapshot,
 				       rscope_elapsed(window->start_ns, window->previous_ns));
+	err = err ?: rscope_qp_window_show(&window->qps, snapshot);
 	return err ?: show_flows(window, snapshot) ?: show_findings(window, snapshot);
 }

@@ -4,11 +4,13 @@
 
 #include "model/snapshot.h"
 #include "source/recording/counts.h"
+#include "source/recording/qps.h"
 
 struct rscope_window {
 	struct rscope_hash flows;
 	struct rscope_hash findings;
 	struct rscope_hash events;
+	struct rscope_qp_window qps;
 	struct rscope_count_window counts; /* of all else */
 	struct rscope_control control;	   /* as it last was, without its lists */
 	uint64_t snapshots;
