@@ -119,6 +119,8 @@ static void say_what_was_judged(struct rscope_all_clear *clear,
 static void say_what_qps_hide(struct rscope_all_clear *clear, const struct rscope_host *host,
 			      const struct rscope_qp_counts *qps)
 {
+	size_t troubled =
+		qps->in[RSCOPE_QP_RESUMED] + qps->in[RSCOPE_QP_STALLED] + qps->in[RSCOPE_QP_FAILED];
 	size_t unseen = 0;
 
 	rscope_list_for_each(qp, &host->qps) {
@@ -127,6 +129,8 @@ static void say_what_qps_hide(struct rscope_all_clear *clear, const struct rscop
 		unseen += !qp->work.known && !rscope_qp_is_management(qp) && !qp->gone_ns &&
 			  !(port && port->watched);
 	}
+	if (troubled)
+		say(clear, " But %s failed or stalled at some time.", PLURAL(troubled, "QP"));
 	if (qps->traced)
 		say(clear, " Completions were seen on %s.",
 		    qps->traced == qps->all + host->omitted_qps ? "all"
@@ -137,7 +141,7 @@ static void say_what_qps_hide(struct rscope_all_clear *clear, const struct rscop
 		    PLURAL(unseen, "QP"));
 	if (*host->tracing_missing && qps->all > qps->traced && !qps->kernel_traced)
 		say(clear, " Failed verbs and connects cannot be seen.");
-	clear->has_doubts |= unseen;
+	clear->has_doubts |= troubled || unseen;
 }
 
 struct rscope_all_clear rscope_all_clear(const struct rscope_snapshot *snapshot)

@@ -155,3 +155,12 @@ void rscope_host_free(struct rscope_host *host)
 	free(host->sockets.items);
 	*host = (struct rscope_host){ 0 };
 }
+
+const struct rscope_port *rscope_host_port(const struct rscope_host *host, const char *device,
+					   uint32_t number)
+{
+	rscope_list_for_each(port, &host->ports)
+		if (!strcmp(port->device, device) && (!number || port->number == number))
+			return port;
+	return NULL;
+}

@@ -116,6 +116,10 @@ bool rscope_port_is_active(const struct rscope_port *port);
 
 struct rscope_host;
 
+/* NULL if the host has no such port. A @number of 0 gives the device's first. */
+const struct rscope_port *rscope_host_port(const struct rscope_host *host, const char *device,
+					   uint32_t number);
+
 /* Many hosts cable only some of their ports. A spare is down, and shows no sign of having been
  * used. */
 bool rscope_port_is_spare(const struct rscope_host *host, const struct rscope_port *port);

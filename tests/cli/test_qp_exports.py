@@ -82,10 +82,11 @@ def test_a_report_lists_every_qp_and_the_text_the_troubled_first(tmp_path):
     text = output("read", path)
     assert text.startswith(f"{path}: 400 QPs, over")
     table = [prose(each) for each in text[text.index("DEVICE"):].splitlines()]
+    owner = "trainer[4242] job 4711"
     assert table[1:5] == [
-        "mlx5_0 501 192.0.2.8 qp 601 RC failed 1.00k 1.00 MB 0 20.0 us 90.0 us trainer[4242] job 4711",
+        "mlx5_0 501 192.0.2.8 qp 601 RC failed 1.00k 1.00 MB 0 20.0 us 90.0 us " + owner,
         "first error: IBV_WC_RETRY_EXC_ERR on a WRITE, vendor code 0x81",
-        "mlx5_0 500 192.0.2.7 qp 600 RC stalled 1.00k 1.00 MB 16 20.0 us 90.0 us trainer[4242] job 4711",
+        "mlx5_0 500 192.0.2.7 qp 600 RC stalled 1.00k 1.00 MB 16 20.0 us 90.0 us " + owner,
         "16 requests waited for 12.0 s",
     ]
     assert "and 380 more; --all lists them" in table
@@ -109,6 +110,8 @@ def test_the_all_clear_says_whose_completions_were_seen(tmp_path):
     text = prose(output("read", save(tmp_path, line(qp(17, work=work()), qp(18), ports=ports))))
     assert "the states of 2 QPs. Completions were seen on 1 QP." in text
     assert "A stall would not show on 1 QP" in text
+    path = save(tmp_path, line(qp(17, work=failed_work())))
+    assert "But 1 QP failed or stalled at some time." in prose(output("read", path))
 
 
 def metrics(*lines, max_series=10000):

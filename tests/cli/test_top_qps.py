@@ -11,6 +11,7 @@ from top_screen import prose, table, wait_for_column
 pytest_plugins = ["top_fixtures"]
 
 WIDE = (200, 40)
+IWARP = "soft/siw-write-64k.pcap.gz"
 JOB = [
     listed_qp(1, type="GSI"), qp(17, work=work()), qp(18), qp(19, gone=at(50)),
     qp(20, work=stalled_work()), qp(21, "192.0.2.8", work=failed_work()),
@@ -103,4 +104,16 @@ def test_every_column_sorts_both_kinds_of_row(replay, view):
 
 def test_batch_mode_prints_them(tmp_path):
     text = prose(output("top", "-r", save(tmp_path, hardware()), "--batch", "--count", "1"))
-    assert "192.0.2.1 17 192.0.2.7 117 trainer 4242 RC RTS 500 500k 0 - 20.0us 90.0us mlx5_0" in text
+    assert "192.0.2.1 17 192.0.2.7 117 trainer 4242 RC RTS 500 500k 0 - 20.0us 90.0us" in text
+
+
+def test_iwarp_qps_join_their_flows_and_trouble_is_never_hidden(replay):
+    line = report(IWARP)
+    flow = line["flows"][0]
+    theirs = {"device": "siw0", "peer": flow["dst"], "service_port": flow["dst_port"]}
+    line.update(ports=[port("siw0", {}, fabric="iwarp", watched=True)], qps=[
+        listed_qp(5, **theirs), listed_qp(6, work=failed_work(), **theirs),
+        listed_qp(7, **{**theirs, "service_port": 9}),
+    ])
+    numbers = [row["SQP"] for row in table(replay(line, still=True, size=WIDE).screen())]
+    assert [each for each in numbers if each[0] != ":"] == ["6", "7"]

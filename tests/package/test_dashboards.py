@@ -3,8 +3,8 @@
 
 The fleet has an agent for each of some captures, and one on a sysfs tree. One more host has the
 file that the exporter writes from a made-up report, with what takes a real NIC or real QPs: rate
-control, pause, processes and work. Prometheus sees each before and after its traffic, so that every rate
-has a known answer.
+control, pause, processes and work. Prometheus sees each before and after its traffic, so that
+every rate has a known answer.
 """
 
 import contextlib

@@ -111,8 +111,10 @@ static void write_work(struct top_pen *pen, const struct rscope_snapshot *snapsh
 	top_item(pen, TOP_DIM, "from post to poll, with queueing");
 }
 
-static void write_path(struct top_pen *pen, const struct rscope_qp_path *path)
+static void write_path(struct top_pen *pen, const struct rscope_local_qp *qp)
 {
+	const struct rscope_qp_path *path = &qp->path;
+
 	top_section(pen, "QP's path");
 	if (!path->known) {
 		top_wrap(pen, TOP_DIM, "not seen");
@@ -123,7 +125,7 @@ static void write_path(struct top_pen *pen, const struct rscope_qp_path *path)
 	if (path->has_grh) {
 		top_item(pen, TOP_PLAIN, "GID index %u", path->gid_index);
 		top_item(pen, TOP_PLAIN, "traffic class %u (DSCP %u)", path->traffic_class,
-			 path->traffic_class / 4);
+			 rscope_qp_dscp(qp));
 		top_item(pen, TOP_PLAIN, "flow label 0x%x", path->flow_label);
 	}
 	if (path->source_port)
@@ -183,7 +185,7 @@ void top_write_qp_detail(struct top_pen *pen, const struct rscope_snapshot *snap
 	write_failure(pen, snapshot, qp);
 	write_stall(pen, snapshot, &qp->work.stall);
 	write_work(pen, snapshot, qp);
-	write_path(pen, &qp->path);
+	write_path(pen, qp);
 	write_retries(pen, &qp->retries);
 	write_states(pen, snapshot, qp);
 	write_sources(pen, &snapshot->host, qp);

@@ -83,10 +83,17 @@ bool top_row_has_work(const struct top_row *row)
 	return row->qps.traced;
 }
 
-/* Beside packets, a QP that is well says too little to be worth a column. */
+/* Beside the packets of its own port, a QP that is well says too little to be worth a column. */
 bool top_row_has_state(const struct top_row *row)
 {
-	return row->kind == TOP_OF_QPS || (row->qps.worst && rscope_qp_is_troubled(row->qps.worst));
+	const struct rscope_port *port;
+
+	if (row->qps.worst && rscope_qp_is_troubled(row->qps.worst))
+		return true;
+	if (row->kind != TOP_OF_QPS)
+		return false;
+	port = rscope_port_of_qp(&row->snapshot->host, row->item);
+	return !row->snapshot->flows.count || !port || !port->watched;
 }
 
 const struct rscope_addr *top_qp_host(const struct rscope_local_qp *qp, int end)

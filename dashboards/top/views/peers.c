@@ -168,9 +168,10 @@ static int add_qp(const struct top_matches *matches, struct top_rows *rows,
 {
 	struct rscope_key hosts = hosts_of(qp), back = { .src = hosts.dst, .dst = hosts.src };
 	size_t *place = rscope_hash_find(places, &hosts);
+	size_t *reverse = rscope_hash_find(places, &back);
 
-	if (!place && !hosts.id)
-		place = rscope_hash_find(places, &back);
+	if (!place && reverse && *reverse <= matches->snapshot->peers.count)
+		place = reverse;
 	if (!place && !top_qp_needs_row(matches, qp))
 		return 0;
 	if (!place) {

@@ -19,15 +19,6 @@ struct group {
 	size_t peer_count; /* one too many if there are more */
 };
 
-const struct rscope_port *rscope_host_port(const struct rscope_host *host, const char *device,
-					   uint32_t number)
-{
-	rscope_list_for_each(port, &host->ports)
-		if (!strcmp(port->device, device) && (!number || port->number == number))
-			return port;
-	return NULL;
-}
-
 void rscope_place_finding(struct rscope_finding *finding, const struct rscope_finding_kind *kind,
 			  const struct rscope_host *host, const struct rscope_local_qp *qp)
 {

@@ -32,10 +32,6 @@ struct rscope_qp_rule {
 int rscope_apply_qp_rule(struct rscope_snapshot *snapshot, const struct rscope_spells *spells,
 			 const struct rscope_finding_kind *kind);
 
-/* NULL if the host has no such port. A @number of 0 gives the device's first. */
-const struct rscope_port *rscope_host_port(const struct rscope_host *host, const char *device,
-					   uint32_t number);
-
 static inline const struct rscope_port *rscope_port_of(const struct rscope_judged_qp *judged)
 {
 	return rscope_host_port(&judged->snapshot->host, judged->qp->device, judged->qp->port);

@@ -39,15 +39,6 @@ bool rscope_qp_is_management(const struct rscope_local_qp *qp)
 	return !strcmp(qp->type, "GSI") || !strcmp(qp->type, "SMI");
 }
 
-const struct rscope_port *rscope_port_of_qp(const struct rscope_host *host,
-					    const struct rscope_local_qp *qp)
-{
-	rscope_list_for_each(port, &host->ports)
-		if ((!qp->port || port->number == qp->port) && !strcmp(port->device, qp->device))
-			return port;
-	return NULL;
-}
-
 uint64_t rscope_qp_wait(const struct rscope_local_qp *qp, uint64_t now_ns)
 {
 	if (!qp->work.outstanding || !qp->work.oldest_ns)

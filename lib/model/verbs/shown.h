@@ -23,8 +23,11 @@ const char *rscope_qp_condition_text(const struct rscope_local_qp *qp);
 bool rscope_qp_is_management(const struct rscope_local_qp *qp);
 
 /* NULL if the host lists no such port. */
-const struct rscope_port *rscope_port_of_qp(const struct rscope_host *host,
-					    const struct rscope_local_qp *qp);
+static inline const struct rscope_port *rscope_port_of_qp(const struct rscope_host *host,
+							  const struct rscope_local_qp *qp)
+{
+	return rscope_host_port(host, qp->device, qp->port);
+}
 
 static inline uint64_t rscope_work_operations(const struct rscope_work_counts *counts)
 {
