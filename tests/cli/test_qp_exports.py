@@ -152,3 +152,9 @@ def test_series_are_bounded_and_the_host_still_has_all():
                     max_series=300)
     assert 200 < len([name for name in found if name.startswith(("peer", "job"))]) <= 300
     assert (found["unexported"], found['operations_total{operation="write"}']) == (190, 200_000)
+
+
+def test_a_connected_iwarp_qp_is_not_said_to_be_in_reset():
+    connected = listed_qp(2, state="RESET", remote_qpn=None, peer="192.0.2.7", service_port=4420)
+    found = metrics(line(connected, listed_qp(3, state="RESET", remote_qpn=None)))
+    assert (found['qps{state="unknown"}'], found['qps{state="RESET"}']) == (1, 1)

@@ -152,7 +152,7 @@ static void write_states(struct top_pen *pen, const struct rscope_snapshot *snap
 {
 	top_section(pen, "States");
 	top_item(pen, qp->failed_ns ? TOP_ERROR : TOP_PLAIN, "%s %s", qp->gone_ns ? "last" : "now",
-		 *qp->state ? qp->state : "not known");
+		 *rscope_qp_state(qp) ? qp->state : "not known");
 	write_time(pen, snapshot, "created", qp->times.created_ns);
 	write_time(pen, snapshot, "INIT", qp->times.init_ns);
 	write_time(pen, snapshot, "RTR", qp->times.rtr_ns);

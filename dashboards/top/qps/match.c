@@ -176,12 +176,13 @@ static void note_if_shown(struct end *end, const struct rscope_local_qp *qp, voi
 bool top_qp_needs_row(const struct top_matches *matches, const struct rscope_local_qp *qp)
 {
 	const struct rscope_port *port = rscope_port_of_qp(&matches->snapshot->host, qp);
+	bool is_watched = port ? port->watched : !matches->snapshot->counters_only;
 	bool is_shown = false;
 
 	if (rscope_qp_is_management(qp))
 		return false;
 	/* Any packets that it had were seen, and their flow may have been retired. */
-	if (qp->gone_ns && port && port->watched && !rscope_qp_is_troubled(qp))
+	if (qp->gone_ns && is_watched && !rscope_qp_is_troubled(qp))
 		return false;
 	visit_ends(matches, qp, note_if_shown, &is_shown);
 	return !is_shown;

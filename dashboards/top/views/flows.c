@@ -257,10 +257,11 @@ static int add_flows(const struct rscope_snapshot *snapshot, struct top_rows *ro
 /* Its birth tells it from an earlier QP that had its number. */
 static uint64_t identify(const struct rscope_local_qp *qp)
 {
-	const uint64_t numbers[] = { qp->qpn, qp->owner.pid, qp->times.created_ns };
+	uint64_t digest = rscope_digest(0, qp->device, strlen(qp->device));
 
-	return rscope_digest(rscope_digest(0, qp->device, strlen(qp->device)), numbers,
-			     sizeof(numbers));
+	digest = rscope_digest(digest, &qp->qpn, sizeof(qp->qpn));
+	digest = rscope_digest(digest, &qp->owner.pid, sizeof(qp->owner.pid));
+	return rscope_digest(digest, &qp->times.created_ns, sizeof(qp->times.created_ns));
 }
 
 static int add_qps(const struct rscope_snapshot *snapshot, struct top_rows *rows,

@@ -86,7 +86,7 @@ static void count_present(struct rscope_account *account, const struct rscope_lo
 	int state = 0;
 
 	while (state < RSCOPE_LEDGER_STATES - 1 &&
-	       strcmp(qp->state, rscope_ledger_states[state]) != 0)
+	       strcmp(rscope_qp_state(qp), rscope_ledger_states[state]) != 0)
 		state++;
 	account->now.in_state[state]++;
 	account->now.failed += condition == RSCOPE_QP_FAILED;

@@ -22,6 +22,12 @@ enum rscope_qp_condition rscope_qp_condition(const struct rscope_local_qp *qp)
 	return qp->failed_ns ? RSCOPE_QP_IN_ERROR : RSCOPE_QP_WELL;
 }
 
+/* Linux 6.1 lists every QP of siw's as in RESET, even one that is connected and busy. */
+const char *rscope_qp_state(const struct rscope_local_qp *qp)
+{
+	return qp->peer.service_port && !qp->remote_qpn && !strcmp(qp->state, "RESET") ? "" : qp->state;
+}
+
 const char *rscope_qp_condition_text(const struct rscope_local_qp *qp)
 {
 	static const char *const words[] = {
@@ -31,7 +37,7 @@ const char *rscope_qp_condition_text(const struct rscope_local_qp *qp)
 		[RSCOPE_QP_FAILED] = "failed",
 	};
 
-	return words[rscope_qp_condition(qp)] ?: *qp->state ? qp->state : "-";
+	return words[rscope_qp_condition(qp)] ?: *rscope_qp_state(qp) ? qp->state : "-";
 }
 
 bool rscope_qp_is_management(const struct rscope_local_qp *qp)

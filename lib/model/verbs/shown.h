@@ -16,6 +16,9 @@ enum rscope_qp_condition {
 
 enum rscope_qp_condition rscope_qp_condition(const struct rscope_local_qp *qp);
 
+/* Empty if it is not known. */
+const char *rscope_qp_state(const struct rscope_local_qp *qp);
+
 /* "failed", "stalled", "resumed", "gone", or else its state. */
 const char *rscope_qp_condition_text(const struct rscope_local_qp *qp);
 
