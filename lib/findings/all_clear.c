@@ -126,8 +126,8 @@ static void say_what_qps_hide(struct rscope_all_clear *clear, const struct rscop
 	rscope_list_for_each(qp, &host->qps) {
 		const struct rscope_port *port = rscope_port_of_qp(host, qp);
 
-		unseen += !qp->work.known && !rscope_qp_is_management(qp) &&
-			  !(port && port->watched);
+		unseen +=
+			!qp->work.known && !rscope_qp_is_management(qp) && !(port && port->watched);
 	}
 	if (troubled)
 		say(clear, " But %s failed or stalled at some time.", PLURAL(troubled, "QP"));

@@ -25,7 +25,8 @@ enum rscope_qp_condition rscope_qp_condition(const struct rscope_local_qp *qp)
 /* Linux 6.1 lists every QP of siw's as in RESET, even one that is connected and busy. */
 const char *rscope_qp_state(const struct rscope_local_qp *qp)
 {
-	return qp->peer.service_port && !qp->remote_qpn && !strcmp(qp->state, "RESET") ? "" : qp->state;
+	return qp->peer.service_port && !qp->remote_qpn && !strcmp(qp->state, "RESET") ? ""
+										       : qp->state;
 }
 
 const char *rscope_qp_condition_text(const struct rscope_local_qp *qp)
