@@ -30,7 +30,7 @@ BPF_FLAGS = -target bpf -mcpu=v3 -std=gnu11 -ffreestanding -Ilib \
 
 BUILD_PACKAGES := gcc libc6-dev clang llvm bpftool libbpf-dev libpcap0.8-dev zlib1g-dev libmnl-dev \
 	libzstd-dev liblz4-dev liblzma-dev \
-	libjansson-dev libncurses-dev libpfm4-dev libinih-dev libsodium-dev libibverbs-dev
+	libjansson-dev libncurses-dev libpfm4-dev libinih-dev libsodium-dev libibverbs-dev librdmacm-dev
 FABRIC_PACKAGES := $(shell cat tests/fabric/packages.txt)
 
 objects = $(patsubst %.c,$(BUILD)/%.o,$(wildcard $1))

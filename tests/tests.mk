@@ -2,7 +2,7 @@
 # Lint and tests. The Makefile includes this.
 
 TEST_PACKAGES := clang-format clang-tidy shellcheck flake8 mypy python3-pytest python3-pytest-xdist \
-	libcmocka-dev librdmacm-dev iproute2 tmux tcpdump util-linux nftables libclang-rt-dev zstd lz4 \
+	libcmocka-dev iproute2 tmux tcpdump util-linux nftables libclang-rt-dev zstd lz4 \
 	xz-utils
 MPI_PACKAGES := libfabric-bin libopenmpi-dev openmpi-bin netpipe-openmpi
 PACKAGE_TEST_PACKAGES := $(DEB_PACKAGES) $(shell cat tests/package/packages.txt)

@@ -5,72 +5,9 @@
 
 #include "common/command.h"
 #include "run/closing_line.h"
+#include "run/launch.h"
 #include "verbs/no_agent.h"
 #include "verbs/preload/settings.h"
-
-/* As in the shell. */
-enum {
-	EXIT_CANNOT_RUN = 126,
-	EXIT_NOT_FOUND = 127
-};
-
-/* From this program's folder: in a build, and where 'make install' puts it. */
-static const char *const shim_folders[] = { ".", "../lib/rdmascope" };
-
-static int find_shim(char folder[PATH_MAX], struct rscope_error *error)
-{
-	char own[PATH_MAX], path[2 * PATH_MAX];
-
-	if (!realpath("/proc/self/exe", own))
-		return rscope_fail(error, errno,
-				   "cannot find this program's file: %m; mount /proc");
-	*strrchr(own, '/') = '\0';
-	for (size_t i = 0; i < RSCOPE_ARRAY_SIZE(shim_folders); i++) {
-		snprintf(path, sizeof(path), "%s/%s/" RSCOPE_PRELOAD_FILE, own, shim_folders[i]);
-		if (access(path, R_OK))
-			continue;
-		*strrchr(path, '/') = '\0';
-		if (realpath(path, folder))
-			return 0;
-	}
-	return rscope_fail(error, ENOENT,
-			   RSCOPE_PRELOAD_FILE
-			   " is in neither %s nor %s/%s; install rdmascope again",
-			   own, own, shim_folders[1]);
-}
-
-/* What the variable has stays first: a sanitizer's runtime, for one, insists on that. */
-static int append_to(const char *variable, const char *item, struct rscope_error *error)
-{
-	const char *before = getenv(variable) ?: "";
-	char *value;
-	int failed = asprintf(&value, "%s%s%s", before, *before ? ":" : "", item) < 0;
-
-	if (!failed) {
-		failed = setenv(variable, value, 1);
-		free(value);
-	}
-	return failed ? rscope_fail(error, ENOMEM, "cannot set %s: %m; free some memory", variable)
-		      : 0;
-}
-
-/* The loader has no quoting. It splits LD_PRELOAD at spaces too, but not its search path. */
-static int preload(const char *folder, struct rscope_error *error)
-{
-	char path[PATH_MAX + sizeof(RSCOPE_PRELOAD_FILE)];
-
-	if (strpbrk(folder, ":;$"))
-		return rscope_fail(
-			error, EINVAL,
-			"nothing can be preloaded from %s; install rdmascope in a folder "
-			"with no ':', ';' or '$' in its path",
-			folder);
-	if (strchr(folder, ' '))
-		return append_to("LD_LIBRARY_PATH", folder, error)
-			       ?: append_to("LD_PRELOAD", RSCOPE_PRELOAD_FILE, error);
-	snprintf(path, sizeof(path), "%s/" RSCOPE_PRELOAD_FILE, folder);
-	return append_to("LD_PRELOAD", path, error);
-}
 
 /* Any reply will do, even a refusal of this request. */
 static int check_agent(const char *path, struct rscope_error *error)
@@ -106,14 +43,13 @@ static int launch(struct settings *settings)
 	const char *path = rscope_control_path(settings->control.socket_path);
 	struct rscope_run_tally *tally;
 	struct rscope_error error;
-	char folder[PATH_MAX];
 	int err;
 
 	if (!settings->program[0]) {
 		tell("'run' needs a program; see 'rdmascope run --help'");
 		return EXIT_USAGE;
 	}
-	if (find_shim(folder, &error) || check_agent(path, &error) || preload(folder, &error) ||
+	if (preload_library(RSCOPE_PRELOAD_FILE, &error) || check_agent(path, &error) ||
 	    configure_shim(path, settings->holds_posts, &error))
 		return complain(&error, EXIT_REFUSED);
 	tally = arrange_closing_line();
@@ -123,9 +59,7 @@ static int launch(struct settings *settings)
 	err = errno;
 	if (tally)
 		tally->never_ran = true;
-	tell("cannot run %s: %m; check %s", settings->program[0],
-	     err == ENOENT ? "its name and PATH" : "that it is an executable file");
-	return err == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
+	return tell_not_run(settings->program[0], err);
 }
 
 const struct command run_command = {

@@ -141,7 +141,9 @@ static void say_what_qps_hide(struct rscope_all_clear *clear, const struct rscop
 		    PLURAL(unseen, "QP"));
 	if (*host->tracing_missing && qps->all > qps->traced && !qps->kernel_traced)
 		say(clear, " Failed verbs and connects cannot be seen.");
-	clear->has_doubts |= troubled || unseen;
+	if (*host->work_missing)
+		say(clear, " Some work is not seen: %s.", host->work_missing);
+	clear->has_doubts |= troubled || unseen || *host->work_missing;
 }
 
 struct rscope_all_clear rscope_all_clear(const struct rscope_snapshot *snapshot)
@@ -153,6 +155,12 @@ struct rscope_all_clear rscope_all_clear(const struct rscope_snapshot *snapshot)
 	struct rscope_all_clear clear = { .is_empty = !has_packets && !host->ports.count &&
 						      !listed.traced };
 
+	if (*host->work_missing && !has_packets && !host->ports.count) {
+		say(&clear, "This is no all-clear: %s.", host->work_missing);
+		clear.is_empty = false;
+		clear.has_doubts = true;
+		return clear;
+	}
 	if (clear.is_empty)
 		return clear;
 	for (size_t i = 0; i < host->ports.count; i++)

@@ -182,6 +182,7 @@ struct rscope_host {
 	char owners_missing[256];
 	char llc_missing[256];
 	char tracing_missing[256]; /* likewise, for all or part of the kernel's verbs layer */
+	char work_missing[256];	   /* likewise, for some of a traced program's work */
 	char llc_events[2][64];	   /* what is counted as references, and as misses */
 };
 

@@ -29,6 +29,7 @@ struct rscope_host_options {
 	const char *sysfs;
 	bool own_sysfs; /* its netdevs are this network namespace's, so they can be hooked */
 	bool llc;
+	bool traces;		    /* listen for traced programs */
 	const char *llc_references; /* NULL for the default */
 	const char *llc_misses;
 };

@@ -20,6 +20,18 @@ void *rscope_list_grow(void *items_pointer, size_t *count, size_t *room, size_t 
 	return memset(items + (*count)++ * size, 0, size);
 }
 
+void rscope_list_fit(void *items_pointer, size_t count, size_t *room, size_t size)
+{
+	void *items;
+
+	memcpy(&items, items_pointer, sizeof(items));
+	items = count && count < *room ? reallocarray(items, count, size) : NULL;
+	if (items) {
+		memcpy(items_pointer, &items, sizeof(items));
+		*room = count;
+	}
+}
+
 void rscope_list_order(void *items, size_t count, size_t size,
 		       int (*compare)(const void *a, const void *b))
 {

@@ -23,10 +23,16 @@
 	for (__auto_type(item) = (list)->items; (item) && (item) < (list)->items + (list)->count; \
 	     (item)++)
 
+/* Keeps the first @kept items, and gives back the room of the rest. */
+#define rscope_list_shrink(list, kept)                                                         \
+	((list)->count = (kept), rscope_list_fit(&(list)->items, (list)->count, &(list)->room, \
+						 sizeof(__typeof__(*(list)->items))))
+
 #define rscope_list_sort(list, compare) \
 	rscope_list_order((list)->items, (list)->count, sizeof(__typeof__(*(list)->items)), compare)
 
 void *rscope_list_grow(void *items_pointer, size_t *count, size_t *room, size_t size);
+void rscope_list_fit(void *items_pointer, size_t count, size_t *room, size_t size);
 void rscope_list_order(void *items, size_t count, size_t size,
 		       int (*compare)(const void *a, const void *b));
 

@@ -1,8 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-# librdmascope and the preload shim. The Makefile includes this.
+# librdmascope, the preload shim and the tracing library. The Makefile includes this.
 
 LIBRDMASCOPE := $(BUILD)/librdmascope.so.1
 PRELOAD := $(BUILD)/librdmascope-preload.so
+TRACER := $(BUILD)/librdmascope-trace.so
 
 pic_objects = $(patsubst %.c,$(BUILD)/pic/%.o,$(wildcard $1))
 VERBS_OBJECTS := $(call pic_objects,lib/verbs/*.c lib/proto/client.c)
@@ -13,7 +14,7 @@ MULTICAST_OBJECTS := $(call pic_objects,lib/verbs/multicast/*.c)
 LINK_SHARED = $(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-soname,$(@F),-z,defs,-z,nodelete \
 	-Wl,--version-script,$(filter %.map,$^) -o $@ $(filter %.o,$^)
 
-all: $(LIBRDMASCOPE) $(PRELOAD)
+all: $(LIBRDMASCOPE) $(PRELOAD) $(TRACER)
 
 $(LIBRDMASCOPE): $(VERBS_OBJECTS) $(INDIRECT_OBJECTS) $(MULTICAST_OBJECTS) \
 		lib/verbs/librdmascope.map
@@ -25,6 +26,14 @@ $(LIBRDMASCOPE): $(VERBS_OBJECTS) $(INDIRECT_OBJECTS) $(MULTICAST_OBJECTS) \
 $(PRELOAD): $(call pic_objects,lib/verbs/preload/*.c) $(VERBS_OBJECTS) lib/verbs/preload/preload.map
 	$(call say,LINK,$@)
 	$(LINK_SHARED) -libverbs -ldl -pthread
+
+$(TRACER): $(call pic_objects,lib/verbs/trace/*.c lib/verbs/preload/loader.c lib/verbs/preload/table.c) \
+		lib/verbs/trace/trace.map
+	$(call say,LINK,$@)
+	$(LINK_SHARED) -libverbs -ldl -pthread
+
+# Its last call must be a jump, whatever CFLAGS says. It also runs before a sanitizer is ready.
+$(BUILD)/pic/lib/verbs/preload/loader.o: COMPILE += -O2 -foptimize-sibling-calls -fno-sanitize=all
 
 $(BUILD)/pic/%.o: %.c
 	$(call say,CC,$<)

@@ -5,6 +5,7 @@
 #include <poll.h>
 #include <string.h>
 
+#include "../common/session.h"
 #include "findings/diagnosis.h"
 #include "model/verbs/shown.h"
 
@@ -105,14 +106,7 @@ int outputs_write_for_client(FILE *out, const void *context)
 void outputs_log_finding(const struct rscope_finding *finding, const char *news, uint64_t ns,
 			 void *context)
 {
-	const struct rscope_snapshot *snapshot = ((const struct outputs *)context)->snapshot;
-	const struct rscope_owner *owner = rscope_finding_owner(finding);
-	struct rscope_subject subject = rscope_finding_subject(finding);
-
-	tell("%s: %s %s at %s%s%s%s%s: %s", rscope_severity_name(finding->severity), finding->id,
-	     news, rscope_time_text(rscope_wall_time(snapshot, ns)).s, *subject.s ? ", " : "",
-	     subject.s, owner ? ", " : "", owner ? rscope_owner_text(owner).s : "",
-	     finding->evidence);
+	tell_finding(((const struct outputs *)context)->snapshot, finding, news, ns);
 }
 
 static void log_events(struct outputs *outputs)

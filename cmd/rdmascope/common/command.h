@@ -33,6 +33,7 @@ enum option_set {
 	FOR_RUN = 1 << 13,
 	FOR_GROUP = 1 << 14,
 	FOR_READ = 1 << 15,
+	FOR_TRACE = 1 << 16,
 };
 
 #define FOR_LIVE (FOR_FLOWS | FOR_INTERFACES | FOR_HOOKS | FOR_SYSFS)
@@ -59,12 +60,13 @@ struct settings {
 	name_list files;
 	const char *action;  /* of 'limit' or 'group' */
 	const char *subject; /* of the action of 'group' */
-	char **program;	     /* of 'run', with its arguments */
+	char **program;	     /* of 'run' or 'trace', with its arguments */
 	uint64_t duration_ns;
 	uint64_t interval_ns;
 	const char *prometheus_path;
 	const char *jsonl_path;
 	const char *csv_path;
+	const char *output_path;
 	const char *config_path;
 	const char *socket_path; /* NULL for the default */
 	const char *group;
@@ -102,7 +104,7 @@ struct command {
 };
 
 extern const struct command read_command, watch_command, top_command, agent_command, doctor_command,
-	detach_command, limit_command, group_command, run_command, calibrate_command;
+	detach_command, limit_command, group_command, run_command, trace_command, calibrate_command;
 
 /* Returns 0, or a negative errno with the error worded. Free the settings either way. */
 int parse_options(const struct command *command, int argc, char **argv, struct settings *settings,

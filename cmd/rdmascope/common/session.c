@@ -9,6 +9,7 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
+#include "model/finding.h"
 #include "util/clock.h"
 
 /* Waits for --since with nothing attached yet, and makes the end count from then. */
@@ -47,8 +48,7 @@ static int catch_signals(const struct command *command)
 	return signalfd(-1, &signals, SFD_CLOEXEC);
 }
 
-/* LLC counters take two descriptors for each CPU and each thread, and a recording one a part. */
-static void allow_more_files(void)
+void allow_more_files(void)
 {
 	struct rlimit files;
 
@@ -117,6 +117,18 @@ bool session_tick(struct session *session, uint64_t interval_ns)
 				session->watchers[i].ready(session->watchers[i].context);
 	} while (left_ns);
 	return true;
+}
+
+void tell_finding(const struct rscope_snapshot *snapshot, const struct rscope_finding *finding,
+		  const char *news, uint64_t ns)
+{
+	const struct rscope_owner *owner = rscope_finding_owner(finding);
+	struct rscope_subject subject = rscope_finding_subject(finding);
+
+	tell("%s: %s %s at %s%s%s%s%s: %s", rscope_severity_name(finding->severity), finding->id,
+	     news, rscope_time_text(rscope_wall_time(snapshot, ns)).s, *subject.s ? ", " : "",
+	     subject.s, owner ? ", " : "", owner ? rscope_owner_text(owner).s : "",
+	     finding->evidence);
 }
 
 void session_show_warnings(struct session *session)

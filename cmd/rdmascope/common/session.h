@@ -30,6 +30,13 @@ void session_close(struct session *session);
  */
 bool session_tick(struct session *session, uint64_t interval_ns);
 
+/* LLC counters take two descriptors for each CPU and each thread, as does a traced process. */
+void allow_more_files(void);
+
+/* Says that @news happened to a finding at @ns, on standard error. */
+void tell_finding(const struct rscope_snapshot *snapshot, const struct rscope_finding *finding,
+		  const char *news, uint64_t ns);
+
 /* Prints the source's warnings that have not been printed yet. */
 void session_show_warnings(struct session *session);
 

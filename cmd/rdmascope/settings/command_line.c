@@ -53,7 +53,7 @@ static int read_arguments(struct option_parser *parser, struct settings *setting
 	settings->program = settings->argv + settings->argc;
 	while ((at = next_operand(parser, error)) > 0) {
 		/* What follows a program's name is the program's. */
-		if (settings->command->options & FOR_RUN) {
+		if (settings->command->options & (FOR_RUN | FOR_TRACE)) {
 			settings->program = settings->argv + at;
 			return 0;
 		}
@@ -131,7 +131,9 @@ int parse_options(const struct command *command, int argc, char **argv, struct s
 		.argc = argc,
 		.argv = argv,
 		.source.collector.idle_ns = IDLE_SECONDS * RSCOPE_SECOND,
-		.source.host = { .sysfs = SYSFS, .llc = command->options & FOR_EITHER_SOURCE },
+		.source.host = { .sysfs = SYSFS,
+				 .llc = command->options & FOR_EITHER_SOURCE,
+				 .traces = command->options & FOR_EITHER_SOURCE },
 		.interval_ns = command->interval_ns,
 		.group = AGENT_GROUP,
 		.finding_timeout_ns = FINDING_SECONDS * RSCOPE_SECOND,

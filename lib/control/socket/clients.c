@@ -3,12 +3,10 @@
 
 #include <bpf/bpf.h>
 #include <fcntl.h>
-#include <linux/magic.h>
 #include <stdio.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
 /* A job has a process for each core. Operators are let in past both. */
@@ -25,27 +23,11 @@ bool rscope_client_is_operator(const struct rscope_client *client)
 	return rscope_is_operator(client->peer.uid);
 }
 
-/*
- * Huge pages can fail to fault in, and a file that shrinks leaves a hole: both are SIGBUS. A large
- * one takes long to free. Only memory has seals, so no other file system is asked anything.
- */
-static bool is_small_memfd(int fd, size_t least_bytes)
-{
-	int seals = fcntl(fd, F_GET_SEALS);
-	struct statfs kind;
-	struct stat status;
-
-	return seals >= 0 && seals & F_SEAL_SHRINK && seals & F_SEAL_GROW && !fstatfs(fd, &kind) &&
-	       kind.f_type == TMPFS_MAGIC && !fstat(fd, &status) &&
-	       (size_t)status.st_size >= least_bytes && status.st_size <= MAX_SHARED_BYTES &&
-	       status.st_blocks * S_BLKSIZE <= MAX_SHARED_BYTES + status.st_blksize;
-}
-
 void *rscope_map_shared(int fd, size_t bytes)
 {
 	void *memory;
 
-	if (!is_small_memfd(fd, bytes))
+	if (!rscope_is_sealed_memfd(fd, bytes, MAX_SHARED_BYTES))
 		return NULL;
 	memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 	return memory == MAP_FAILED ? NULL : memory;
@@ -62,7 +44,7 @@ static bool is_bpf_object(int fd)
 static void close_passed(struct rscope_clients *clients, const struct rscope_client *client,
 			 int *fd)
 {
-	if (*fd < 0 || is_small_memfd(*fd, 0) || is_bpf_object(*fd))
+	if (*fd < 0 || rscope_is_sealed_memfd(*fd, 0, MAX_SHARED_BYTES) || is_bpf_object(*fd))
 		rscope_close_if_open(fd);
 	else
 		rscope_close_async(&clients->listener.closer, fd, client->peer.uid);

@@ -3,9 +3,9 @@
 #pragma once
 
 #include "control/socket/access.h"
-#include "control/socket/listener.h"
 #include "host/cache/perf_event.h"
 #include "model/control.h"
+#include "net/listener.h"
 #include "proto/accounts.h"
 #include "proto/control.h"
 

@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #include "control/socket/access.h"
-#include "control/socket/listener.h"
+#include "net/listener.h"
 #include "util/clock.h"
 
 #define MAX_CLIENTS 16

@@ -143,6 +143,12 @@ RSCOPE_INLINE __s32 rscope_psn_distance(__u32 psn, __u32 base)
 	return (__s32)((psn - base) << 8) >> 8;
 }
 
+/* The UDP source port that Linux gives a flow label. */
+RSCOPE_INLINE __u16 rscope_label_port(__u32 label)
+{
+	return 0xc000 | ((label ^ label >> 14) & 0x3fff);
+}
+
 /*
  * The UDP source port that drivers following Linux's rdma_get_udp_sport() give both directions of
  * a connection that has no flow label.
@@ -153,8 +159,7 @@ RSCOPE_INLINE __u16 rscope_derived_port(__u32 qpn, __u32 peer_qpn)
 
 	label ^= label >> 20;
 	label ^= label >> 40;
-	label &= 0xfffff;
-	return 0xc000 | ((label ^ label >> 14) & 0x3fff);
+	return rscope_label_port(label & 0xfffff);
 }
 
 /* Soft-RoCE's port is Linux's hash_32() of the sender's own QP number. */

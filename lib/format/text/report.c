@@ -23,7 +23,8 @@ static void write_heading(const struct report *report)
 	const struct rscope_snapshot *snapshot = report->snapshot;
 	struct rscope_qp_counts qps = rscope_count_qps(&snapshot->host);
 	bool only_qps =
-		!snapshot->host.ports.count && (qps.all || snapshot->host.failed_verbs.count);
+		!snapshot->host.ports.count &&
+		(qps.all || snapshot->host.failed_verbs.count || *snapshot->host.work_missing);
 
 	if (snapshot->counters_only && only_qps)
 		fprintf(report->out, "%s: %s", snapshot->source,

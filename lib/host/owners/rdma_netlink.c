@@ -55,23 +55,26 @@ static int note_device(const struct nlmsghdr *message, void *context)
 	return MNL_CB_OK;
 }
 
-static const char *type_name(uint32_t type)
+const char *rscope_qp_type_name(uint32_t type)
 {
 	if (type == QP_TYPE_DRIVER)
 		return "DRIVER";
 	return type < RSCOPE_ARRAY_SIZE(qp_types) ? qp_types[type] : "?";
 }
 
+const char *rscope_qp_state_name(uint32_t state)
+{
+	return state < RSCOPE_ARRAY_SIZE(qp_states) ? qp_states[state] : "?";
+}
+
 static void read_qp(struct rscope_listed_qp *qp, const struct nlattr **attrs)
 {
-	uint32_t state = rscope_nl_number(attrs[RDMA_NLDEV_ATTR_RES_STATE]);
-
 	qp->port = rscope_nl_number(attrs[RDMA_NLDEV_ATTR_PORT_INDEX]);
 	qp->qpn = rscope_nl_number(attrs[RDMA_NLDEV_ATTR_RES_LQPN]);
 	qp->remote_qpn = rscope_nl_number(attrs[RDMA_NLDEV_ATTR_RES_RQPN]);
 	qp->thread = rscope_nl_number(attrs[RDMA_NLDEV_ATTR_RES_PID]);
-	qp->type = type_name(rscope_nl_number(attrs[RDMA_NLDEV_ATTR_RES_TYPE]));
-	qp->state = state < RSCOPE_ARRAY_SIZE(qp_states) ? qp_states[state] : "?";
+	qp->type = rscope_qp_type_name(rscope_nl_number(attrs[RDMA_NLDEV_ATTR_RES_TYPE]));
+	qp->state = rscope_qp_state_name(rscope_nl_number(attrs[RDMA_NLDEV_ATTR_RES_STATE]));
 	rscope_nl_string(attrs[RDMA_NLDEV_ATTR_RES_KERN_NAME], qp->module, sizeof(qp->module));
 	if (*qp->module)
 		rscope_defuse(qp->module);

@@ -41,6 +41,10 @@ struct rscope_qp_listing {
 	RSCOPE_LIST(struct rscope_listed_qp) qps;
 };
 
+/* For the kernel's numbers, which libibverbs has too. "?" for any other. */
+const char *rscope_qp_type_name(uint32_t type);
+const char *rscope_qp_state_name(uint32_t state);
+
 /* One bad device does not stop the rest. Text is defused. Free the listing either way. */
 int rscope_list_qps(struct rscope_qp_listing *listing);
 void rscope_qp_listing_free(struct rscope_qp_listing *listing);

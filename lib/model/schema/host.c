@@ -224,6 +224,8 @@ static const struct rscope_field host_fields[] = {
 	  .help = "Why QPs have no owners, with the remedy." },
 	{ "tracing_missing", OPTIONAL_TEXT(tracing_missing),
 	  .help = "What is not seen of the kernel's verbs layer, with the remedy." },
+	{ "work_missing", OPTIONAL_TEXT(work_missing),
+	  .help = "What is not seen of a traced program's work, with the remedy." },
 	{ "llc_missing", OPTIONAL_TEXT(llc_missing), .help = "Why there are no LLC figures." },
 	{ "llc_references", OPTIONAL_TEXT(llc_events[0]),
 	  .help = "The event that is counted as references." },

@@ -11,6 +11,7 @@
 #include "host/owners/census.h"
 #include "host/owners/owners.h"
 #include "host/ports/ports.h"
+#include "host/work/traces.h"
 #include "source/capture/native.h"
 #include "source/live/coverage.h"
 #include "source/source.h"
@@ -28,6 +29,7 @@ struct live {
 	const struct rscope_source_options *options;
 	struct rscope_ports *ports;
 	struct rscope_owners *owners;
+	struct rscope_traces *traces; /* or NULL */
 	struct rscope_llc_counters *llc;
 	struct rscope_native *no_packets; /* empty tables, until the kernel's are needed */
 	struct rscope_kernel *kernel;
@@ -150,8 +152,10 @@ static int read_host(struct live *live, struct rscope_error *error)
 	offset_ns = (int64_t)(rscope_clock(CLOCK_REALTIME) - snapshot->now_ns);
 	if (llabs(offset_ns - snapshot->wall_offset_ns) > CLOCK_STEP_NS)
 		snapshot->wall_offset_ns = offset_ns;
+	snapshot->host.failed_verbs.count = snapshot->host.failed_connects.count = 0;
 	if (rscope_ports_refresh(live->ports, snapshot) ||
 	    rscope_owners_refresh(live->owners, snapshot) ||
+	    (live->traces && rscope_traces_refresh(live->traces, snapshot)) ||
 	    rscope_list_processes(&snapshot->host) ||
 	    (live->llc && rscope_llc_refresh(live->llc, snapshot)))
 		return rscope_out_of_memory(error);
@@ -205,6 +209,7 @@ static void release(struct rscope_source *source)
 {
 	struct live *live = (struct live *)source;
 
+	rscope_traces_close(live->traces);
 	rscope_coverage_free(live->coverage);
 	rscope_hooks_free(live->hooks);
 	rscope_kernel_free(live->kernel);
@@ -250,6 +255,8 @@ static int open_host(struct live *live, struct rscope_error *error)
 			      rscope_native_tables(live->no_packets), &source->snapshot);
 	source->collector.standpoint.find_owner = find_owner;
 	source->collector.standpoint.context = live;
+	if (host->traces && host->own_sysfs)
+		live->traces = rscope_traces_open_for_host();
 	if (!host->llc) {
 		snprintf(source->snapshot.host.llc_missing,
 			 sizeof(source->snapshot.host.llc_missing), "not counted by this command");

@@ -3,43 +3,7 @@
 
 #include <stdlib.h>
 
-#include "datapath/wire/base.h"
-
-#define CHAINS 8192
-
-/* Emptied and reused but never freed, so a reader can pass through one at any time. */
-struct slot {
-	const void *object;
-	uint32_t number;
-	void *record;
-	struct slot *next;
-};
-
-static struct slot *chains[CHAINS];
-
-static struct slot **chain_of(const void *object, uint32_t number)
-{
-	return &chains[rscope_mix(rscope_mix(0, (uintptr_t)object >> 4), number) % CHAINS];
-}
-
-static struct slot *slot_of(const void *object, uint32_t number)
-{
-	struct slot *slot = __atomic_load_n(chain_of(object, number), __ATOMIC_ACQUIRE);
-
-	while (slot && (__atomic_load_n(&slot->object, __ATOMIC_ACQUIRE) != object ||
-			__atomic_load_n(&slot->number, __ATOMIC_ACQUIRE) != number ||
-			/* It may have been reused between those two loads. */
-			__atomic_load_n(&slot->object, __ATOMIC_ACQUIRE) != object))
-		slot = slot->next;
-	return slot;
-}
-
-void *table_find(const void *object, uint32_t number)
-{
-	struct slot *slot = slot_of(object, number);
-
-	return slot ? slot->record : NULL;
-}
+struct slot *table_chains[1 << CHAIN_BITS];
 
 bool table_add(const void *object, uint32_t number, void *record)
 {

@@ -43,3 +43,6 @@ void rscope_closer_free(struct rscope_closer *closer);
  * the error is ETOOMANYREFS. Unless it is -1, *@passed is the caller's even after an error.
  */
 ssize_t rscope_receive_untrusted(int fd, void *bytes, size_t size, int *passed, int flags);
+
+/* Whether a descriptor that was passed is plain memory, whose size is in that range for good. */
+bool rscope_is_sealed_memfd(int fd, size_t least_bytes, size_t most_bytes);

@@ -1,10 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-#include "control/socket/closer.h"
+#include "net/closer.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <linux/magic.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #define MAX_THREADS 1024
@@ -127,4 +131,20 @@ ssize_t rscope_receive_untrusted(int fd, void *bytes, size_t size, int *passed, 
 	}
 	/* On a stream, more may have come since. */
 	return recv(fd, bytes, (size_t)got < size ? (size_t)got : size, flags);
+}
+
+/*
+ * Huge pages can fail to fault in, and a file that shrinks leaves a hole: both are SIGBUS. A large
+ * one takes long to free. Only memory has seals, so no other file system is asked anything.
+ */
+bool rscope_is_sealed_memfd(int fd, size_t least_bytes, size_t most_bytes)
+{
+	int seals = fcntl(fd, F_GET_SEALS);
+	struct statfs kind;
+	struct stat status;
+
+	return seals >= 0 && seals & F_SEAL_SHRINK && seals & F_SEAL_GROW && !fstatfs(fd, &kind) &&
+	       kind.f_type == TMPFS_MAGIC && !fstat(fd, &status) &&
+	       (size_t)status.st_size >= least_bytes && (size_t)status.st_size <= most_bytes &&
+	       (size_t)status.st_blocks * S_BLKSIZE <= most_bytes + status.st_blksize;
 }

@@ -2,7 +2,7 @@
 /* A Unix socket that one agent at a time listens on. */
 #pragma once
 
-#include "control/socket/closer.h"
+#include "net/closer.h"
 #include "proto/agent.h"
 #include "util/descriptor.h"
 #include "util/error.h"
@@ -18,6 +18,9 @@ struct rscope_listener {
 /* @option is the one that names another path. Close the listener even after a failure. */
 int rscope_listen(struct rscope_listener *listener, const char *path, int type, const char *option,
 		  struct rscope_error *error);
+/* The same with no file. Returns 0 or a negative errno. */
+int rscope_listen_abstract(struct rscope_listener *listener, const struct sockaddr_un *address,
+			   int type);
 void rscope_listener_close(struct rscope_listener *listener);
 
 /* Ends the connection at *@fd, if that is open, without waiting for anything queued on it. */

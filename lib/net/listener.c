@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-#include "control/socket/listener.h"
+#include "net/listener.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -65,6 +65,14 @@ int rscope_listen(struct rscope_listener *listener, const char *path, int type, 
 		   : 0;
 }
 
+int rscope_listen_abstract(struct rscope_listener *listener, const struct sockaddr_un *address,
+			   int type)
+{
+	*listener =
+		(struct rscope_listener){ .address = *address, .lock = -1, .fd = -1, .epoll = -1 };
+	return listen_on(listener, type);
+}
+
 void rscope_listener_hang_up(struct rscope_listener *listener, int *fd)
 {
 	if (*fd < 0)
@@ -76,7 +84,7 @@ void rscope_listener_hang_up(struct rscope_listener *listener, int *fd)
 
 void rscope_listener_close(struct rscope_listener *listener)
 {
-	if (listener->fd >= 0)
+	if (listener->fd >= 0 && *listener->address.sun_path)
 		unlink(listener->address.sun_path);
 	/* Connections that were never accepted can have descriptors queued too. */
 	rscope_listener_hang_up(listener, &listener->fd);
