@@ -66,6 +66,7 @@ $(BUILD)/%.o: %.c
 	$(COMPILE) -c -o $@ $<
 
 $(BUILD)/lib/source/live/kernel.o: $(BUILD)/bpf/observe.skel.h
+$(BUILD)/lib/host/trace/loader.o: $(BUILD)/bpf/verbs.skel.h
 $(BUILD)/lib/control/programs.o: $(BUILD)/bpf/control.skel.h
 
 # The verifier needs the BTF that -g brings, but not the DWARF.

@@ -23,7 +23,7 @@ UNIT_RUNS := $(UNIT_TESTS:=.run)
 UNIT_SUPPORT := $(patsubst %.c,$(BUILD)/%.o,\
 	$(filter-out tests/unit/test_%,$(wildcard tests/unit/*.c)))
 TEST_TOOLS := $(patsubst tests/bpf/%.c,$(BUILD)/tests/%,$(wildcard tests/bpf/*.c)) \
-	$(BUILD)/tests/misuse $(BUILD)/tests/key-reference $(BUILD)/tests/export \
+	$(BUILD)/tests/misuse $(BUILD)/tests/qp-lives $(BUILD)/tests/key-reference $(BUILD)/tests/export \
 	$(BUILD)/tests/qp-load $(BUILD)/tests/hook-cost $(BUILD)/tests/finding-kinds \
 	$(BUILD)/tests/control-cost $(BUILD)/tests/indirect-peer $(BUILD)/tests/group-probe \
 	$(BUILD)/examples/indirect $(BUILD)/examples/replicated-log
@@ -124,7 +124,7 @@ $(BUILD)/tests/hook-cost: $(call objects,tests/bench/hook-cost.c tests/load/load
 $(BUILD)/tests/qp-load: $(call objects,tests/load/*.c)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ -lpcap
 
-$(BUILD)/tests/misuse: $(BUILD)/tests/fabric/misuse.o
+$(BUILD)/tests/misuse $(BUILD)/tests/qp-lives: $(BUILD)/tests/%: $(BUILD)/tests/fabric/%.o
 	$(call say,LINK,$@)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ -libverbs -lrdmacm
 

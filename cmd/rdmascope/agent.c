@@ -8,6 +8,7 @@
 #include "common/session.h"
 #include "control/socket/server.h"
 #include "findings/episodes.h"
+#include "host/trace/keeper.h"
 #include "proto/agent.h"
 #include "util/descriptor.h"
 
@@ -46,6 +47,7 @@ static bool needs_restart(const struct settings *old, const struct settings *new
 	       old->controls != new->controls || !same_control(&old->control, &new->control) ||
 	       memcmp(&a->engine, &b->engine, sizeof(a->engine)) != 0 ||
 	       !rscope_filters_are_equal(&a->collector.filter, &b->collector.filter) ||
+	       a->host.no_tracing != b->host.no_tracing ||
 	       !same_text(a->host.sysfs, b->host.sysfs) ||
 	       !same_text(a->host.llc_references, b->host.llc_references) ||
 	       !same_text(a->host.llc_misses, b->host.llc_misses) ||
@@ -259,6 +261,15 @@ static int run_until_stopped(struct settings *settings)
 	return complete ? 0 : EXIT_REFUSED;
 }
 
+static int shed_privilege(struct rscope_source_options *source, struct rscope_error *error)
+{
+	bool traces = !source->host.no_tracing && source->host.own_sysfs && !source->file_count;
+	int err = rscope_shed_admin(traces, source->verbose, &source->host.loader);
+
+	return err ? rscope_fail(error, -err, "cannot give up CAP_SYS_ADMIN: %s", strerror(-err))
+		   : 0;
+}
+
 static int run_agent(struct settings *settings)
 {
 	struct rscope_error error;
@@ -267,9 +278,10 @@ static int run_agent(struct settings *settings)
 	if (outputs_check(settings, &error) || check_purpose(settings, &error) ||
 	    check_control(settings, &error))
 		return complain(&error, EXIT_USAGE);
-	if (spool_log(&error))
+	if (shed_privilege(&settings->source, &error) || spool_log(&error))
 		return complain(&error, EXIT_REFUSED);
 	status = run_until_stopped(settings);
+	rscope_loader_free(settings->source.host.loader);
 	drain_log();
 	return status;
 }

@@ -15,8 +15,8 @@ static bool has_problem(const struct rscope_checkup *checkup)
 static int run_doctor(struct settings *settings)
 {
 	struct rscope_doctor_options options = { settings->source.host.sysfs,
-						 settings->peer.bits ? &settings->peer.addr
-								     : NULL };
+						 settings->peer.bits ? &settings->peer.addr : NULL,
+						 settings->source.host.own_sysfs };
 	struct rscope_checkup checkup = { 0 };
 	struct rscope_error error;
 	int err = rscope_doctor(&options, &checkup, &error), status;

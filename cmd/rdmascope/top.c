@@ -21,8 +21,9 @@ static bool leaves_it_to_agent(const struct settings *settings)
 	const struct rscope_source_options *source = &settings->source;
 
 	return !settings->no_agent && !source->file_count && !source->hooks.interface_count &&
-	       source->host.own_sysfs && !source->host.llc_references && !source->host.llc_misses &&
-	       !source->engine.iwarp_port_count && !source->since.kind && !source->until.kind;
+	       source->host.own_sysfs && !source->host.no_tracing && !source->host.llc_references &&
+	       !source->host.llc_misses && !source->engine.iwarp_port_count &&
+	       !source->since.kind && !source->until.kind;
 }
 
 static int open_best_source(struct session *session, struct settings *settings,

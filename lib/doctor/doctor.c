@@ -2,11 +2,9 @@
 /* The checks of the host as a whole, and the order of them all. */
 #include <bpf/libbpf.h>
 #include <fcntl.h>
-#include <linux/capability.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "doctor/checks.h"
@@ -14,6 +12,8 @@
 #include "host/owners/census.h"
 #include "host/owners/owners.h"
 #include "host/ports/ports.h"
+#include "host/trace/tracer.h"
+#include "util/capability.h"
 #include "util/clock.h"
 #include "util/sysfs.h"
 
@@ -42,23 +42,15 @@ static void check_devices(struct rscope_exam *exam)
 	rscope_sysfs_close(class);
 }
 
-static bool is_capable(int capability)
-{
-	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
-	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = { 0 };
-
-	return !syscall(SYS_capget, &header, sets) &&
-	       sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability);
-}
-
 static void check_bpf(struct rscope_exam *exam)
 {
-	bool admin = is_capable(CAP_SYS_ADMIN);
+	bool admin = rscope_is_capable(CAP_SYS_ADMIN);
 	char lacking[64];
 
-	snprintf(lacking, sizeof(lacking), "%s%s%s", admin || is_capable(CAP_BPF) ? "" : " CAP_BPF",
-		 admin || is_capable(CAP_PERFMON) ? "" : " CAP_PERFMON",
-		 is_capable(CAP_NET_ADMIN) ? "" : " CAP_NET_ADMIN");
+	snprintf(lacking, sizeof(lacking), "%s%s%s",
+		 admin || rscope_is_capable(CAP_BPF) ? "" : " CAP_BPF",
+		 admin || rscope_is_capable(CAP_PERFMON) ? "" : " CAP_PERFMON",
+		 rscope_is_capable(CAP_NET_ADMIN) ? "" : " CAP_NET_ADMIN");
 	if (*lacking) {
 		rscope_exam_say(
 			exam, "bpf", RSCOPE_UNAVAILABLE,
@@ -131,6 +123,31 @@ static void check_owners(struct rscope_exam *exam)
 	}
 }
 
+/* It attaches the hooks for a moment, since nothing less shows that the kernel takes them. */
+static void check_tracing(struct rscope_exam *exam, bool own_sysfs)
+{
+	struct rscope_host host = { .tracing_missing = "--sysfs is not this kernel's" };
+	struct rscope_tracer *tracer = rscope_tracer_new(NULL, false);
+	const char *missing = host.tracing_missing;
+
+	exam->out_of_memory |= !tracer;
+	if (tracer && own_sysfs)
+		rscope_tracer_follow(tracer, &host);
+	rscope_tracer_free(tracer);
+	if (*missing)
+		rscope_exam_say(exam, "tracing", RSCOPE_UNAVAILABLE,
+				"The kernel's verbs layer: %s.", missing);
+	else
+		rscope_exam_say(
+			exam, "tracing", RSCOPE_FINE,
+			"The kernel's verbs layer can be traced, for each QP's peer and events and for failed verbs.");
+	rscope_exam_value(exam, *missing ? "no" : "yes");
+	if (strstr(missing, "root"))
+		rscope_exam_fix(exam, "sudo rdmascope doctor");
+	else if (strstr(missing, "modprobe ib_core"))
+		rscope_exam_fix(exam, "modprobe ib_core");
+}
+
 static void check_llc(struct rscope_exam *exam)
 {
 	const struct rscope_host *host = exam->host;
@@ -190,6 +207,7 @@ int rscope_doctor(const struct rscope_doctor_options *options, struct rscope_che
 		check_bpf(&exam);
 		check_memlock(&exam);
 		check_owners(&exam);
+		check_tracing(&exam, options->own_sysfs);
 		check_llc(&exam);
 		if (options->peer)
 			rscope_check_peer(&exam, options->peer);

@@ -8,6 +8,7 @@
 struct rscope_doctor_options {
 	const char *sysfs;
 	const struct rscope_addr *peer; /* NULL for none */
+	bool own_sysfs;			/* it is the running kernel's */
 };
 
 /* It sends no packet and changes nothing. Free the checkup either way. */

@@ -115,6 +115,24 @@ const char *rscope_stuck_counter(const struct rscope_port *port, size_t nth)
 	return NULL;
 }
 
+bool rscope_is_routine_event(const char *kind)
+{
+	return !strcmp(kind, "connect") || !strcmp(kind, "disconnect");
+}
+
+static void drop_an_event(struct rscope_host *host)
+{
+	struct rscope_event *events = host->events.items;
+	size_t place = 0;
+
+	while (place < host->events.count && !rscope_is_routine_event(events[place].kind))
+		place++;
+	if (place == host->events.count)
+		place = 0;
+	memmove(events + place, events + place + 1,
+		(--host->events.count - place) * sizeof(*events));
+}
+
 void rscope_host_note_event(struct rscope_host *host, uint64_t ns, const struct rscope_port *port,
 			    const char *kind, const char *format, ...)
 {
@@ -122,14 +140,13 @@ void rscope_host_note_event(struct rscope_host *host, uint64_t ns, const struct 
 	va_list arguments;
 
 	if (host->events.count == RSCOPE_KEPT_EVENTS)
-		memmove(host->events.items, host->events.items + 1,
-			--host->events.count * sizeof(*event));
+		drop_an_event(host);
 	event = rscope_list_add(&host->events);
 	if (!event)
 		return;
 	event->serial = ++host->event_serial;
 	event->ns = ns;
-	event->port = rscope_port_text(port);
+	event->port = *port->device ? rscope_port_text(port) : (struct rscope_text){ "-" };
 	snprintf(event->kind, sizeof(event->kind), "%s", kind);
 	va_start(arguments, format);
 	vsnprintf(event->text, sizeof(event->text), format, arguments);

@@ -140,7 +140,7 @@ struct rscope_event {
 	uint64_t serial; /* counts up from 1 */
 	uint64_t ns;
 	struct rscope_text port;
-	char kind[24]; /* "gid-added", "gid-removed", "gid-changed", "link", "device" */
+	char kind[24]; /* "gid-added", "link", "device", "connect", "async" ... */
 	char text[200];
 };
 
@@ -186,7 +186,11 @@ struct rscope_host {
 	char llc_events[2][64];	   /* what is counted as references, and as misses */
 };
 
-/* Defuses its text, and drops the oldest event if there are too many. */
+/* Whether every healthy job has events of this kind. */
+bool rscope_is_routine_event(const char *kind);
+
+/* Defuses its text. If there are too many, it drops the oldest routine event, or else the oldest.
+ */
 void rscope_host_note_event(struct rscope_host *host, uint64_t ns, const struct rscope_port *port,
 			    const char *kind, const char *format, ...)
 	__attribute__((format(printf, 5, 6)));

@@ -114,7 +114,8 @@ static void log_events(struct outputs *outputs)
 	const struct rscope_host *host = &outputs->snapshot->host;
 
 	for (size_t i = 0; i < host->events.count; i++)
-		if (host->events.items[i].serial > outputs->events_logged)
+		if (host->events.items[i].serial > outputs->events_logged &&
+		    !rscope_is_routine_event(host->events.items[i].kind))
 			tell("%s: %s", host->events.items[i].port.s, host->events.items[i].text);
 	outputs->events_logged = host->event_serial;
 }

@@ -28,6 +28,8 @@ static const struct option_spec options[] = {
 	  .wants = "clsact, tc or xdp" },
 	{ "promiscuous", FOR_HOOKS, NULL, take_flag, SETTING(source.hooks.promiscuous),
 	  .help = "take frames for other hosts too, as on a mirror port" },
+	{ "no-tracing", FOR_HOOKS, NULL, take_flag, SETTING(source.host.no_tracing),
+	  .help = "put no hooks on the kernel's verbs layer" },
 	{ "duration", FOR_WATCH, "SECONDS", take_duration, SETTING(duration_ns), 1, UINT64_MAX,
 	  "stop after this long", "a time above 0, such as 10, 0.5 or 2m" },
 	{ "interval", FOR_EITHER_SOURCE, "SECONDS", take_duration, SETTING(interval_ns),

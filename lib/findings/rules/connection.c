@@ -5,6 +5,7 @@
 
 #include "findings/registry.h"
 #include "findings/verbs/attempts.h"
+#include "findings/verbs/deaths.h"
 #include "model/names.h"
 
 /* A client that starts before its server tries again, and has this long to get through. */
@@ -239,6 +240,12 @@ static const struct rscope_finding_kind kinds[] = {
 			[RSCOPE_ON_ROCE] = "Check that the peer is up with its RDMA driver loaded, that 'ping' works both ways between these addresses, that both ends use the same RoCE version, and that no ACL drops the traffic.",
 			[RSCOPE_ON_INFINIBAND] = RSCOPE_CHECK_THE_IB_PEER " If it sent an MRA, the path works, and its application does not take up connections.",
 		},
+	},
+	{
+		.id = "connection-lost",
+		.severity = RSCOPE_ERROR,
+		.qps = RSCOPE_QP_DEATHS,
+		.advice = { "The kernel's log ('dmesg') says which command or keep-alive failed. Check that the peer is up and answers 'ping'. An NVMe-oF host connects again by itself, and its I/O waits until then." },
 	},
 	{
 		.id = "link-local-gid",

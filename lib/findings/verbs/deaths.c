@@ -54,6 +54,8 @@ static const struct cause events[RSCOPE_FATAL_EVENTS] = {
 					 "this host refused the rkey or the range of a request of the peer's" },
 	[RSCOPE_EVENT_CQ_ERR] = { "local-error",
 				  "its CQ overran, since it is too small or is polled too seldom" },
+	[RSCOPE_EVENT_RECOVERY] = { "connection-lost",
+				    "its module gave it up after an error or a timeout" },
 };
 
 static const struct cause *cause_of(const struct rscope_local_qp *qp)
@@ -160,6 +162,8 @@ void rscope_explain_death(struct rscope_finding *finding, const struct rscope_ju
 		if (error->vendor_error)
 			rscope_say(finding, ", with vendor code %#x", error->vendor_error);
 		rscope_say(finding, ".");
+	} else if (qp->fatal_event == RSCOPE_EVENT_RECOVERY) {
+		rscope_say(finding, "It was not closed in good order.");
 	} else {
 		rscope_say(finding, "The NIC raised %s.", rscope_fatal_event_name(qp->fatal_event));
 	}

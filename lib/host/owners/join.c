@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "host/owners/rdma_netlink.h"
 #include "model/flow.h"
 #include "util/hash.h"
 
@@ -81,7 +82,8 @@ static void overlay(struct rscope_local_qp *row, const struct rscope_local_qp *t
 	if (told->peer.service_port ||
 	    (!row->peer.service_port && rscope_peer_is_known(&told->peer)))
 		row->peer = told->peer;
-	if (!rscope_owner_is_known(&row->owner) || !strcmp(row->owner.command, "?"))
+	if (!rscope_owner_is_known(&row->owner) || !strcmp(row->owner.command, "?") ||
+	    (!row->owner.pid && !strcmp(row->owner.command, RSCOPE_CM_MODULE)))
 		row->owner = rscope_owner_is_known(&told->owner) ? told->owner : row->owner;
 	/* Only netlink asks the NIC, which can move a QP to the error state by itself. */
 	if (*told->state && !row->failed_ns && (!row->listed || told->gone_ns || told->failed_ns))

@@ -20,6 +20,7 @@ struct search {
 	const struct rscope_qp_index *index;
 	const struct rscope_host *host;
 	const struct rscope_flow *flow;
+	const struct rscope_addr *remote;
 	uint32_t remote_qpn;
 	unsigned int candidates;
 	unsigned int live;
@@ -161,6 +162,9 @@ static bool fits(const struct search *search, const struct rscope_local_qp *qp,
 		return true;
 	if (!strcmp(qp->type, "UD"))
 		return flow->origin.transport == RSCOPE_UD;
+	if (qp->path.has_grh && rscope_peer_is_known(&qp->peer) &&
+	    !rscope_addr_equal(&qp->peer.address, search->remote))
+		return false;
 	return !qp->remote_qpn || search->remote_qpn == RSCOPE_NO_QPN ||
 	       search->remote_qpn == qp->remote_qpn;
 }
@@ -201,6 +205,7 @@ static void search_roce(struct search *search, bool from_here)
 
 	if (!holders || holders->count > MAX_DEVICES_A_GID)
 		return;
+	search->remote = from_here ? &flow->dst : &flow->src;
 	search->remote_qpn = from_here ? flow->dst_qpn : flow->src_qpn;
 	if (key.id == RSCOPE_NO_QPN)
 		key = (struct rscope_key){ .id = search->remote_qpn,
@@ -218,7 +223,7 @@ const struct rscope_local_qp *rscope_qp_index_find(const struct rscope_qp_index 
 	bool from_here = (flow->vantage == RSCOPE_AT_REQUESTER) != flow->responses_only;
 	struct search search = { .index = index, .host = host, .flow = flow };
 
-	if (index->count != host->qps.count || flow->origin.protocol == RSCOPE_DATAGRAM_IWARP ||
+	if (index->count > host->qps.count || flow->origin.protocol == RSCOPE_DATAGRAM_IWARP ||
 	    (flow->vantage != RSCOPE_AT_REQUESTER && flow->vantage != RSCOPE_AT_RESPONDER))
 		return NULL;
 	if (flow->origin.protocol == RSCOPE_IWARP)

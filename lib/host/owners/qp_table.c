@@ -143,21 +143,23 @@ static bool was_unread(const struct rscope_qp_listing *listing, const char *devi
 static void add_unlisted(struct update *update, const struct rscope_qp_listing *listing)
 {
 	const struct rscope_local_qp *old = update->table->qps;
-	size_t count = update->table->count, room = RSCOPE_MAX_GONE_QPS;
+	size_t count = update->table->count;
+	size_t rooms[] = { RSCOPE_MAX_GONE_QPS, RSCOPE_MAX_TROUBLED_QPS };
 
 	for (size_t i = 0; i < count; i++)
 		if (!update->carried[i] && !old[i].gone_ns && was_unread(listing, old[i].device))
 			carry(update, i);
 	/* The latest to go come first, and so are the ones that are kept. */
-	for (size_t i = 0; i < count && room; i++) {
+	for (size_t i = 0; i < count; i++) {
 		uint64_t gone_ns = old[i].gone_ns ?: update->now_ns;
+		bool is_kept = rscope_qp_is_troubled(&old[i]) && rooms[true];
 
-		if (update->carried[i] ||
-		    rscope_elapsed(gone_ns, update->now_ns) > RSCOPE_GONE_QP_NS)
+		if (update->carried[i] || !rooms[is_kept] ||
+		    (!is_kept && rscope_elapsed(gone_ns, update->now_ns) > RSCOPE_GONE_QP_NS))
 			continue;
 		carry(update, i);
 		update->qps[update->count - 1].gone_ns = gone_ns;
-		room--;
+		rooms[is_kept]--;
 	}
 }
 

@@ -91,16 +91,14 @@ static int note_qp(struct dump *dump, const struct nlattr **attrs)
 	return MNL_CB_OK;
 }
 
-static void read_end(const struct nlattr *attr, struct rscope_addr *addr, uint16_t *port)
+void rscope_read_end(const void *socket_address, struct rscope_addr *addr, uint16_t *port)
 {
 	union {
 		struct sockaddr_in v4;
 		struct sockaddr_in6 v6;
 	} end;
 
-	if (!attr || mnl_attr_get_payload_len(attr) < sizeof(end))
-		return;
-	memcpy(&end, mnl_attr_get_payload(attr), sizeof(end));
+	memcpy(&end, socket_address, sizeof(end));
 	if (end.v4.sin_family == AF_INET) {
 		rscope_addr_set_ipv4(addr, end.v4.sin_addr.s_addr);
 		*port = ntohs(end.v4.sin_port);
@@ -108,6 +106,12 @@ static void read_end(const struct nlattr *attr, struct rscope_addr *addr, uint16
 		memcpy(addr, &end.v6.sin6_addr, sizeof(*addr));
 		*port = ntohs(end.v6.sin6_port);
 	}
+}
+
+static void read_end(const struct nlattr *attr, struct rscope_addr *addr, uint16_t *port)
+{
+	if (attr && mnl_attr_get_payload_len(attr) >= sizeof(struct sockaddr_in6))
+		rscope_read_end(mnl_attr_get_payload(attr), addr, port);
 }
 
 static int by_number(const void *a, const void *b)

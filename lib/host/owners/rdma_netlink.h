@@ -58,3 +58,6 @@ bool rscope_qp_is_connected(uint32_t qpn, uint32_t remote_qpn);
 
 /* Sets the port's netdev, if the kernel names one. */
 void rscope_ask_netdev(struct rscope_port *port);
+
+/* Reads an end of a cm_id, from as many bytes as a struct sockaddr_in6 has. */
+void rscope_read_end(const void *socket_address, struct rscope_addr *addr, uint16_t *port);

@@ -35,6 +35,7 @@ const char *rscope_fatal_event_name(unsigned int event)
 		[RSCOPE_EVENT_QP_REQ_ERR] = "IBV_EVENT_QP_REQ_ERR",
 		[RSCOPE_EVENT_QP_ACCESS_ERR] = "IBV_EVENT_QP_ACCESS_ERR",
 		[RSCOPE_EVENT_CQ_ERR] = "IBV_EVENT_CQ_ERR",
+		[RSCOPE_EVENT_RECOVERY] = "ERROR_RECOVERY",
 	};
 
 	return names[event];

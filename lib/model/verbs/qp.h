@@ -13,6 +13,9 @@
 #define RSCOPE_GONE_QP_NS (60 * RSCOPE_SECOND)
 #define RSCOPE_MAX_GONE_QPS 4096
 
+/* One that has gone in trouble is remembered until this many later ones have. */
+#define RSCOPE_MAX_TROUBLED_QPS 1024
+
 struct rscope_qp_peer {
 	struct rscope_addr address; /* all zeroes if it is not known. On InfiniBand, a LID. */
 	uint16_t service_port;	    /* that an RDMA CM connection was made to, at whichever end */
@@ -62,7 +65,8 @@ enum rscope_fatal_event {
 	RSCOPE_EVENT_QP_FATAL,
 	RSCOPE_EVENT_QP_REQ_ERR,
 	RSCOPE_EVENT_QP_ACCESS_ERR,
-	RSCOPE_EVENT_CQ_ERR, /* one of its CQs overran */
+	RSCOPE_EVENT_CQ_ERR,   /* one of its CQs overran */
+	RSCOPE_EVENT_RECOVERY, /* none of the NIC's: its kernel module gave the connection up */
 	RSCOPE_FATAL_EVENTS,
 };
 

@@ -11,6 +11,7 @@
 #include "host/owners/census.h"
 #include "host/owners/owners.h"
 #include "host/ports/ports.h"
+#include "host/trace/tracer.h"
 #include "host/work/traces.h"
 #include "source/capture/native.h"
 #include "source/live/coverage.h"
@@ -29,6 +30,7 @@ struct live {
 	const struct rscope_source_options *options;
 	struct rscope_ports *ports;
 	struct rscope_owners *owners;
+	struct rscope_tracer *tracer; /* NULL if tracing is off */
 	struct rscope_traces *traces; /* or NULL */
 	struct rscope_llc_counters *llc;
 	struct rscope_native *no_packets; /* empty tables, until the kernel's are needed */
@@ -147,6 +149,8 @@ static int read_host(struct live *live, struct rscope_error *error)
 	struct rscope_snapshot *snapshot = &live->source.snapshot;
 	int64_t offset_ns;
 
+	if (live->tracer)
+		rscope_tracer_follow(live->tracer, &snapshot->host);
 	/* The programs read this clock too, which never steps. */
 	snapshot->now_ns = rscope_clock(CLOCK_MONOTONIC);
 	offset_ns = (int64_t)(rscope_clock(CLOCK_REALTIME) - snapshot->now_ns);
@@ -155,6 +159,7 @@ static int read_host(struct live *live, struct rscope_error *error)
 	snapshot->host.failed_verbs.count = snapshot->host.failed_connects.count = 0;
 	if (rscope_ports_refresh(live->ports, snapshot) ||
 	    rscope_owners_refresh(live->owners, snapshot) ||
+	    (live->tracer && rscope_tracer_refresh(live->tracer, snapshot)) ||
 	    (live->traces && rscope_traces_refresh(live->traces, snapshot)) ||
 	    rscope_list_processes(&snapshot->host) ||
 	    (live->llc && rscope_llc_refresh(live->llc, snapshot)))
@@ -210,6 +215,7 @@ static void release(struct rscope_source *source)
 	struct live *live = (struct live *)source;
 
 	rscope_traces_close(live->traces);
+	rscope_tracer_free(live->tracer);
 	rscope_coverage_free(live->coverage);
 	rscope_hooks_free(live->hooks);
 	rscope_kernel_free(live->kernel);
@@ -236,6 +242,21 @@ static int arm_end(struct rscope_source *source, struct rscope_moment until,
 	    timerfd_settime(source->done_fd, absolute ? TFD_TIMER_ABSTIME : 0, &when, NULL))
 		return rscope_fail(error, errno, "cannot set a timer: %m");
 	return 0;
+}
+
+static int open_tracer(struct live *live, struct rscope_error *error)
+{
+	const struct rscope_host_options *options = &live->options->host;
+	struct rscope_host *host = &live->source.snapshot.host;
+
+	if (options->no_tracing || !options->own_sysfs) {
+		snprintf(host->tracing_missing, sizeof(host->tracing_missing), "tracing is off, %s",
+			 options->no_tracing ? "by --no-tracing"
+					     : "since --sysfs is not this kernel's");
+		return 0;
+	}
+	live->tracer = rscope_tracer_new(options->loader, live->options->verbose);
+	return live->tracer ? 0 : rscope_out_of_memory(error);
 }
 
 static int open_host(struct live *live, struct rscope_error *error)
@@ -301,7 +322,7 @@ int rscope_open_live(const struct rscope_source_options *options, struct rscope_
 	source->snapshot.live = source->snapshot.counters_only = source->snapshot.host.present =
 		true;
 	live->options = options;
-	err = open_host(live, error) ?: read_host(live, error);
+	err = open_host(live, error) ?: open_tracer(live, error) ?: read_host(live, error);
 	if (err)
 		return err;
 	err = follow_interfaces(live, error);
