@@ -117,3 +117,11 @@ def test_iwarp_qps_join_their_flows_and_trouble_is_never_hidden(replay):
     ])
     numbers = [row["SQP"] for row in table(replay(line, still=True, size=WIDE).screen())]
     assert [each for each in numbers if each[0] != ":"] == ["6", "7"]
+
+
+def test_a_peer_shows_its_present_stall_before_an_old_failure(replay):
+    qps = [qp(17, work=failed_work(), gone=at(56)), qp(18, work=stalled_work())]
+    terminal = replay(hardware(qps, host=host(work_missing="it uses DevX")), still=True)
+    terminal.press("2")
+    terminal.wait_for("[2 Peers]", "it uses DevX")
+    assert cells(terminal.screen(), "QPS", "STATE") == [("1", "stalled")]

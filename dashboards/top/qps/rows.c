@@ -53,13 +53,22 @@ static void add_work(struct top_row *row, const struct rscope_snapshot *snapshot
 		add_measured(&row->bytes_per_second, work->bytes_per_second);
 }
 
+/* Trouble that goes on matters more than any that ended with its QP. */
+static int gravity(const struct rscope_local_qp *qp)
+{
+	int condition = rscope_qp_condition(qp);
+
+	return condition >= RSCOPE_QP_STALLED && !qp->gone_ns ? condition + RSCOPE_QP_FAILED
+							      : condition;
+}
+
 void top_add_qp(struct top_row *row, const struct rscope_snapshot *snapshot,
 		const struct rscope_local_qp *qp)
 {
 	struct top_row marked = { .style = top_qp_style(qp) };
 	struct top_qps *qps = &row->qps;
 
-	if (!qps->worst || rscope_qp_condition(qp) > rscope_qp_condition(qps->worst))
+	if (!qps->worst || gravity(qp) > gravity(qps->worst))
 		qps->worst = qp;
 	qps->live += !qp->gone_ns;
 	if (qp->work.known)
@@ -158,6 +167,14 @@ enum top_style top_qps_urgency(const struct rscope_snapshot *snapshot)
 	return TOP_PLAIN;
 }
 
+static bool lacks_packets(const struct rscope_snapshot *snapshot)
+{
+	rscope_list_for_each(port, &snapshot->host.ports)
+		if (!port->watched && rscope_port_is_active(port))
+			return true;
+	return snapshot->counters_only;
+}
+
 void top_write_qp_notes(struct top_pen *pen, const struct rscope_snapshot *snapshot)
 {
 	const struct rscope_host *host = &snapshot->host;
@@ -169,17 +186,21 @@ void top_write_qp_notes(struct top_pen *pen, const struct rscope_snapshot *snaps
 			 rscope_count_text(host->omitted_qps, "QP").s);
 		top_end_line(pen);
 	}
+	if (*host->work_missing) {
+		top_section(pen, "Work");
+		top_wrap(pen, TOP_WARNING, "%s", host->work_missing);
+	}
 	/* Where hooks see the packets, they tell more than either of these would. */
-	if (!snapshot->counters_only && !counts.peerless)
+	if (!lacks_packets(snapshot))
 		return;
 	if (*host->tracing_missing) {
 		top_section(pen, "Kernel");
 		top_wrap(pen, TOP_WARNING, "%s", host->tracing_missing);
-	} else if (counts.peerless && !counts.kernel_traced && snapshot->counters_only) {
+	} else if (counts.peerless && !counts.kernel_traced) {
 		top_section(pen, "Peers");
 		top_wrap(pen, TOP_DIM, "Run as root, or start the agent, to see each QP's peer.");
 	}
-	if (counts.all && !counts.traced && snapshot->counters_only) {
+	if (counts.all && !counts.traced && !*host->work_missing) {
 		top_section(pen, "Work");
 		top_wrap(pen, TOP_DIM,
 			 "'rdmascope trace -- PROGRAM' adds rates, latency and stalls.");

@@ -103,6 +103,9 @@ static void write_notes(const struct report *report, const struct rscope_qp_coun
 	if (counts->traced)
 		wrap(report->out, 0,
 		     "OUT is signalled work that has not completed. LAT is from a post to the poll that found its completion, for a sample; it includes queueing, and is not an RTT.");
+	/* Without findings, the all-clear has said it. */
+	if (*host->work_missing && report->snapshot->findings.count)
+		wrap(report->out, 0, "Some work is not seen: %s.", host->work_missing);
 	if (counts->peerless && *host->tracing_missing)
 		wrap(report->out, 0, "Some peers are not known: %s", host->tracing_missing);
 }

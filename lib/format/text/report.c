@@ -40,6 +40,8 @@ static void write_heading(const struct report *report)
 		fprintf(report->out, "%s: %s in %s", snapshot->source,
 			rscope_count_text(snapshot->totals.counts[RSCOPE_FRAMES], "RDMA packet").s,
 			rscope_count_text(snapshot->flows.count, "flow").s);
+	if (!snapshot->counters_only && qps.all)
+		fprintf(report->out, ", and %s", rscope_count_text(qps.all, "QP").s);
 	if (snapshot->filtered)
 		fprintf(report->out, " that pass the filter");
 	if (snapshot->start_ns)
