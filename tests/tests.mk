@@ -80,7 +80,7 @@ stress:
 # ONLY names benchmarks or kernels: make bench ONLY="limits 6.12"
 bench:
 	scripts/install-packages $(BUILD_PACKAGES) $(FABRIC_PACKAGES) $(MPI_PACKAGES) hpcc time
-	$(SUBMAKE) all $(TEST_TOOLS)
+	$(SUBMAKE) all $(TEST_TOOLS) verbs-tools
 	$(AS_ROOT) PYTHONPATH=tests/fabric $(PYTHON) tests/bench/bench.py $(ONLY)
 
 test-programs: all $(TEST_TOOLS) verbs-tools

@@ -115,9 +115,7 @@ static void explain_blindness(struct trace *trace)
 					? "no QP was made through libibverbs; if the program sent over RDMA, it used DevX or its own copy of that library, and otherwise it failed early or fell back to TCP"
 					: "no QP was seen, and no process opened an RDMA device; the program may have used TCP. Where a launcher such as mpirun, srun, ssh, sudo or docker starts it, put 'rdmascope trace' after the launcher");
 	}
-	if (census.unlisted_qps)
-		rscope_snapshot_warn(snapshot, "%s that came and went earlier are not listed",
-				     rscope_count_text(census.unlisted_qps, "QP").s);
+	host->omitted_qps = census.unlisted_qps;
 	if (census.running)
 		rscope_snapshot_warn(snapshot, "%s still running",
 				     census.running > 1 ? "some traced processes are"
@@ -137,7 +135,10 @@ static void tell_warnings(struct trace *trace)
 	if (!*snapshot->host.work_missing)
 		return;
 	rscope_snapshot_warn(snapshot, "%s", snapshot->host.work_missing);
-	if (settings->output_path && !trace->has_told_gap)
+	/* A report for a person has it only in the place of an all-clear. */
+	if (!trace->has_told_gap &&
+	    (settings->output_path ||
+	     (!settings->json && snapshot->findings.count && snapshot->host.qps.count)))
 		tell("warning: %s", snapshot->host.work_missing);
 }
 

@@ -10,6 +10,7 @@ import indirect
 import multicast
 import observer_cost
 import rate_control
+import trace_cost
 from fabric import KERNELS, Fabric, boot
 from table import Row
 
@@ -18,6 +19,7 @@ NATIVE: dict[str, Callable[[], Iterator[Row]]] = {
     "read": observer_cost.reading,
     "agent": observer_cost.agent,
     "turnover": observer_cost.turnover,
+    "trace": trace_cost.per_call,
     "cache": rate_control.cache,
     "control-cost": control_cost.per_packet,
     "dgram": dgram.against_sockets,

@@ -13,7 +13,7 @@ from product import (
     CAPTURES, FINDINGS, LOSSY, REFUSED, USAGE, assert_refused, finding_ids, output, read, run,
 )
 
-COMMANDS = ["read", "watch", "top", "agent", "doctor", "detach", "limit", "group", "run",
+COMMANDS = ["read", "watch", "top", "trace", "agent", "doctor", "detach", "limit", "group", "run",
             "calibrate"]
 
 

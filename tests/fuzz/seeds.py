@@ -103,6 +103,15 @@ def peer_seeds():
               for kind in range(8))]
 
 
+def sheet_seeds():
+    def sheet(fill):
+        word = struct.pack("<Q", fill)
+        tail = struct.pack("<Q2I16s", 3, 3, 0, b"train")
+        return run(bytes(8) + word * 40) + run(tail) + run(bytes(8) + word * 80) * 3
+
+    return [sheet(1) + sheet(2), sheet(0x0202020202020202), sheet(5) + sheet(2**64 - 1)]
+
+
 def dgram_seeds():
     return [b"".join(bytes([8 * bool(stag)]) + run(segment) for msn in range(3)
                      for segment in frames.segments(bytes(size), msn, stag=stag))

@@ -98,7 +98,7 @@ static void write_notes(const struct report *report, const struct rscope_qp_coun
 	const struct rscope_host *host = &report->snapshot->host;
 
 	if (host->omitted_qps)
-		wrap(report->out, 0, "The agent left out at least %s.",
+		wrap(report->out, 0, "Left out for room: at least %s.",
 		     rscope_count_text(host->omitted_qps, "more QP").s);
 	if (counts->traced)
 		wrap(report->out, 0,

@@ -3,12 +3,16 @@
 
 #include <poll.h>
 #include <sys/epoll.h>
+#include <sys/resource.h>
 
 #include "host/owners/process.h"
 #include "util/clock.h"
 
 /* So that a flood of connections cannot hold up an update. */
 #define MOST_IN_A_ROUND 1024
+
+/* A user may have a quarter of them, or with a cookie three quarters. */
+#define MOST_SENDERS 4096
 
 #define HELLO_NS (10 * RSCOPE_SECOND)
 
@@ -80,15 +84,19 @@ static void hear(struct rscope_senders *senders, struct rscope_sender *sender)
 	describe(sender);
 }
 
+/* Each takes two descriptors, and the rest of the program needs some too. */
 static bool has_room_for(const struct rscope_senders *senders, uid_t uid)
 {
-	size_t all = 0, own = 0;
+	struct rlimit files = { 0 };
+	size_t all = 0, own = 0, most;
 
+	getrlimit(RLIMIT_NOFILE, &files);
+	most = rscope_min(MOST_SENDERS, files.rlim_cur / 3);
 	rscope_list_for_each(sender, &senders->all) {
 		all += !sender->has_ended;
 		own += !sender->has_ended && sender->uid == uid;
 	}
-	return all < senders->most && own < senders->most_for_a_user;
+	return all < most && own < (senders->cookie ? most - most / 4 : most / 4);
 }
 
 /* One with no PID is outside our namespace, and would pass for the kernel. */

@@ -18,8 +18,6 @@ struct rscope_sender {
 struct rscope_senders {
 	struct rscope_listener listener;
 	uint64_t cookie; /* that a hello must have; 0 for the host's socket */
-	size_t most_for_a_user;
-	size_t most; /* that have not ended */
 	RSCOPE_LIST(struct rscope_sender) all;
 	uint64_t greeted;
 	/* The latest to be refused for each reason, or 0. */

@@ -90,8 +90,6 @@ struct rscope_traces *rscope_traces_open_for_host(void)
 
 	if (!traces)
 		return NULL;
-	traces->senders.most = 4096;
-	traces->senders.most_for_a_user = 1024;
 	mkdir(folder, 0755);
 	for (int nth = 0;
 	     nth < RSCOPE_TRACE_SOCKETS && !rscope_trace_address(folder, nth, &address); nth++) {
@@ -122,8 +120,6 @@ int rscope_traces_open_for_job(struct rscope_traces **opened, struct rscope_text
 		return rscope_out_of_memory(error);
 	traces->is_for_job = true;
 	traces->senders.cookie = cookie;
-	traces->senders.most = 8192;
-	traces->senders.most_for_a_user = traces->senders.most / 2;
 	err = rscope_listen_abstract(&traces->senders.listener, &address, SOCK_SEQPACKET);
 	if (err) {
 		rscope_traces_close(traces);

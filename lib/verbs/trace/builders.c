@@ -195,26 +195,31 @@ static void wr_set_inline_data_list(struct ibv_qp_ex *qp, size_t count,
 	add_data(qp, bytes)->wr_set_inline_data_list(qp, count, list);
 }
 
-#define FOR_EACH_BUILDER(apply)         \
-	apply(wr_start);                \
-	apply(wr_complete);             \
-	apply(wr_abort);                \
-	apply(wr_send);                 \
-	apply(wr_send_imm);             \
-	apply(wr_send_inv);             \
-	apply(wr_send_tso);             \
-	apply(wr_rdma_write);           \
-	apply(wr_rdma_write_imm);       \
-	apply(wr_rdma_read);            \
-	apply(wr_atomic_cmp_swp);       \
-	apply(wr_atomic_fetch_add);     \
-	apply(wr_bind_mw);              \
-	apply(wr_local_inv);            \
-	apply(wr_set_sge);              \
-	apply(wr_set_sge_list);         \
-	apply(wr_set_inline_data);      \
-	apply(wr_set_inline_data_list); \
-	apply(wr_atomic_write)
+#define FOR_EACH_BUILDER(apply)     \
+	apply(wr_start);            \
+	apply(wr_complete);         \
+	apply(wr_abort);            \
+	apply(wr_send);             \
+	apply(wr_send_imm);         \
+	apply(wr_send_inv);         \
+	apply(wr_send_tso);         \
+	apply(wr_rdma_write);       \
+	apply(wr_rdma_write_imm);   \
+	apply(wr_rdma_read);        \
+	apply(wr_atomic_cmp_swp);   \
+	apply(wr_atomic_fetch_add); \
+	apply(wr_bind_mw);          \
+	apply(wr_local_inv);        \
+	apply(wr_set_sge);          \
+	apply(wr_set_sge_list);     \
+	apply(wr_set_inline_data);  \
+	apply(wr_set_inline_data_list)
+
+/* A container may have a libibverbs from before that member, which keeps a few flags there. */
+static bool has_atomic_write(const struct ibv_qp_ex *extended)
+{
+	return (uintptr_t)extended->wr_atomic_write > UINT16_MAX;
+}
 
 /* If the shim of 'run' comes first, it wraps ours, and wrapping it in turn would make a loop. */
 static bool leads_to_us(void *call)
@@ -241,6 +246,8 @@ void trace_builders(struct traced_qp *qp)
 
 	if (extended) {
 		FOR_EACH_BUILDER(HOOK);
+		if (has_atomic_write(extended))
+			HOOK(wr_atomic_write);
 	}
 }
 
@@ -250,5 +257,6 @@ void untrace_builders(struct traced_qp *qp)
 
 	if (extended) {
 		FOR_EACH_BUILDER(UNHOOK);
+		UNHOOK(wr_atomic_write);
 	}
 }

@@ -16,8 +16,16 @@
 #define LEAST_SHARE 1000
 #define ASSUMED_GBITS 10
 
+/* While others complete work, one may only be waiting for its turn among so many. */
+#define LARGEST_CROWD 64
+
 /* One may have raced with the completion. */
 #define LATE_SWEEPS 2
+
+static struct {
+	__u64 waiting;	    /* QPs, at the last tick */
+	__u64 completed_ns; /* when any had last completed a request */
+} crowd;
 
 static long link_gbits(const struct traced_qp *qp)
 {
@@ -34,13 +42,16 @@ static long link_gbits(const struct traced_qp *qp)
 	return strtol(text, NULL, 10) > 0 ? strtol(text, NULL, 10) : ASSUMED_GBITS;
 }
 
-static __u64 patience_for(const struct traced_qp *qp, const struct request *request)
+static __u64 patience_for(struct traced_qp *qp, const struct request *request, __u64 now_ns)
 {
 	__u64 bytes = qp->slot->largest_completed;
 
 	if (request)
 		bytes = request->bytes + (request->has_lead ? request->lead.bytes : 0);
-	return STALL_NS + bytes * 8 * LEAST_SHARE / link_gbits(qp);
+	qp->seen.gbits = qp->seen.gbits ?: link_gbits(qp);
+	if (now_ns - crowd.completed_ns < STALL_NS)
+		bytes *= rscope_min(rscope_max(crowd.waiting, 1), LARGEST_CROWD);
+	return STALL_NS + bytes * 8 * LEAST_SHARE / qp->seen.gbits;
 }
 
 /* This thread has descriptors of its own, so it borrows the program's. */
@@ -87,6 +98,8 @@ static bool note_progress(struct traced_qp *qp, __u64 now_ns)
 	if (completions != seen->completions ||
 	    (receives != seen->receives && !qp->story.waiting_ns && !qp->story.stall.since_ns))
 		qp->story.completed_ns = now_ns;
+	if (completions != seen->completions)
+		crowd.completed_ns = now_ns;
 	seen->completions = completions;
 	seen->receives = receives;
 	seen->drains = drains;
@@ -124,21 +137,23 @@ static void go_on_waiting(struct traced_qp *qp, __u64 requests, bool is_swept, _
 {
 	const struct request *request = oldest_request(qp, qp->story.waiting_for);
 	struct sighting *seen = &qp->seen;
+	__u64 patience_ns = STALL_NS;
 
 	if (seen->waited_ns + LATE_SWEEPS * TICK_NS < STALL_NS)
 		return;
-	seen->patience_ns = seen->patience_ns ?: patience_for(qp, request);
-	if (seen->waited_ns + LATE_SWEEPS * TICK_NS < seen->patience_ns)
+	if (!qp->story.stall.lasts)
+		patience_ns = patience_for(qp, request, now_ns);
+	if (seen->waited_ns + LATE_SWEEPS * TICK_NS < patience_ns)
 		return;
 	if (is_swept || awaits_event(qp->cq, request)) {
 		seen->late_sweeps++;
 		seen->swept_ns = now_ns;
 	}
-	if (seen->waited_ns >= seen->patience_ns)
+	if (seen->waited_ns >= patience_ns)
 		record_stall(qp, request, requests, now_ns);
 }
 
-void watch_qp(struct traced_qp *qp, __u64 now_ns, __u64 passed_ns)
+static void watch_qp(struct traced_qp *qp, __u64 now_ns, __u64 passed_ns)
 {
 	struct rscope_traced_story *story = &qp->story;
 	bool is_swept = note_progress(qp, now_ns);
@@ -156,9 +171,23 @@ void watch_qp(struct traced_qp *qp, __u64 now_ns, __u64 passed_ns)
 		story->waiting_ns = requests ? rscope_clock(CLOCK_MONOTONIC) : 0;
 		story->waiting_for = reaped;
 		story->stall.lasts = false;
-		qp->seen.waited_ns = qp->seen.patience_ns = qp->seen.late_sweeps = 0;
+		qp->seen.waited_ns = qp->seen.late_sweeps = 0;
 	}
 	publish_story(qp);
+}
+
+void watch_qps(__u64 now_ns, __u64 passed_ns)
+{
+	struct traced_qp *qp;
+	__u64 waiting = 0;
+
+	LIST_FOREACH(qp, &traced_qps, link) {
+		if (!qp->slot)
+			continue;
+		watch_qp(qp, now_ns, passed_ns);
+		waiting += !!qp->story.waiting_ns;
+	}
+	crowd.waiting = waiting;
 }
 
 void note_last_progress(struct traced_qp *qp, __u64 now_ns)

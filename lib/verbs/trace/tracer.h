@@ -100,7 +100,7 @@ struct sighting {
 	__u64 taken;
 	__u64 swept_at; /* ->taken, when all that was in the CQ had last been seen */
 	__u64 swept_ns;
-	__u64 patience_ns;
+	long gbits; /* of its link, once that has mattered */
 	__u64 waited_ns;
 	unsigned int late_sweeps;
 };
@@ -195,7 +195,7 @@ void note_failed_modify(struct ibv_qp *qp, const struct ibv_qp_attr *attr, int m
 void note_failed_call(enum rscope_traced_call call, struct ibv_context *context, __u64 bytes);
 
 /* stalls.c */
-void watch_qp(struct traced_qp *qp, __u64 now_ns, __u64 passed_ns);
+void watch_qps(__u64 now_ns, __u64 passed_ns);
 void note_last_progress(struct traced_qp *qp, __u64 now_ns);
 
 /* posts.c, polls.c and verbs.c: what goes in the providers' places. None needs the lock. */

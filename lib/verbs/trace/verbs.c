@@ -256,9 +256,14 @@ struct ibv_mr *ibv_reg_mr_iova2(struct ibv_pd *pd, void *address, size_t bytes, 
 struct ibv_mr *ibv_reg_dmabuf_mr(struct ibv_pd *pd, uint64_t offset, size_t bytes, uint64_t iova,
 				 int fd, int access)
 {
-	struct ibv_mr *mr =
-		REAL_AT(ibv_reg_dmabuf_mr, "IBVERBS_1.12")(pd, offset, bytes, iova, fd, access);
+	__auto_type real = REAL_AT(ibv_reg_dmabuf_mr, "IBVERBS_1.12");
+	struct ibv_mr *mr;
 
+	if (!real) {
+		errno = EOPNOTSUPP;
+		return NULL;
+	}
+	mr = real(pd, offset, bytes, iova, fd, access);
 	if (!mr && fd >= 0)
 		note_failed_call(RSCOPE_CALL_REG_DMABUF_MR, pd->context, bytes);
 	return mr;

@@ -71,16 +71,13 @@ static struct rscope_sheet *make_sheet(int fd)
 }
 
 /* Time in which the process was stopped, or this thread starved, is not held against a QP. */
-static void watch_qps(__u64 *last_ns)
+static void tick(__u64 *last_ns)
 {
-	struct traced_qp *qp;
 	__u64 now_ns;
 
 	lock_records();
 	now_ns = rscope_clock(CLOCK_MONOTONIC);
-	LIST_FOREACH(qp, &traced_qps, link)
-		if (qp->slot)
-			watch_qp(qp, now_ns, rscope_min(now_ns - *last_ns, 2 * TICK_NS));
+	watch_qps(now_ns, rscope_min(now_ns - *last_ns, 2 * TICK_NS));
 	unlock_records();
 	*last_ns = now_ns;
 }
@@ -107,7 +104,7 @@ static void *watch(void *unused)
 		offer_sheet(watcher.sheet_fd);
 	sem_post(&watcher.ready);
 	while (watcher.sheet && await_tick()) {
-		watch_qps(&last_ns);
+		tick(&last_ns);
 		offer_sheet(watcher.sheet_fd);
 	}
 	leave_readers();

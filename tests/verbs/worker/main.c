@@ -2,6 +2,7 @@
 /* Usage: worker GID-INDEX SCENARIO... */
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "worker.h"
 
@@ -147,6 +148,12 @@ static void await_input(void)
 	getchar();
 }
 
+static void await_signal(void)
+{
+	puts("paused");
+	pause();
+}
+
 static void run(const char *name)
 {
 	static const struct {
@@ -156,7 +163,7 @@ static void run(const char *name)
 		{ "kinds", do_all_kinds },   { "threads", do_threads }, { "forks", do_forks },
 		{ "many", do_many },	     { "churn", do_churn },	{ "errors", do_errors },
 		{ "failures", do_failures }, { "stalls", do_stalls },	{ "manners", do_manners },
-		{ "cost", do_cost },	     { "wait", await_input },
+		{ "cost", do_cost },	     { "wait", await_input },	{ "pause", await_signal },
 	};
 	size_t i = 0;
 

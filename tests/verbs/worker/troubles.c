@@ -86,6 +86,7 @@ void do_stalls(void)
 		posted_qp("huge", 1 << 30, true, FAKE_HELD_RKEY),
 		posted_qp("silent", 100, false, FAKE_HELD_RKEY),
 		posted_qp("busy", 100, true, 0),
+		posted_qp("crowded", 512 << 10, true, FAKE_HELD_RKEY),
 	};
 	struct ibv_qp *late =
 		named("armed-late",
