@@ -48,6 +48,7 @@ struct options {
 	const char *server; /* NULL on the server itself */
 	const char *tcp_port;
 	unsigned int gid_index;
+	unsigned int path_gid_index; /* 0 for the same */
 	unsigned int size;
 	unsigned int count;
 	unsigned int ack_timeout;
@@ -57,6 +58,7 @@ struct options {
 	unsigned int pause_ms;
 	unsigned int linger;
 	bool cm;
+	bool greets;
 };
 
 /* What each end tells the other. */
@@ -93,6 +95,8 @@ static void usage(void)
 	      "  -n COUNT    (10)\n"
 	      "  -s BYTES    of each message (4096)\n"
 	      "  -x INDEX    of the GID, on the first RDMA device (1)\n"
+	      "  -X INDEX    of the GID that the QP is given, if it is to be another\n"
+	      "  -g          begin with a request of one byte\n"
 	      "  -p PORT     for TCP (18515)\n"
 	      "  -u TIMEOUT  for an ACK: 4.096 us * 2^TIMEOUT (16)\n"
 	      "  -w SECONDS  for the client to keep its QP after it has printed the status (0)\n"
@@ -135,7 +139,7 @@ static struct options parse_options(int argc, char **argv)
 	};
 	int option;
 
-	while ((option = getopt(argc, argv, "cn:s:x:p:u:r:R:m:i:w:")) != -1) {
+	while ((option = getopt(argc, argv, "cgn:s:x:X:p:u:r:R:m:i:w:")) != -1) {
 		switch (option) {
 		case 'w':
 			options.linger = parse_number(option, UINT16_MAX);
@@ -151,6 +155,12 @@ static struct options parse_options(int argc, char **argv)
 			break;
 		case 'x':
 			options.gid_index = parse_number(option, UINT8_MAX);
+			break;
+		case 'X':
+			options.path_gid_index = parse_number(option, UINT8_MAX);
+			break;
+		case 'g':
+			options.greets = true;
 			break;
 		case 'p':
 			parse_number(option, UINT16_MAX);
@@ -316,7 +326,7 @@ static void connect_queue_pair(struct connection *conn, const struct options *op
 		.ah_attr.is_global = true,
 		.ah_attr.port_num = DEVICE_PORT,
 		.ah_attr.grh.dgid = conn->remote.gid,
-		.ah_attr.grh.sgid_index = options->gid_index,
+		.ah_attr.grh.sgid_index = options->path_gid_index ?: options->gid_index,
 		.ah_attr.grh.hop_limit = 64,
 	};
 
@@ -438,8 +448,12 @@ static void run_client(struct connection *conn, const struct options *options)
 {
 	uint32_t rkey = be32toh(conn->remote.rkey);
 	enum ibv_wc_status status = IBV_WC_SUCCESS;
+	struct options greeting = *options;
 	unsigned int completed = 0;
 
+	greeting.size = 1;
+	if (options->greets)
+		request(conn, &greeting, rkey);
 	while (completed < options->count) {
 		status = request(conn, options, rkey);
 		if (status != IBV_WC_SUCCESS)
