@@ -24,9 +24,11 @@ static int run_watch(struct settings *settings)
 
 const struct command watch_command = {
 	.name = "watch",
-	.synopsis = "-i IFACE... [OPTION...]",
-	.summary = "Watch live traffic, and print a report at the end or on Ctrl-C. Needs root.",
-	.examples = "  rdmascope watch -i eth0 --duration 10\n"
+	.synopsis = "[-i IFACE...] [OPTION...]",
+	.summary =
+		"Watch this host, or an interface's traffic, and report at the end or on Ctrl-C.",
+	.examples = "  rdmascope watch --duration 60\n"
+		    "  rdmascope watch -i eth0 --duration 10\n"
 		    "  rdmascope watch -i mirror0 --promiscuous --hook xdp --fail-on error\n",
 	.options = FOR_LIVE | FOR_JSON | FOR_REPORTS | FOR_WATCH,
 	.interval_ns = RSCOPE_SECOND,

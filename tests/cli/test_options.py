@@ -22,7 +22,6 @@ COMMANDS = ["read", "watch", "top", "trace", "agent", "doctor", "detach", "limit
     [
         ("frobnicate", ["'frobnicate' is not a command", "--help"]),
         ("read", ["nothing to look at", "Usage: rdmascope read FILE"]),
-        ("watch", ["nothing to look at", "-i IFACE"]),
         ("watch nic0", ["'nic0'", "-i IFACE"]),
         ("watch -i", ["--interface wants"]),
         ("watch -i nic0 --hook kprobe", ["tc or xdp", "'kprobe'"]),

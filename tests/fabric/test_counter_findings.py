@@ -6,12 +6,11 @@ import re
 import signal
 
 import kernels
-from fabric import faults, traffic, wait_until
+import storage
+from fabric import faults, traffic
 from host_agent import NOBODY, RDMASCOPE, Agent, pid_of, process
 
 pytestmark = kernels.on_either("6.12")
-
-NVME_PORT = 4420
 
 
 @contextlib.contextmanager
@@ -106,30 +105,12 @@ def test_a_qp_that_stays_in_error_is_the_evidence_for_used_up_retries(fabric):
 
 def test_a_kernel_qp_has_its_real_module_and_its_peer(fabric):
     initiator, target = fabric.guests[:2]
-    for guest in initiator, target:
-        guest.load_storage_modules()
-    target.run(["sh", "-ec", f"""
-        mountpoint -q /sys/kernel/config || mount -t configfs none /sys/kernel/config
-        cd /sys/kernel/config/nvmet && mkdir subsystems/disk ports/1
-        echo 1 >subsystems/disk/attr_allow_any_host
-        cd ports/1
-        echo rdma >addr_trtype; echo ipv4 >addr_adrfam
-        echo {target.ip} >addr_traddr; echo {NVME_PORT} >addr_trsvcid
-        ln -s ../../subsystems/disk subsystems"""])
-    try:
-        with unhooked(initiator, target) as agents:
-            initiator.run(f"echo transport=rdma,traddr={target.ip},trsvcid={NVME_PORT},nqn=disk,"
-                          "queue_size=16 >/dev/nvme-fabrics")
-            for agent, module, peer in ((agents[0], "nvme_rdma", target),
-                                        (agents[1], "nvmet_rdma", initiator)):
-                (owner,) = agent.wait_for(module, lambda snapshot: [
-                    each for each in snapshot["processes"] if each["owner"]["command"] == module])
-                assert (owner["peer"], owner["service_port"]) == (peer.ip, NVME_PORT)
-            screen = initiator.run([*NOBODY, RDMASCOPE, "top", "-n", 1, "--no-agent"]).stdout
-            assert re.search(rf"\[nvme_rdma\] .* {target.ip}:{NVME_PORT} ", screen)
-    finally:
-        initiator.run("for c in /sys/class/nvme/*; do echo 1 >$c/delete_controller; done",
-                      check=False)
-        target.run("cd /sys/kernel/config/nvmet; rm ports/1/subsystems/disk; "
-                   "rmdir ports/1 subsystems/disk")
-        wait_until(lambda: "RC" not in target.run("rdma resource show qp").stdout, "the QPs to go")
+    with (storage.target(target), unhooked(initiator, target) as agents,
+          storage.connected(initiator, target)):
+        for agent, module, peer in ((agents[0], "nvme_rdma", target),
+                                    (agents[1], "nvmet_rdma", initiator)):
+            (owner,) = agent.wait_for(module, lambda snapshot: [
+                each for each in snapshot["processes"] if each["owner"]["command"] == module])
+            assert (owner["peer"], owner["service_port"]) == (peer.ip, storage.PORT)
+        screen = initiator.run([*NOBODY, RDMASCOPE, "top", "-n", 1, "--no-agent"]).stdout
+        assert re.search(rf"\[nvme_rdma\] .* {target.ip}:{storage.PORT} ", screen)

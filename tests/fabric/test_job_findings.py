@@ -24,7 +24,7 @@ class Job:
         client = fabric.guests[0]
         self.name, self.peer = name, server.ip
         trace = [RDMASCOPE, "trace", "--json", "--output", f"/tmp/{name}.json", "--"]
-        rename = ["sh", "-c", f'ln -sf "$PWD/$1" /tmp/{name}; shift; exec /tmp/{name} "$@"', "-"]
+        rename = ["sh", "-c", f'ln -sf "$1" /tmp/{name}; shift; exec /tmp/{name} "$@"', "-"]
         self.traffic = traffic.misuse(
             scenario, client, server, limit=300, **settings,
             under=[*prefix, *NOBODY, *(trace if traced else []), *rename])

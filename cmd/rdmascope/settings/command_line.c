@@ -80,7 +80,7 @@ static int check_source(const struct settings *settings, struct rscope_error *er
 
 	if (settings->interfaces.count && settings->files.count)
 		return rscope_fail(error, EINVAL, "give either -i IFACE or -r FILE, not both");
-	if (command->options & FOR_REPORTS && !settings->interfaces.count && !settings->files.count)
+	if (command->options & FOR_READ && !settings->files.count)
 		return rscope_fail(error, EINVAL, "nothing to look at. Usage: rdmascope %s %s",
 				   command->name, command->synopsis);
 	if (source->since.kind && source->since.kind == source->until.kind &&
