@@ -264,7 +264,7 @@ static int run_until_stopped(struct settings *settings)
 static int shed_privilege(struct rscope_source_options *source, struct rscope_error *error)
 {
 	bool traces = !source->host.no_tracing && source->host.own_sysfs && !source->file_count;
-	int err = rscope_shed_admin(traces, source->verbose, &source->host.loader);
+	int err = rscope_shed_admin(traces, source->verbose, &source->host.keeper);
 
 	return err ? rscope_fail(error, -err, "cannot give up CAP_SYS_ADMIN: %s", strerror(-err))
 		   : 0;
@@ -281,7 +281,7 @@ static int run_agent(struct settings *settings)
 	if (shed_privilege(&settings->source, &error) || spool_log(&error))
 		return complain(&error, EXIT_REFUSED);
 	status = run_until_stopped(settings);
-	rscope_loader_free(settings->source.host.loader);
+	rscope_keeper_free(settings->source.host.keeper);
 	drain_log();
 	return status;
 }

@@ -25,13 +25,13 @@ static inline uint64_t rscope_moment_ns(struct rscope_moment moment, uint64_t st
 	return moment.kind == RSCOPE_RELATIVE ? start_ns + moment.ns : moment.ns;
 }
 
-struct rscope_loader;
+struct rscope_keeper;
 
 struct rscope_host_options {
 	const char *sysfs;
 	bool own_sysfs; /* its netdevs are this network namespace's, so they can be hooked */
 	bool no_tracing;
-	struct rscope_loader *loader; /* of the verbs hooks, if another process keeps them */
+	struct rscope_keeper *keeper; /* of the verbs hooks, if it had to be started early */
 	bool llc;
 	bool traces;		    /* listen for traced programs */
 	const char *llc_references; /* NULL for the default */

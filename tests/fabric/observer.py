@@ -123,12 +123,13 @@ class AgentOn(Observer):
 
 
 class Agent(AgentOn):
-    """`rdmascope agent` inside a guest."""
+    """`rdmascope agent` inside a guest. It traces only if asked to, which slows its start."""
 
     def __init__(self, fabric: Fabric, guest: Guest, hook: str = "tc",
-                 options: Sequence[str | int | Path] = ()) -> None:
+                 options: Sequence[str | int | Path] = (), tracing: bool = False) -> None:
         self.guest = guest
-        super().__init__(fabric, guest, [guest.interface], hook, options)
+        super().__init__(fabric, guest, [guest.interface], hook,
+                         options if tracing else [*options, "--no-tracing"])
 
 
 @contextlib.contextmanager

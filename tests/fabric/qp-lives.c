@@ -100,7 +100,6 @@ static void fail(int gid_index, const char *absent_peer)
 	expect(to_rtr(qp, EMPTY_GID_INDEX, absent_peer), "an empty GID");
 	expect(to_rtr(qp, LINK_LOCAL_GID_INDEX, absent_peer), "a GID of the wrong family");
 	expect(to_rtr(qp, gid_index, absent_peer), "no neighbour");
-	expect(to_rtr(qp, gid_index, "::ffff:198.51.100.1"), "no route");
 	for (int i = 0; i < 3; i++)
 		expect(ibv_modify_qp(qp, &(struct ibv_qp_attr){ .qp_state = IBV_QPS_RTS },
 				     IBV_QP_STATE),

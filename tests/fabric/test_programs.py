@@ -20,10 +20,12 @@ def built_programs() -> set[str]:
 def test_every_program_loads(fabric: Fabric) -> None:
     guest = fabric.guests[0]
     options = ["--control", "--xdp-fan-out", "--max-flows", "256"]
-    with counting(Agent(fabric, guest, "xdp", options)) as [agent]:
+    with counting(Agent(fabric, guest, "xdp", options, tracing=True)) as [agent]:
         # An interface has room for one XDP program, and the observer's is there.
         agent.allow_warnings("groups that use it fan out at tc")
         loaded = json.loads(guest.run("bpftool --json prog list").stdout)
         agent.finish()
     names = {program.get("name", "") for program in loaded}
-    assert {name for name in names if name.startswith("rdmascope")} == built_programs() != set()
+    # Linux 6.1 has no one function that the events of kernel QPs pass.
+    expected = built_programs() - ({"rdmascope_kqpev"} if fabric.kernel.series == "6.1" else set())
+    assert {name for name in names if name.startswith("rdmascope")} == expected != set()

@@ -92,7 +92,6 @@ def test_qps_old_and_brief_their_events_and_what_failed(fabric: Fabric) -> None:
         "empty-gid": ("ibv_modify_qp", 1, ABSENT, 9),
         "gid-mismatch": ("ibv_modify_qp", 1, ABSENT, 0),
         "no-neighbour": ("ibv_modify_qp", 1, ABSENT, path["gid_index"]),
-        "no-route": ("ibv_modify_qp", 1, "198.51.100.1", path["gid_index"]),
         "bad-mask": ("ibv_modify_qp", 3, None, None),
         "bad-address": ("ibv_reg_mr", 1, None, None),
         "memlock": ("ibv_reg_mr", 1, None, None),

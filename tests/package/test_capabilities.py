@@ -12,7 +12,9 @@ from deployment import (PATIENCE_SECONDS, RDMASCOPE, SAMPLE_PACKETS, Sandbox, un
                         wait_until)
 
 NOBODY = 65534
-CAPABILITIES = set(unit_setting("AmbientCapabilities").split())
+GRANTED = set(unit_setting("AmbientCapabilities").split())
+# What the agent keeps. The other is for tracing, which test_service.py tests.
+CAPABILITIES = GRANTED - {"CAP_SYS_ADMIN"}
 METRICS = "/run/rdmascope/rdmascope.prom"
 
 
@@ -50,7 +52,7 @@ def watch(sandbox, capabilities, *options):
 
 
 def test_the_bounding_set_has_no_more():
-    assert set(unit_setting("CapabilityBoundingSet").split()) == CAPABILITIES
+    assert set(unit_setting("CapabilityBoundingSet").split()) == GRANTED
 
 
 @pytest.mark.parametrize("hook, ingress",

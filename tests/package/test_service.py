@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 """The unit and the shipped configuration under a real systemd, on Debian's 6.1 with Soft-RoCE."""
 
+import json
 import os
 import re
 
@@ -13,6 +14,7 @@ from fabric import traffic
 
 # Not the sanitized build: the unit's confinement stops the sanitizers' runtime.
 PROGRAM = CHECKOUT / os.environ.get("RDMASCOPE_BUILD", "build") / "rdmascope"
+CAP_SYS_ADMIN = 21
 
 
 def wait_until(condition, what):
@@ -87,6 +89,23 @@ def test_it_exports_packets_counters_owners_and_llc_events(service):
     service.run("test -S /run/rdmascope/agent.sock; test -s /var/log/rdmascope/rdmascope.jsonl")
 
 
+def test_it_traces_and_only_the_keeper_has_cap_sys_admin(service):
+    def admins(pid):
+        masks = service.run(f"grep -hE '^Cap(Prm|Eff|Inh|Amb)' /proc/{pid}/task/*/status")
+        return {int(mask, 16) >> CAP_SYS_ADMIN & 1 for mask in masks.split()[1::2]}
+
+    def failed_connects():
+        lines = service.run("tail -n 2 /var/log/rdmascope/rdmascope.jsonl").split("\n")
+        return json.loads(lines[0]).get("failed_connects")
+
+    service.run(f"rping -c -a {service.peer.ip} -p 7 || :")
+    (failed,) = wait_until(failed_connects, "the refused connection")
+    assert (failed["outcome"], failed["owner"]["command"]) == ("rejected", "rping")
+    agent = service.run("systemctl show --value --property=MainPID rdmascope").strip()
+    (keeper,) = service.run(f"cat /proc/{agent}/task/*/children").split()
+    assert (admins(agent), admins(keeper)) == ({0}, {1})
+
+
 def test_reload_applies_the_configuration_in_the_same_process(service):
     pid = service.run("systemctl show --property=MainPID rdmascope")
     service.configure("csv = /var/log/rdmascope/rdmascope.csv")
@@ -100,3 +119,5 @@ def test_an_agent_that_is_killed_leaves_no_hooks(service):
     # Stopping it at once keeps a restart from being what removes them.
     service.run("systemctl kill --signal=KILL rdmascope; systemctl stop rdmascope")
     assert not service.hooked()
+    wait_until(lambda: "tracing" not in service.guest.run("bpftool link list").stdout,
+               "the hooks on the verbs layer to go")

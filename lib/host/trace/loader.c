@@ -1,15 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "host/trace/loader.h"
 
+#include <bpf/btf.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "datapath/verbs/record.h"
 #include "host/bpf_load.h"
-#include "host/trace/keeper.h"
+#include "host/trace/targets.h"
 #include "util/descriptor.h"
 
 #include "verbs.skel.h"
@@ -76,7 +76,6 @@ struct rscope_loader {
 	int links[HOOKS]; /* a descriptor, or -errno */
 	bool tried[MODULES];
 	bool verbose;
-	int keeper_fd;
 };
 
 bool rscope_has_rdma_core(void)
@@ -92,7 +91,6 @@ struct rscope_loader *rscope_loader_new(bool verbose)
 	if (!loader)
 		return NULL;
 	loader->verbose = verbose;
-	loader->keeper_fd = -1;
 	for (size_t i = 0; i < HOOKS; i++)
 		loader->links[i] = -ENOENT;
 	for (int i = 0; i < RSCOPE_TRACE_MAPS; i++) {
@@ -113,7 +111,6 @@ void rscope_loader_free(struct rscope_loader *loader)
 {
 	if (!loader)
 		return;
-	rscope_close_if_open(&loader->keeper_fd);
 	for (size_t i = 0; i < HOOKS; i++)
 		rscope_close_if_open(&loader->links[i]);
 	for (int i = 0; i < RSCOPE_TRACE_MAPS; i++)
@@ -139,8 +136,27 @@ static int share_maps(const struct rscope_loader *loader, struct verbs *skeleton
 	return err;
 }
 
-/* @wanted has a bit a hook. Returns those whose functions exist, if they could not be loaded. */
-static unsigned int attach_together(struct rscope_loader *loader, unsigned int wanted)
+/* Where each hook goes. */
+struct targets {
+	__u32 ids[HOOKS];
+	int btf_fds[HOOKS]; /* 0 for the kernel's own */
+};
+
+static int aim(struct bpf_program *program, struct bpf_prog_load_opts *options, long cookie)
+{
+	const struct targets *targets = (const void *)cookie; /* NOLINT(performance-no-int-to-ptr) */
+
+	for (size_t i = 0; i < HOOKS; i++) {
+		if (strcmp(hooks[i].program, bpf_program__name(program)) != 0)
+			continue;
+		options->attach_btf_id = targets->ids[i];
+		options->attach_btf_obj_fd = targets->btf_fds[i];
+	}
+	return 0;
+}
+
+/* @wanted has a bit a hook. Returns 0, or -errno if they could not be loaded. */
+static int attach_together(struct rscope_loader *loader, unsigned int wanted)
 {
 	struct verbs *skeleton = verbs__open();
 	struct bpf_program *programs[HOOKS];
@@ -148,16 +164,9 @@ static unsigned int attach_together(struct rscope_loader *loader, unsigned int w
 
 	for (size_t i = 0; !err && i < HOOKS; i++) {
 		programs[i] = bpf_object__find_program_by_name(skeleton->obj, hooks[i].program);
-		if (wanted >> i & 1) {
-			int missing =
-				bpf_program__set_attach_target(programs[i], 0, hooks[i].function);
-
-			loader->links[i] = missing ?: -ENOENT;
-			wanted &= ~((unsigned int)!!missing << i);
-		}
 		bpf_program__set_autoload(programs[i], wanted >> i & 1);
 	}
-	if (!err && wanted)
+	if (!err)
 		err = verbs__load(skeleton);
 	for (size_t i = 0; i < HOOKS; i++) {
 		if (!(wanted >> i & 1))
@@ -165,25 +174,57 @@ static unsigned int attach_together(struct rscope_loader *loader, unsigned int w
 		if (err || (hooks[i].tells_of_qps && loader->links[0] < 0))
 			loader->links[i] = err ?: loader->links[0];
 		else
-			loader->links[i] =
-				bpf_raw_tracepoint_open(NULL, bpf_program__fd(programs[i]));
+			loader->links[i] = bpf_raw_tracepoint_open(NULL, bpf_program__fd(programs[i]));
 	}
 	verbs__destroy(skeleton);
-	return err ? wanted : 0;
+	return err;
+}
+
+static void attach_to(struct rscope_loader *loader, unsigned int wanted, const struct targets *targets)
+{
+	LIBBPF_OPTS(libbpf_prog_handler_opts, aiming, .cookie = (long)targets, .prog_prepare_load_fn = aim);
+	int entries = libbpf_register_prog_handler("fentry", BPF_PROG_TYPE_TRACING, BPF_TRACE_FENTRY, &aiming);
+	int exits = libbpf_register_prog_handler("fexit", BPF_PROG_TYPE_TRACING, BPF_TRACE_FEXIT, &aiming);
+
+	/* One program that the verifier refuses fails them all, and must cost only what it gives. */
+	if (attach_together(loader, wanted))
+		for (size_t i = 0; i < HOOKS; i++)
+			if (wanted >> i & 1)
+				attach_together(loader, 1U << i);
+	libbpf_unregister_prog_handler(entries);
+	libbpf_unregister_prog_handler(exits);
 }
 
 static void attach(struct rscope_loader *loader, unsigned int wanted)
 {
-	unsigned int refused;
+	struct rscope_module_types modules[MODULES];
+	struct targets targets = { 0 };
+	struct btf *kernel;
 
 	if (!loader->verbose)
 		libbpf_set_print(NULL);
-	refused = attach_together(loader, wanted);
-	/* One program that the verifier refuses fails them all, and must cost only what it gives.
-	 */
-	for (size_t i = 0; i < HOOKS; i++)
-		if (refused >> i & 1 && refused != 1U << i)
-			attach_together(loader, 1U << i);
+	kernel = btf__load_vmlinux_btf();
+	if (!kernel)
+		return;
+	for (int i = 0; i < MODULES; i++)
+		modules[i] = rscope_open_module_types(module_names[i], kernel);
+	for (size_t i = 0; i < HOOKS; i++) {
+		const struct rscope_module_types *module = &modules[hooks[i].module];
+
+		if (!(wanted >> i & 1))
+			continue;
+		targets.ids[i] = rscope_find_function(module->btf ?: kernel, hooks[i].function);
+		targets.btf_fds[i] = module->btf ? module->fd : 0;
+		if (!targets.ids[i]) {
+			loader->links[i] = module->fd == -EPERM ? -EPERM : -ESRCH;
+			wanted &= ~(1U << i);
+		}
+	}
+	if (wanted)
+		attach_to(loader, wanted, &targets);
+	for (int i = 0; i < MODULES; i++)
+		rscope_close_module_types(&modules[i]);
+	btf__free(kernel);
 }
 
 static bool module_has(const char *folder, enum module module, const char *file)
@@ -252,10 +293,6 @@ void rscope_loader_follow(struct rscope_loader *loader, struct rscope_trace_gaps
 	bool built_in = rscope_has_rdma_core() && !module_has("/sys/module", IB_CORE, "/initstate");
 	unsigned int wanted = 0;
 
-	if (loader->keeper_fd >= 0) {
-		rscope_ask_keeper(loader->keeper_fd, gaps);
-		return;
-	}
 	for (int module = 0; module < MODULES; module++) {
 		bool is_there = !loader->tried[module] && is_live(module);
 
@@ -269,12 +306,4 @@ void rscope_loader_follow(struct rscope_loader *loader, struct rscope_trace_gaps
 	if (wanted)
 		attach(loader, wanted);
 	describe_gaps(loader, gaps);
-}
-
-int rscope_loader_set_apart(struct rscope_loader *loader)
-{
-	int fd = rscope_start_keeper(loader);
-
-	loader->keeper_fd = fd;
-	return rscope_min(fd, 0);
 }

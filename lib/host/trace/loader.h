@@ -31,8 +31,5 @@ int rscope_loader_map_fd(const struct rscope_loader *loader, enum rscope_trace_m
 /* Attaches the hooks of any module that has come since the last call. It is cheap if none has. */
 void rscope_loader_follow(struct rscope_loader *loader, struct rscope_trace_gaps *gaps);
 
-/* Leaves the attaching, from now on, to a child process. Returns 0 or -errno. */
-int rscope_loader_set_apart(struct rscope_loader *loader);
-
 /* Whether the kernel has its RDMA core, as a module or built in. */
 bool rscope_has_rdma_core(void);

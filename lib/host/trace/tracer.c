@@ -21,8 +21,8 @@
 #define GATHER_MS 5
 
 struct rscope_tracer {
-	struct rscope_loader *loader;
-	bool owns_loader;
+	struct rscope_keeper *keeper;
+	bool owns_keeper;
 	bool verbose;
 	int err; /* why it could not start */
 	struct ring_buffer *ring;
@@ -57,7 +57,7 @@ static void *read_ring(void *context)
 {
 	struct rscope_tracer *tracer = context;
 	struct pollfd waits[] = { { tracer->stop_fd, POLLIN, 0 },
-				  { rscope_loader_map_fd(tracer->loader, RSCOPE_RECORDS_MAP),
+				  { rscope_loader_map_fd(tracer->keeper->loader, RSCOPE_RECORDS_MAP),
 				    POLLIN, 0 } };
 
 	while (!waits[0].revents) {
@@ -70,14 +70,14 @@ static void *read_ring(void *context)
 	return NULL;
 }
 
-struct rscope_tracer *rscope_tracer_new(struct rscope_loader *loader, bool verbose)
+struct rscope_tracer *rscope_tracer_new(struct rscope_keeper *keeper, bool verbose)
 {
 	struct rscope_tracer *tracer = calloc(1, sizeof(*tracer));
 
 	if (!tracer)
 		return NULL;
-	tracer->loader = loader;
-	tracer->owns_loader = !loader;
+	tracer->keeper = keeper;
+	tracer->owns_keeper = !keeper;
 	tracer->verbose = verbose;
 	tracer->stop_fd = -1;
 	pthread_mutex_init(&tracer->lock, NULL);
@@ -95,8 +95,8 @@ void rscope_tracer_free(struct rscope_tracer *tracer)
 	}
 	rscope_close_if_open(&tracer->stop_fd);
 	ring_buffer__free(tracer->ring);
-	if (tracer->owns_loader)
-		rscope_loader_free(tracer->loader);
+	if (tracer->owns_keeper)
+		rscope_keeper_free(tracer->keeper);
 	rscope_traced_clear(&tracer->traced);
 	pthread_mutex_destroy(&tracer->lock);
 	free(tracer);
@@ -107,12 +107,12 @@ static int start(struct rscope_tracer *tracer)
 {
 	int err;
 
-	if (!tracer->loader && !rscope_is_capable(CAP_SYS_ADMIN))
+	if (!tracer->keeper && !rscope_is_capable(CAP_SYS_ADMIN))
 		return EPERM;
-	tracer->loader = tracer->loader ?: rscope_loader_new(tracer->verbose);
-	if (!tracer->loader)
+	tracer->keeper = tracer->keeper ?: rscope_keeper_start(tracer->verbose);
+	if (!tracer->keeper)
 		return errno;
-	tracer->ring = ring_buffer__new(rscope_loader_map_fd(tracer->loader, RSCOPE_RECORDS_MAP),
+	tracer->ring = ring_buffer__new(rscope_loader_map_fd(tracer->keeper->loader, RSCOPE_RECORDS_MAP),
 					take_record, tracer, NULL);
 	if (!tracer->ring)
 		return errno;
@@ -133,7 +133,7 @@ void rscope_tracer_follow(struct rscope_tracer *tracer, struct rscope_host *host
 	if (!tracer->is_reading && !tracer->err && rscope_has_rdma_core())
 		tracer->err = start(tracer);
 	if (tracer->is_reading)
-		rscope_loader_follow(tracer->loader, &gaps);
+		rscope_keeper_follow(tracer->keeper, &gaps);
 	else if (tracer->err == EPERM)
 		snprintf(
 			gaps.text, sizeof(gaps.text),
@@ -141,14 +141,14 @@ void rscope_tracer_follow(struct rscope_tracer *tracer, struct rscope_host *host
 	else if (tracer->err)
 		snprintf(
 			gaps.text, sizeof(gaps.text),
-			"nothing is traced: cannot make a BPF ring buffer (%s), which takes Linux 6.1 or later",
+			"nothing is traced: the hooks cannot be started (%s); they take Linux 6.1 or later",
 			strerror(tracer->err));
 	snprintf(host->tracing_missing, sizeof(host->tracing_missing), "%s", gaps.text);
 }
 
 static uint64_t recover_from_loss(struct rscope_tracer *tracer, uint64_t now_ns)
 {
-	int fd = rscope_loader_map_fd(tracer->loader, RSCOPE_COUNTS_MAP);
+	int fd = rscope_loader_map_fd(tracer->keeper->loader, RSCOPE_COUNTS_MAP);
 	uint64_t lost = 0;
 
 	bpf_map_lookup_elem(fd, &(__u32){ RSCOPE_LOST_RECORDS }, &lost);

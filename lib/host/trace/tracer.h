@@ -2,13 +2,13 @@
 /* The kernel's verbs layer as a source: every QP's peer and path, its events, and what failed. */
 #pragma once
 
-#include "host/trace/loader.h"
+#include "host/trace/keeper.h"
 #include "model/snapshot.h"
 
 struct rscope_tracer;
 
-/* @loader is a keeper's, and stays the caller's; or NULL. Returns NULL if there is no memory. */
-struct rscope_tracer *rscope_tracer_new(struct rscope_loader *loader, bool verbose);
+/* @keeper stays the caller's; with NULL it starts its own. Returns NULL if there is no memory. */
+struct rscope_tracer *rscope_tracer_new(struct rscope_keeper *keeper, bool verbose);
 void rscope_tracer_free(struct rscope_tracer *tracer);
 
 /*

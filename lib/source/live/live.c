@@ -255,7 +255,7 @@ static int open_tracer(struct live *live, struct rscope_error *error)
 					     : "since --sysfs is not this kernel's");
 		return 0;
 	}
-	live->tracer = rscope_tracer_new(options->loader, live->options->verbose);
+	live->tracer = rscope_tracer_new(options->keeper, live->options->verbose);
 	return live->tracer ? 0 : rscope_out_of_memory(error);
 }
 
