@@ -95,8 +95,9 @@ void rscope_keeper_follow(const struct rscope_keeper *keeper, struct rscope_trac
 {
 	if (send(keeper->fd, "", 1, MSG_NOSIGNAL) != 1 ||
 	    TEMP_FAILURE_RETRY(recv(keeper->fd, gaps, sizeof(*gaps), 0)) != sizeof(*gaps))
-		snprintf(gaps->text, sizeof(gaps->text),
-			 "nothing is traced: rdmascope-hooks, which held the hooks, has ended; start rdmascope again");
+		snprintf(
+			gaps->text, sizeof(gaps->text),
+			"nothing is traced: rdmascope-hooks, which held the hooks, has ended; start rdmascope again");
 }
 
 int rscope_shed_admin(bool traces, bool verbose, struct rscope_keeper **keeper)

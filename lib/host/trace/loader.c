@@ -144,7 +144,8 @@ struct targets {
 
 static int aim(struct bpf_program *program, struct bpf_prog_load_opts *options, long cookie)
 {
-	const struct targets *targets = (const void *)cookie; /* NOLINT(performance-no-int-to-ptr) */
+	const struct targets *targets =
+		(const void *)cookie; /* NOLINT(performance-no-int-to-ptr) */
 
 	for (size_t i = 0; i < HOOKS; i++) {
 		if (strcmp(hooks[i].program, bpf_program__name(program)) != 0)
@@ -174,19 +175,25 @@ static int attach_together(struct rscope_loader *loader, unsigned int wanted)
 		if (err || (hooks[i].tells_of_qps && loader->links[0] < 0))
 			loader->links[i] = err ?: loader->links[0];
 		else
-			loader->links[i] = bpf_raw_tracepoint_open(NULL, bpf_program__fd(programs[i]));
+			loader->links[i] =
+				bpf_raw_tracepoint_open(NULL, bpf_program__fd(programs[i]));
 	}
 	verbs__destroy(skeleton);
 	return err;
 }
 
-static void attach_to(struct rscope_loader *loader, unsigned int wanted, const struct targets *targets)
+static void attach_to(struct rscope_loader *loader, unsigned int wanted,
+		      const struct targets *targets)
 {
-	LIBBPF_OPTS(libbpf_prog_handler_opts, aiming, .cookie = (long)targets, .prog_prepare_load_fn = aim);
-	int entries = libbpf_register_prog_handler("fentry", BPF_PROG_TYPE_TRACING, BPF_TRACE_FENTRY, &aiming);
-	int exits = libbpf_register_prog_handler("fexit", BPF_PROG_TYPE_TRACING, BPF_TRACE_FEXIT, &aiming);
+	LIBBPF_OPTS(libbpf_prog_handler_opts, aiming, .cookie = (long)targets,
+		    .prog_prepare_load_fn = aim);
+	int entries = libbpf_register_prog_handler("fentry", BPF_PROG_TYPE_TRACING,
+						   BPF_TRACE_FENTRY, &aiming);
+	int exits = libbpf_register_prog_handler("fexit", BPF_PROG_TYPE_TRACING, BPF_TRACE_FEXIT,
+						 &aiming);
 
-	/* One program that the verifier refuses fails them all, and must cost only what it gives. */
+	/* One program that the verifier refuses fails them all, and must cost only what it gives.
+	 */
 	if (attach_together(loader, wanted))
 		for (size_t i = 0; i < HOOKS; i++)
 			if (wanted >> i & 1)

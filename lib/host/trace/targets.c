@@ -14,7 +14,8 @@ static bool is_of_module(int fd, const char *module)
 	struct bpf_btf_info info = { .name = (__u64)(unsigned long)name, .name_len = sizeof(name) };
 	__u32 size = sizeof(info);
 
-	return !bpf_obj_get_info_by_fd(fd, &info, &size) && info.kernel_btf && !strcmp(name, module);
+	return !bpf_obj_get_info_by_fd(fd, &info, &size) && info.kernel_btf &&
+	       !strcmp(name, module);
 }
 
 struct rscope_module_types rscope_open_module_types(const char *module, struct btf *kernel)

@@ -56,9 +56,10 @@ static void drain(struct rscope_tracer *tracer)
 static void *read_ring(void *context)
 {
 	struct rscope_tracer *tracer = context;
-	struct pollfd waits[] = { { tracer->stop_fd, POLLIN, 0 },
-				  { rscope_loader_map_fd(tracer->keeper->loader, RSCOPE_RECORDS_MAP),
-				    POLLIN, 0 } };
+	struct pollfd waits[] = {
+		{ tracer->stop_fd, POLLIN, 0 },
+		{ rscope_loader_map_fd(tracer->keeper->loader, RSCOPE_RECORDS_MAP), POLLIN, 0 }
+	};
 
 	while (!waits[0].revents) {
 		poll(waits, RSCOPE_ARRAY_SIZE(waits), -1);
@@ -112,8 +113,9 @@ static int start(struct rscope_tracer *tracer)
 	tracer->keeper = tracer->keeper ?: rscope_keeper_start(tracer->verbose);
 	if (!tracer->keeper)
 		return errno;
-	tracer->ring = ring_buffer__new(rscope_loader_map_fd(tracer->keeper->loader, RSCOPE_RECORDS_MAP),
-					take_record, tracer, NULL);
+	tracer->ring =
+		ring_buffer__new(rscope_loader_map_fd(tracer->keeper->loader, RSCOPE_RECORDS_MAP),
+				 take_record, tracer, NULL);
 	if (!tracer->ring)
 		return errno;
 	tracer->stop_fd = eventfd(0, EFD_CLOEXEC);
