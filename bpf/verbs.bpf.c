@@ -5,6 +5,7 @@
  */
 #include <asm/resource.h>
 #include <linux/capability.h>
+#include <linux/errno.h>
 
 #include "verbs_commands.h"
 #include "verbs_owner.h"
@@ -12,7 +13,6 @@
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
 #define MAX_ERRNO 4095
-#define EINVAL 22
 
 #define MAP(name, kind, key_type, value_type) \
 	struct {                              \
@@ -431,32 +431,18 @@ int rdmascope_devev(void *context)
 	return 0;
 }
 
-SEC("fentry")
-int rdmascope_cm(void *context)
+RSCOPE_INLINE int tell_of_cm_id(struct rdma_id_private *id, __u32 code, int status)
 {
-	struct rdma_id_private *id = argument(context, 0);
-	struct rdma_cm_event *event = argument(context, 1);
-	__u32 code = BPF_CORE_READ(event, event);
-	struct rscope_owned_record *owned;
-	__u64 role, *known;
+	__u64 *known = bpf_map_lookup_elem(&roles, &id),
+	      role = known ? *known : RSCOPE_UNKNOWN_ROLE;
+	struct rscope_owned_record *owned =
+		begin(sizeof(*owned), RSCOPE_CM_EVENT, BPF_CORE_READ(id, id.device));
 
-	/* A cm_id's first event shows which end it is. */
-	if (code <= RSCOPE_CM_CONNECT_REQUEST) {
-		role = code == RSCOPE_CM_CONNECT_REQUEST ? RSCOPE_CM_PASSIVE : RSCOPE_CM_ACTIVE;
-		bpf_map_update_elem(&roles, &id, &role, BPF_ANY);
-		if (code != RSCOPE_CM_ADDR_ERROR && code != RSCOPE_CM_ROUTE_ERROR)
-			return 0;
-	}
-	if (code > RSCOPE_CM_DISCONNECTED)
-		return 0;
-	known = bpf_map_lookup_elem(&roles, &id);
-	role = known ? *known : RSCOPE_UNKNOWN_ROLE;
-	owned = begin(sizeof(*owned), RSCOPE_CM_EVENT, BPF_CORE_READ(id, id.device));
 	if (!owned)
 		return 0;
 	owned->record.code = code;
 	owned->record.role = role;
-	owned->record.status = BPF_CORE_READ(event, status);
+	owned->record.status = status;
 	owned->record.port = BPF_CORE_READ(id, id.port_num);
 	owned->record.qpn = BPF_CORE_READ(id, qp_num);
 	bpf_core_read(&owned->record.local, sizeof(owned->record.local),
@@ -465,4 +451,43 @@ int rdmascope_cm(void *context)
 		      &id->id.route.addr.dst_addr);
 	submit_for(owned, &id->res);
 	return 0;
+}
+
+SEC("fentry")
+int rdmascope_cm(void *context)
+{
+	struct rdma_id_private *id = argument(context, 0);
+	struct rdma_cm_event *event = argument(context, 1);
+	__u32 code = BPF_CORE_READ(event, event);
+
+	/* A cm_id's first event shows which end it is. */
+	if (code <= RSCOPE_CM_CONNECT_REQUEST) {
+		__u64 role =
+			code == RSCOPE_CM_CONNECT_REQUEST ? RSCOPE_CM_PASSIVE : RSCOPE_CM_ACTIVE;
+
+		bpf_map_update_elem(&roles, &id, &role, BPF_ANY);
+		if (code != RSCOPE_CM_ADDR_ERROR && code != RSCOPE_CM_ROUTE_ERROR)
+			return 0;
+	}
+	if (code > RSCOPE_CM_DISCONNECTED)
+		return 0;
+	return tell_of_cm_id(id, code, BPF_CORE_READ(event, status));
+}
+
+/* siw makes its TCP connection within the call, so no event follows a refusal. */
+SEC("fexit")
+int rdmascope_dial(void *context)
+{
+	struct rdma_id_private *id = NULL;
+	int status = (int)result(context);
+	__u32 code = RSCOPE_CM_CONNECT_ERROR;
+
+	if (!status)
+		return 0;
+	if (status == -ECONNREFUSED || status == -ECONNRESET)
+		code = RSCOPE_CM_REJECTED;
+	else if (status == -ETIMEDOUT)
+		code = RSCOPE_CM_UNREACHABLE;
+	id = argument(context, 0) - bpf_core_field_offset(id->id);
+	return tell_of_cm_id(id, code, status);
 }

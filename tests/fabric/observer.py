@@ -99,6 +99,9 @@ class AgentOn(Observer):
         self._process.stop(signal.SIGTERM, STOP_SECONDS).check()
         return self.latest()
 
+    def signal(self, number: int) -> None:
+        self._process.signal(number)
+
     def kill(self) -> None:
         self._process.stop(signal.SIGKILL)
 

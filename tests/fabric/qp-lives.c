@@ -3,7 +3,7 @@
  * Gives QPs short or unhappy lives with known attributes, for the tests of tracing. It sends
  * nothing.
  *
- *   qp-lives hold|brief|fail|overrun GID_INDEX PEER_GID
+ *   qp-lives hold|brief|fail|overrun|flood GID_INDEX PEER_GID
  *
  * It prints the number of each QP that it makes.
  */
@@ -19,6 +19,7 @@
 #include <unistd.h>
 
 #define BRIEF_QPS 50
+#define FLOOD_CALLS 4000 /* more than the ring holds records of */
 #define RECEIVES 64
 #define EMPTY_GID_INDEX 9
 #define LINK_LOCAL_GID_INDEX 0
@@ -141,6 +142,13 @@ int main(int argc, char **argv)
 		fail(gid_index, argv[3]);
 	} else if (!strcmp(argv[1], "overrun")) {
 		overrun(connected_qp(gid_index, argv[3]));
+	} else if (!strcmp(argv[1], "flood")) {
+		struct ibv_qp *qp = new_qp();
+
+		for (int i = 0; i < FLOOD_CALLS; i++)
+			expect(!ibv_modify_qp(qp, &(struct ibv_qp_attr){ .qp_state = IBV_QPS_ERR },
+					      IBV_QP_STATE),
+			       "ERR");
 	} else if (!strcmp(argv[1], "brief")) {
 		for (int i = 0; i < BRIEF_QPS; i++)
 			ibv_destroy_qp(connected_qp(gid_index, argv[3]));

@@ -3,6 +3,7 @@
 
 import errno
 import json
+import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -114,7 +115,8 @@ def test_qps_old_and_brief_their_events_and_what_failed(fabric: Fabric) -> None:
              if qp["owner"] and qp["owner"]["command"] == "rping" and qp["times"]["rts"]]
     assert [qp["peer"] for qp in pings] == [peer.ip] * 2
     history = agent.history()
-    for qp, verb in zip(sorted(pings, key=lambda qp: qp["times"]["rts"]), ("connected", "accepted")):
+    pings.sort(key=lambda qp: qp["times"]["rts"])
+    for qp, verb in zip(pings, ("connected", "accepted")):
         assert qp["service_port"] < 32768
         assert (f"QP {qp['qpn']} of rping[{qp['owner']['pid']}] with {peer.ip}:"
                 f"{qp['service_port']}: {verb}") in texts(history, "connect")
@@ -139,6 +141,38 @@ def test_a_module_that_comes_later_is_hooked_and_is_free_again_afterwards(fabric
         wait_until(lambda: not guest.run("busybox rmmod rdma_cm", check=False).status, "rdma_cm")
     finally:
         guest.run(load, check=False)
+
+
+def test_a_full_ring_is_told_of_and_a_qp_that_it_hid_is_found(fabric: Fabric) -> None:
+    guest, peer = fabric.guests[:2]
+    with tracing(fabric, guest) as agent:
+        agent.allow_warnings("records lost for want of room")
+        agent.signal(signal.SIGSTOP)
+        guest.run(lives(guest, "flood", peer.ip))
+        with guest.start(lives(guest, "hold", peer.ip)) as hidden:
+            hidden.wait_for_output(r"\d+\n")
+            agent.signal(signal.SIGCONT)
+            wait_until(lambda: [qp["peer"] for qp in qps_of(agent.report(), hidden.pid)]
+                       == [peer.ip], "the QP's peer")
+            assert len(agent.finish()["warnings"]) == 1
+
+
+def test_iwarp_qps_have_their_cm_ids_peer_and_no_path(fabric: Fabric) -> None:
+    guest, peer = fabric.guests[:2]
+    for each in guest, peer:
+        each.use("siw")
+    with tracing(fabric, guest) as agent:
+        traffic.rping(guest, peer, count=1).wait()
+        # rping hangs after this failure.
+        with guest.start(f"rping -c -a {peer.ip} -p {CLOSED_PORT} 2>&1") as refused:
+            refused.wait_for_output("connect error")
+        report = agent.finish()
+    (qp,) = [qp for qp in report["qps"] if qp["times"]["rts"]]
+    assert (qp["owner"]["command"], qp["peer"]) == ("rping", peer.ip) and qp["service_port"]
+    assert [qp[key] for key in ("mtu", "gid_index", "timeout", "source_port")] == [None] * 4
+    (failed,) = report["failed_connects"]
+    assert (failed["outcome"], failed["service_port"]) == ("rejected", CLOSED_PORT)
+    assert not report["failed_verbs"]
 
 
 def test_the_doctor_says_what_is_missing(fabric: Fabric) -> None:

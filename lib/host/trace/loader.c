@@ -48,6 +48,7 @@ static const struct hook {
 	{ "rdmascope_uqpev", "ib_uverbs_qp_event_handler", "QPs' events", IB_UVERBS, true },
 	{ "rdmascope_cqev", "ib_uverbs_cq_event_handler", "CQ overruns", IB_UVERBS, false },
 	{ "rdmascope_cm", "cma_cm_event_handler", "CM events", RDMA_CM, false },
+	{ "rdmascope_dial", "rdma_connect_locked", "connects that fail at once", RDMA_CM, false },
 };
 
 #define HOOKS RSCOPE_ARRAY_SIZE(hooks)
@@ -74,6 +75,10 @@ static const struct map {
 struct rscope_loader {
 	int map_fds[RSCOPE_TRACE_MAPS];
 	int links[HOOKS]; /* a descriptor, or -errno */
+	__u32 function_ids[HOOKS];
+	int btf_fds[HOOKS]; /* of their modules, while they are being loaded; 0 for the kernel's own
+			     */
+	bool is_aiming;
 	bool tried[MODULES];
 	bool verbose;
 };
@@ -136,22 +141,16 @@ static int share_maps(const struct rscope_loader *loader, struct verbs *skeleton
 	return err;
 }
 
-/* Where each hook goes. */
-struct targets {
-	__u32 ids[HOOKS];
-	int btf_fds[HOOKS]; /* 0 for the kernel's own */
-};
-
 static int aim(struct bpf_program *program, struct bpf_prog_load_opts *options, long cookie)
 {
-	const struct targets *targets =
+	const struct rscope_loader *loader =
 		(const void *)cookie; /* NOLINT(performance-no-int-to-ptr) */
 
 	for (size_t i = 0; i < HOOKS; i++) {
 		if (strcmp(hooks[i].program, bpf_program__name(program)) != 0)
 			continue;
-		options->attach_btf_id = targets->ids[i];
-		options->attach_btf_obj_fd = targets->btf_fds[i];
+		options->attach_btf_id = loader->function_ids[i];
+		options->attach_btf_obj_fd = loader->btf_fds[i];
 	}
 	return 0;
 }
@@ -182,30 +181,22 @@ static int attach_together(struct rscope_loader *loader, unsigned int wanted)
 	return err;
 }
 
-static void attach_to(struct rscope_loader *loader, unsigned int wanted,
-		      const struct targets *targets)
+/* The handlers stay for good: libbpf 1.1 frees their list twice if the last one is removed. */
+static void take_over_aiming(struct rscope_loader *loader)
 {
-	LIBBPF_OPTS(libbpf_prog_handler_opts, aiming, .cookie = (long)targets,
+	LIBBPF_OPTS(libbpf_prog_handler_opts, aiming, .cookie = (long)loader,
 		    .prog_prepare_load_fn = aim);
-	int entries = libbpf_register_prog_handler("fentry", BPF_PROG_TYPE_TRACING,
-						   BPF_TRACE_FENTRY, &aiming);
-	int exits = libbpf_register_prog_handler("fexit", BPF_PROG_TYPE_TRACING, BPF_TRACE_FEXIT,
-						 &aiming);
 
-	/* One program that the verifier refuses fails them all, and must cost only what it gives.
-	 */
-	if (attach_together(loader, wanted))
-		for (size_t i = 0; i < HOOKS; i++)
-			if (wanted >> i & 1)
-				attach_together(loader, 1U << i);
-	libbpf_unregister_prog_handler(entries);
-	libbpf_unregister_prog_handler(exits);
+	if (loader->is_aiming)
+		return;
+	loader->is_aiming = true;
+	libbpf_register_prog_handler("fentry", BPF_PROG_TYPE_TRACING, BPF_TRACE_FENTRY, &aiming);
+	libbpf_register_prog_handler("fexit", BPF_PROG_TYPE_TRACING, BPF_TRACE_FEXIT, &aiming);
 }
 
 static void attach(struct rscope_loader *loader, unsigned int wanted)
 {
 	struct rscope_module_types modules[MODULES];
-	struct targets targets = { 0 };
 	struct btf *kernel;
 
 	if (!loader->verbose)
@@ -220,15 +211,21 @@ static void attach(struct rscope_loader *loader, unsigned int wanted)
 
 		if (!(wanted >> i & 1))
 			continue;
-		targets.ids[i] = rscope_find_function(module->btf ?: kernel, hooks[i].function);
-		targets.btf_fds[i] = module->btf ? module->fd : 0;
-		if (!targets.ids[i]) {
+		loader->function_ids[i] =
+			rscope_find_function(module->btf ?: kernel, hooks[i].function);
+		loader->btf_fds[i] = module->btf ? module->fd : 0;
+		if (!loader->function_ids[i]) {
 			loader->links[i] = module->fd == -EPERM ? -EPERM : -ESRCH;
 			wanted &= ~(1U << i);
 		}
 	}
-	if (wanted)
-		attach_to(loader, wanted, &targets);
+	take_over_aiming(loader);
+	/* One program that the verifier refuses fails them all, and must cost only what it gives.
+	 */
+	if (wanted && attach_together(loader, wanted))
+		for (size_t i = 0; i < HOOKS; i++)
+			if (wanted >> i & 1)
+				attach_together(loader, 1U << i);
 	for (int i = 0; i < MODULES; i++)
 		rscope_close_module_types(&modules[i]);
 	btf__free(kernel);

@@ -28,7 +28,10 @@ void rscope_loader_free(struct rscope_loader *loader);
 
 int rscope_loader_map_fd(const struct rscope_loader *loader, enum rscope_trace_map map);
 
-/* Attaches the hooks of any module that has come since the last call. It is cheap if none has. */
+/*
+ * Attaches the hooks of any module that has come since the last call, and is cheap if none has. It
+ * changes how libbpf loads fentry and fexit programs, so it is for the keeper's process alone.
+ */
 void rscope_loader_follow(struct rscope_loader *loader, struct rscope_trace_gaps *gaps);
 
 /* Whether the kernel has its RDMA core, as a module or built in. */

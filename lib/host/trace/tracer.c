@@ -197,6 +197,8 @@ int rscope_tracer_refresh(struct rscope_tracer *tracer, struct rscope_snapshot *
 
 	if (!tracer->is_reading)
 		return 0;
+	if (*snapshot->host.tracing_missing)
+		rscope_snapshot_warn(snapshot, "%s", snapshot->host.tracing_missing);
 	pthread_mutex_lock(&tracer->lock);
 	drain(tracer);
 	warn_of_limits(tracer, recover_from_loss(tracer, snapshot->now_ns), snapshot);

@@ -79,7 +79,7 @@ static const struct rscope_field event_fields[] = {
 	{ "time", TIME(ns), .help = "When it was noticed." },
 	{ "port", TEXT(port.s), .help = "Such as `mlx5_0/1`." },
 	{ "kind", TEXT(kind),
-	  .help = "`gid-added`, `gid-removed`, `gid-changed`, `link` or `device`." },
+	  .help = "`gid-added`, `gid-removed`, `gid-changed`, `link` or `device`; from tracing, `async`, `connect`, `disconnect`, `connect-failed` or `connection-lost`." },
 	{ "text", TEXT(text), .help = "What happened." },
 };
 
