@@ -1,9 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-"""Shows rdmascope on real Soft-RoCE traffic: one healthy, one slow and one lossy flow."""
+"""Shows rdmascope on Soft-RoCE: a job that hangs, with no packets seen, and then three flows."""
 
 import argparse
 import contextlib
 import os
+import signal
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -11,6 +12,7 @@ from pathlib import Path
 
 from fabric import KERNELS, Fabric, FabricError, boot, faults, host, traffic, wait_until
 from fabric.errors import exit_status
+from fabric.guest import Guest
 
 DELAY_MS = 25
 LOSS_PERCENT = 2
@@ -21,6 +23,38 @@ REPORT_SECONDS = 10
 # nothing get over a minute. The lossy flow has to recover from lost tails, so it gets 268 ms.
 PATIENT_ACK_TIMEOUT = 24
 BRISK_ACK_TIMEOUT = 16
+
+
+def show_a_hung_job(fabric: Fabric, rdmascope: Path) -> None:
+    """Hooks no RDMA interface, so it shows what a host with a hardware NIC would."""
+    client, healthy, cut_off = fabric.guests[:3]
+    trace = [str(rdmascope), "trace", "--"]
+    host.say(f"first as on a hardware NIC, with no packets seen: two jobs on {client.ip}, "
+             "each started by 'rdmascope trace -- ib_write_bw'")
+    with contextlib.ExitStack() as running:
+        running.enter_context(client.start([str(rdmascope), "agent", "-i", "lo", "--interval", 1]))
+        jobs = [running.enter_context(traffic.perftest(
+            "write", client, server, seconds=TRAFFIC_SECONDS, depth=4, under=trace,
+            ack_timeout=BRISK_ACK_TIMEOUT if server is cut_off else PATIENT_ACK_TIMEOUT))
+            for server in (healthy, cut_off)]
+        wait_until(lambda: all(server.counters()["rcvd_pkts"] > 100
+                               for server in (healthy, cut_off)), "the traffic to begin")
+        host.say(f"the switch now drops everything to {cut_off.ip}")
+        with faults.black_hole(fabric, client, cut_off):
+            jobs[1].client.wait_for_output("qp-stalled")
+            print(f"\n$ rdmascope top\n{_screen_with_a_stall(client, rdmascope)}", flush=True)
+            report = jobs[1].client.stop(signal.SIGINT).stderr
+            print("$ rdmascope trace -- ib_write_bw, when Ctrl-C ends the job that hangs")
+            print(report, flush=True)
+    fabric.reset()
+
+
+def _screen_with_a_stall(guest: Guest, rdmascope: Path) -> str:
+    def screen() -> str:
+        return guest.run(["env", "COLUMNS=100", str(rdmascope), "top", "-n", 1], check=False).stdout
+
+    wait_until(lambda: "qp-stalled" in screen(), "the agent to see the stall")
+    return screen()
 
 
 @contextlib.contextmanager
@@ -44,6 +78,19 @@ def three_flows(fabric: Fabric) -> Iterator[None]:
         yield
 
 
+def show_packets(fabric: Fabric, rdmascope: Path) -> int:
+    port = fabric.switch.port(fabric.guests[0])
+    if sys.stdin.isatty() and sys.stdout.isatty():
+        input("Press Enter to see what packets add, as from a switch's mirror. ")
+        view = ["top", "-i", port]
+        host.say(f"the traffic lasts {TRAFFIC_SECONDS // 60} minutes; q quits")
+    else:
+        view = ["watch", "-i", port, "--duration", str(REPORT_SECONDS)]
+    with three_flows(fabric):
+        host.say(f"on the switch, at the requester's port: rdmascope {' '.join(view)}")
+        return _run_in_foreground(fabric.switch.enter([rdmascope, *view]))
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("rdmascope", type=Path, help="the program to show")
@@ -55,15 +102,9 @@ def main() -> int:
     host.check()
 
     host.say(f"booting four Soft-RoCE guests on Linux {arguments.kernel} (about 15 s)")
-    with boot(arguments.kernel, cpus=(1, 1, 1, 1)) as fabric, three_flows(fabric):
-        port = fabric.switch.port(fabric.guests[0])
-        if sys.stdin.isatty() and sys.stdout.isatty():
-            view = ["top", "-i", port]
-            host.say(f"the traffic lasts {TRAFFIC_SECONDS // 60} minutes; q quits")
-        else:
-            view = ["watch", "-i", port, "--duration", str(REPORT_SECONDS)]
-        host.say(f"on the switch, at the requester's port: rdmascope {' '.join(view)}")
-        return _run_in_foreground(fabric.switch.enter([rdmascope, *view]))
+    with boot(arguments.kernel, cpus=(1, 1, 1, 1)) as fabric:
+        show_a_hung_job(fabric, rdmascope)
+        return show_packets(fabric, rdmascope)
 
 
 def _run_in_foreground(command: list[str]) -> int:
