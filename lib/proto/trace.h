@@ -116,8 +116,8 @@ struct rscope_traced_error {
 };
 
 /* Posters and pollers write to different cache lines. */
-struct rscope_traced_qp {
-	__u64 edits; /* of the story; odd during one */
+struct rscope_traced_qp { /* NOLINT(clang-analyzer-optin.performance.Padding) */
+	__u64 edits;	  /* of the story; odd during one */
 	struct rscope_traced_story story;
 	struct rscope_traced_error error;
 

@@ -125,8 +125,9 @@ static void nobody_speaks_for_a_qp_that_is_anothers(void **state)
 	struct sender liar = honest_sender();
 
 	liar.sheet->qps[0].error.ns = 1;
-	for (size_t i = 0; i < 2 * RSCOPE_ARRAY_SIZE(others); i++) {
-		listed.owner = others[i / 2];
+	for (size_t i = 0; i < 4 * RSCOPE_ARRAY_SIZE(others); i++) {
+		listed.owner = others[i / 4];
+		listed.gone_ns = i & 2 ? snapshot.now_ns : 0;
 		liar.sheet->qps[0].story.gone_ns = i % 2 ? snapshot.now_ns : 0;
 		refresh(&listed);
 		assert_memory_equal(&host->qps.items[0], &listed, sizeof(listed));

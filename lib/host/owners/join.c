@@ -44,6 +44,9 @@ static uint64_t distance(const struct rscope_local_qp *row, const struct rscope_
 	if (strcmp(row->device, told->device) != 0 || differ(row->port, told->port) ||
 	    differ(row->owner.pid, told->owner.pid) || ended_before(row, told))
 		return UINT64_MAX;
+	/* Or any process could speak for a module's QP. */
+	if (told->owner.pid && !told->kernel_traced && !row->owner.pid && *row->owner.command)
+		return UINT64_MAX;
 	if (one && other) {
 		apart = rscope_max(one, other) - rscope_min(one, other);
 		return apart <= SKEW_NS ? apart : UINT64_MAX;

@@ -50,8 +50,8 @@ static const char *const gap_texts[GAPS] = {
 	[RSCOPE_GAP_UNATTENDED] =
 		"has ended its main thread, after which stalls cannot be seen; have main() wait for the others",
 	[GAP_QUOTA] = "is beyond the limit on traced processes and QPs; trace fewer at once",
-	[GAP_VERSION] = "has another version's " RSCOPE_TRACE_FILE
-			"; use the one installed with this program",
+	[GAP_VERSION] =
+		"has another version's tracing library; preload the one that was installed with this program",
 };
 
 struct rscope_traces {
@@ -76,7 +76,7 @@ struct refresh {
 	uint64_t now_ns;
 	struct rscope_hash users; /* what each has taken */
 	struct amounts taken;
-	struct rscope_hash foreign; /* the owner of each QP that the kernel knows now */
+	struct rscope_hash owners; /* the owner of each QP that the kernel knows now */
 	RSCOPE_LIST(struct memory) memories;
 	rscope_told_qps told;
 };
@@ -225,7 +225,7 @@ static int index_owners(struct refresh *refresh)
 
 		if (qp->gone_ns || !rscope_owner_is_known(&qp->owner))
 			continue;
-		pid = rscope_hash_find_or_add(&refresh->foreign, &key);
+		pid = rscope_hash_find_or_add(&refresh->owners, &key);
 		if (!pid)
 			return -ENOMEM;
 		*pid = qp->owner.pid;
@@ -233,14 +233,14 @@ static int index_owners(struct refresh *refresh)
 	return 0;
 }
 
-/* Another process may have had the number earlier, but a kernel's QP would take its story in. */
+/* One that has gone may have had the number earlier, and gets a row of its own. */
 static int tell_qp(struct refresh *refresh, const struct rscope_local_qp *qp)
 {
 	struct rscope_key key = key_of(qp);
-	const uint32_t *pid = rscope_hash_find(&refresh->foreign, &key);
+	const uint32_t *pid = rscope_hash_find(&refresh->owners, &key);
 	struct rscope_local_qp *told;
 
-	if (pid && *pid != qp->owner.pid && (!qp->gone_ns || !*pid))
+	if (pid && *pid != qp->owner.pid && !qp->gone_ns)
 		return 0;
 	told = rscope_list_add(&refresh->told);
 	if (!told)
@@ -406,7 +406,7 @@ int rscope_traces_refresh(struct rscope_traces *traces, struct rscope_snapshot *
 
 	rscope_greet_senders(&traces->senders);
 	rscope_hash_init(&refresh.users, sizeof(struct amounts));
-	rscope_hash_init(&refresh.foreign, sizeof(uint32_t));
+	rscope_hash_init(&refresh.owners, sizeof(uint32_t));
 	traces->census = (struct rscope_trace_census){ .processes = traces->senders.greeted };
 	if (!traces->is_for_job)
 		memset(traces->gap_owners, 0, sizeof(traces->gap_owners));
@@ -417,7 +417,7 @@ int rscope_traces_refresh(struct rscope_traces *traces, struct rscope_snapshot *
 	forget_the_rest(&traces->senders);
 	explain_gaps(traces, &snapshot->host);
 	rscope_hash_clear(&refresh.users);
-	rscope_hash_clear(&refresh.foreign);
+	rscope_hash_clear(&refresh.owners);
 	free(refresh.memories.items);
 	free(refresh.told.items);
 	return err;

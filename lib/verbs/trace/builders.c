@@ -61,7 +61,7 @@ static void end_batch(struct traced_qp *qp, bool was_posted)
 	struct batch *batch = &qp->batch;
 	bool *turn = batch->turn;
 
-	for (__u8 kind = RSCOPE_TRACED_SEND; kind < RSCOPE_TRACED_RECEIVE; kind++) {
+	for (int kind = RSCOPE_TRACED_SEND; kind < RSCOPE_TRACED_RECEIVE; kind++) {
 		if (!batch->posts.requests[kind])
 			continue;
 		if (was_posted)

@@ -105,8 +105,11 @@ struct sighting {
 	unsigned int late_sweeps;
 };
 
-/* Never freed, since a poller can find one while its QP is being destroyed. */
-struct traced_qp {
+/*
+ * Never freed, since a poller can find one while its QP is being destroyed. Posters, pollers and
+ * the watcher each have their own cache lines.
+ */
+struct traced_qp {	      /* NOLINT(clang-analyzer-optin.performance.Padding) */
 	struct ibv_qp *verbs; /* NULL while the record is unused */
 	struct ibv_context *context;
 	struct ibv_cq *send_cq, *recv_cq;

@@ -1,42 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* The calls of libibverbs that we stand in front of. Each has the real one's result and errno. */
-#include "verbs/credits.h"
 #include "verbs/trace/tracer.h"
 
 #undef ibv_reg_mr
 #undef ibv_reg_mr_iova
 
 #define NEEDED_WC_FLAGS (IBV_WC_EX_WITH_BYTE_LEN | IBV_WC_EX_WITH_QP_NUM)
-
-void *find_real(void **found, const char *library, const char *name, const char *version)
-{
-	void *call = rscope_load(found), *handle;
-
-	if (call)
-		return call;
-	call = dlvsym(RTLD_NEXT, name, version);
-	if (!call) {
-		/* The handle is kept, so that the call stays. */
-		handle = dlopen(library, RTLD_LAZY);
-		call = handle ? dlvsym(handle, name, version) : NULL;
-	}
-	rscope_store(found, call);
-	return call;
-}
-
-static bool shim_follows;
-
-/* Not under our lock, which a constructor may want while the loader's is held. */
-__attribute__((constructor)) static void look_for_shim(void)
-{
-	shim_follows = rscope_shim_yield && dlsym(RTLD_NEXT, "rscope_shim_yield");
-	dlerror();
-}
-
-bool comes_before_shim(void)
-{
-	return shim_follows;
-}
 
 struct ibv_context *ibv_open_device(struct ibv_device *device)
 {
