@@ -160,7 +160,7 @@ static void iwarp_goes_by_addresses_and_ports(void **state)
 	assert_string_equal(owner(in), "nobody");
 }
 
-static void a_failed_qp_is_remembered_for_a_minute(void **state)
+static void a_failed_qp_is_remembered_for_longer_than_a_minute(void **state)
 {
 	list("pf", 17, 18, "job");
 	list("pf", 19, 20, "job");
@@ -179,8 +179,23 @@ static void a_failed_qp_is_remembered_for_a_minute(void **state)
 	assert_int_equal(host->qps.items[0].failed_ns, 2 * RSCOPE_SECOND);
 	assert_int_equal(host->qps.items[0].gone_ns, 4 * RSCOPE_SECOND);
 	assert_string_equal(owner(flow(HERE, 17, PEER, 18)), "job");
+	assert_int_equal(host->qps.count, 2);
 	update_at(65);
-	assert_int_equal(host->qps.count, 0);
+	assert_int_equal(host->qps.count, 1);
+	assert_int_equal(host->qps.items[0].qpn, 17);
+}
+
+static void a_qps_known_peer_settles_which_flow_is_its(void **state)
+{
+	list("pf", 17, 18, "job");
+	update_at(1);
+	host->qps.items[0].path.has_grh = true;
+	host->qps.items[0].peer.address = address(PEER);
+	/* Another source's row comes after netlink's. */
+	assert_non_null(rscope_list_add(&host->qps));
+	assert_string_equal(owner(flow(HERE, 17, PEER, 18)), "job");
+	host->qps.items[0].peer.address = address(HERE);
+	assert_string_equal(owner(flow(HERE, 17, PEER, 18)), "nobody");
 }
 
 static void a_reused_number_goes_to_the_qp_of_the_flows_time(void **state)
@@ -264,7 +279,8 @@ int main(void)
 		TEST(the_local_end_is_found_through_its_gid),
 		TEST(nothing_is_guessed),
 		TEST(iwarp_goes_by_addresses_and_ports),
-		TEST(a_failed_qp_is_remembered_for_a_minute),
+		TEST(a_failed_qp_is_remembered_for_longer_than_a_minute),
+		TEST(a_qps_known_peer_settles_which_flow_is_its),
 		TEST(a_reused_number_goes_to_the_qp_of_the_flows_time),
 		TEST(a_qp_outlives_its_thread_and_a_skipped_listing),
 		TEST(a_reused_pid_is_another_owner),
