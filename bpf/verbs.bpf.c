@@ -12,6 +12,8 @@
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
+/* NOLINTBEGIN(performance-no-int-to-ptr): helpers give addresses as numbers. */
+
 #define MAX_ERRNO 4095
 
 #define MAP(name, kind, key_type, value_type) \
@@ -491,3 +493,5 @@ int rdmascope_dial(void *context)
 	id = argument(context, 0) - bpf_core_field_offset(id->id);
 	return tell_of_cm_id(id, code, status);
 }
+
+/* NOLINTEND(performance-no-int-to-ptr) */

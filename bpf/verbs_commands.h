@@ -11,6 +11,8 @@
 
 #include "datapath/verbs/record.h"
 
+/* NOLINTBEGIN(performance-no-int-to-ptr): helpers give addresses as numbers. */
+
 /* libibverbs puts the command first, and the method has five attributes. */
 #define WRITE_ATTRIBUTES 5
 
@@ -84,3 +86,5 @@ __noinline int verb_of_ioctl(__u64 kernel_header, __u64 user_attributes)
 		return RSCOPE_OTHER_VERB;
 	}
 }
+
+/* NOLINTEND(performance-no-int-to-ptr) */

@@ -10,6 +10,8 @@
 #include "datapath/verbs/record.h"
 #include "verbs_types.h"
 
+/* NOLINTBEGIN(performance-no-int-to-ptr): helpers give addresses as numbers. */
+
 /* How deeply the reader's own PID namespace may be nested. */
 #define PID_LEVELS 8
 
@@ -84,3 +86,5 @@ __noinline int note_owner(struct rscope_traced_owner *owner, __u64 task_address,
 	}
 	return 0;
 }
+
+/* NOLINTEND(performance-no-int-to-ptr) */

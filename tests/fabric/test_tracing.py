@@ -175,6 +175,21 @@ def test_iwarp_qps_have_their_cm_ids_peer_and_no_path(fabric: Fabric) -> None:
     assert not report["failed_verbs"]
 
 
+def test_a_hook_that_does_not_fit_the_kernel_costs_only_what_it_gives(fabric: Fabric) -> None:
+    # To a program that asks for other names, this kernel lacks a function and a member.
+    program = fabric.shared / "rdmascope"
+    program.write_bytes(host.program("rdmascope").read_bytes()
+                        .replace(b"ib_modify_qp_is_ok\0", b"ib_modify_qp_is_no\0")
+                        .replace(b"\0pinned_vm\0", b"\0pinned_no\0"))
+    program.chmod(0o755)
+    result = fabric.guests[0].run([program, "watch", "--json", "-i", "lo", "--max-flows", 16,
+                                   "--duration", 0.01])
+    report = json.loads(result.stdout)
+    missing = report["host"]["tracing_missing"]
+    assert missing.startswith("bad masks, memlock failures are not traced: this kernel lacks")
+    assert missing in result.stderr and all(qp["kernel_traced"] for qp in report["qps"])
+
+
 def test_the_doctor_says_what_is_missing(fabric: Fabric) -> None:
     def check(*prefix: str) -> Report:
         output = fabric.guests[0].run([*prefix, RDMASCOPE, "doctor", "--json"], check=False).stdout

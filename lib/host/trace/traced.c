@@ -37,7 +37,7 @@ static const struct {
 };
 
 /* The work items in which NVMe-oF's host and target give up on a connection that has failed. */
-static const char *const recoveries[] = { "nvme_rdma_error_recovery_work",
+static const char *const recoveries[] = { "nvme_rdma_error_recovery_work", "blk_mq_timeout_work",
 					  "nvmet_fatal_error_handler" };
 
 void rscope_traced_init(struct rscope_traced *traced)
