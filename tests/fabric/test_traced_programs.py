@@ -63,3 +63,12 @@ def test_real_programs_are_counted_exactly(fabric: Fabric) -> None:
         assert [(qp["owner"]["command"], qp["gone"]) for qp in live] == [("worker", None)]
         result = job.stop()
     worker.check_kinds(worker.by_role(result.stdout, report_in(result.stderr)))
+
+    # Here the call itself fails, with no event, and rping then hangs.
+    client.use("siw")
+    with client.start([*under, "rping", "-c", "-a", server.ip, "-p", port]) as caller:
+        caller.wait_for_output("connect error")
+        refused = json.loads(caller.stop().stderr.splitlines()[-1])
+    assert [(each["outcome"], each["peer"], each["count"])
+            for each in refused["failed_connects"]] == [("rejected", server.ip, 1)]
+    assert refused["findings"]

@@ -52,12 +52,36 @@ static int absent(void)
 	return -1;
 }
 
+/* A call that waits for its own event may have had its failure noted from that. */
+static __thread bool has_noted_event;
+
+/* Soft iWARP, for one, fails in the call itself and raises no event. */
+static void note_failed_connect(struct rdma_cm_id *id)
+{
+	struct rscope_traced_failure failure = { .place = place_of_id(id, false),
+						 .call = RSCOPE_CALL_CONNECT,
+						 .error = errno };
+
+	if (errno == ECONNREFUSED)
+		failure.clue = RSCOPE_CLUE_REJECTED;
+	else if (errno == ETIMEDOUT)
+		failure.clue = RSCOPE_CLUE_UNANSWERED;
+	lock_records();
+	note_failure(&failure);
+	unlock_records();
+}
+
 int rdma_connect(struct rdma_cm_id *id, struct rdma_conn_param *param)
 {
 	__auto_type real = REAL_CM(rdma_connect);
+	int err;
 
 	note_peer(id, param, false);
-	return real ? real(id, param) : absent();
+	has_noted_event = false;
+	err = real ? real(id, param) : absent();
+	if (err && !has_noted_event && errno != EINTR)
+		note_failed_connect(id);
+	return err;
 }
 
 int rdma_accept(struct rdma_cm_id *id, struct rdma_conn_param *param)
@@ -105,6 +129,7 @@ static void note_cm_event(const struct rdma_cm_event *event)
 	default:
 		return;
 	}
+	has_noted_event = true;
 	if (!qp || !qp->was_accepted)
 		note_failure(&failure);
 }
