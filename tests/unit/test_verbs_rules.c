@@ -147,7 +147,8 @@ static void each_status_and_event_has_its_finding(void **state)
 		[IBV_WC_REM_ABORT_ERR] = "remote-operation-error",
 	};
 	static const char *const by_event[RSCOPE_FATAL_EVENTS] = {
-		NULL, "local-error", "invalid-request", "remote-access-error", "local-error",
+		NULL,	       "local-error",	  "invalid-request", "remote-access-error",
+		"local-error", "connection-lost",
 	};
 	struct rscope_local_qp *qp;
 

@@ -163,7 +163,8 @@ void rscope_explain_death(struct rscope_finding *finding, const struct rscope_ju
 			rscope_say(finding, ", with vendor code %#x", error->vendor_error);
 		rscope_say(finding, ".");
 	} else if (qp->fatal_event == RSCOPE_EVENT_RECOVERY) {
-		rscope_say(finding, "It was not closed in good order.");
+		rscope_say(finding, "It ended in %s, and not by a disconnect.",
+			   rscope_fatal_event_name(qp->fatal_event));
 	} else {
 		rscope_say(finding, "The NIC raised %s.", rscope_fatal_event_name(qp->fatal_event));
 	}
