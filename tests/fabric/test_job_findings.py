@@ -156,9 +156,10 @@ def test_healthy_jobs_raise_nothing_and_a_cut_storage_link_is_named(fabric):
         agent.wait_for("one more update")
         assert all_findings(agent) == []
 
-        with storage.connected(initiator, target, "keep_alive_tmo=2", "reconnect_delay=1"):
+        with storage.connected(initiator, target, "keep_alive_tmo=5", "reconnect_delay=1"):
             with faults.black_hole(fabric, initiator, target):
                 finding = found(agent, lambda snapshot: next(
-                    (each for each in snapshot["findings"] if "nvme_rdma" in named(each)), None),
-                    "a finding about NVMe-oF")
-        assert finding["severity"] == "error" and finding["qps"][0]["peer"] == target.ip
+                    (each for each in snapshot["findings"] if each["id"] == "connection-lost"),
+                    None), "the storage link to be missed")
+        assert re.match(rf"QP \d+ of \[nvme_rdma\] with {target.ip}:{storage.PORT} ",
+                        finding["evidence"])

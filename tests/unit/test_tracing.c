@@ -217,7 +217,7 @@ static void a_cm_id_cannot_claim_the_qp_of_another_process(void **state)
 	assert_string_equal(rscope_qp_text(row(10)).s, "QP 10 of train[77]");
 }
 
-static void nvme_loses_a_connection_only_in_recovery_that_no_disconnect_began(void **state)
+static void nvme_loses_a_connection_in_recovery_and_not_in_a_reset(void **state)
 {
 	for (uint32_t qpn = 10; qpn <= 12; qpn++) {
 		begin(RSCOPE_QP_CREATED, qpn);
@@ -237,7 +237,8 @@ static void nvme_loses_a_connection_only_in_recovery_that_no_disconnect_began(vo
 	show_after(1);
 	assert_string_equal(rscope_qp_text(row(10)).s, "QP 10 of [nvme_rdma] with 192.0.2.7:4420");
 	assert_int_equal(row(10)->fatal_event, RSCOPE_EVENT_RECOVERY);
-	assert_false(rscope_qp_is_troubled(row(11)) || rscope_qp_is_troubled(row(12)));
+	assert_int_equal(row(11)->fatal_event, RSCOPE_EVENT_RECOVERY);
+	assert_false(rscope_qp_is_troubled(row(12)));
 }
 
 static void fail_verb(enum rscope_traced_verb verb, int error, struct rscope_failed_step step)
@@ -304,7 +305,7 @@ int main(void)
 		CASE(healthy_connects_do_not_push_out_the_event_that_matters),
 		CASE(a_retry_that_works_closes_only_its_own_failures),
 		CASE(a_cm_id_cannot_claim_the_qp_of_another_process),
-		CASE(nvme_loses_a_connection_only_in_recovery_that_no_disconnect_began),
+		CASE(nvme_loses_a_connection_in_recovery_and_not_in_a_reset),
 		CASE(causes_are_named_only_on_evidence_and_probes_are_left_out),
 		CASE(an_owners_text_is_defused_and_a_stranger_is_no_module),
 	};

@@ -55,7 +55,7 @@ static const struct cause events[RSCOPE_FATAL_EVENTS] = {
 	[RSCOPE_EVENT_CQ_ERR] = { "local-error",
 				  "its CQ overran, since it is too small or is polled too seldom" },
 	[RSCOPE_EVENT_RECOVERY] = { "connection-lost",
-				    "its module gave it up after an error or a timeout" },
+				    "its module gave it up after an error, a timeout or the peer's hanging up" },
 };
 
 static const struct cause *cause_of(const struct rscope_local_qp *qp)
@@ -163,7 +163,7 @@ void rscope_explain_death(struct rscope_finding *finding, const struct rscope_ju
 			rscope_say(finding, ", with vendor code %#x", error->vendor_error);
 		rscope_say(finding, ".");
 	} else if (qp->fatal_event == RSCOPE_EVENT_RECOVERY) {
-		rscope_say(finding, "It ended in %s, and not by a disconnect.",
+		rscope_say(finding, "It ended in %s, which nobody on this host asked for.",
 			   rscope_fatal_event_name(qp->fatal_event));
 	} else {
 		rscope_say(finding, "The NIC raised %s.", rscope_fatal_event_name(qp->fatal_event));

@@ -109,7 +109,7 @@ static void enter_state(struct rscope_traced_qp *qp, uint32_t state, uint64_t ns
 	if (state != RSCOPE_QPS_RESET)
 		return;
 	row->failed_ns = 0;
-	qp->has_cm_peer = qp->is_disconnected = false;
+	qp->has_cm_peer = false;
 }
 
 static void set_path(struct rscope_traced_qp *qp, const struct rscope_traced_attributes *set)

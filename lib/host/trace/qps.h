@@ -13,7 +13,6 @@ struct rscope_traced_qp {
 	uint64_t doubted_ns; /* when records were lost, if none has told of it since */
 	bool has_cm_peer;    /* which says more than a path's */
 	bool is_roce_v2;
-	bool is_disconnected; /* as its CM reported */
 };
 
 struct rscope_traced_qps {

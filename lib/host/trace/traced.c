@@ -139,11 +139,12 @@ static void take_modification(struct rscope_traced *traced, const struct news *n
 		rscope_trace_qp(&traced->qps, &news->record, &news->who.owner);
 	struct rscope_happening what = happening(news, "connection-lost", "");
 
-	/* A host also recovers when its target closes in good order. */
-	if (!qp || !is_recovery(&news->record) || qp->is_disconnected || qp->row.failed_ns)
+	/* A host also recovers when its target hangs up, as one does that hears nothing more. */
+	if (!qp || !is_recovery(&news->record) || qp->row.fatal_event)
 		return;
 	rscope_end_traced_qp(qp, RSCOPE_EVENT_RECOVERY, news->record.ns);
-	rscope_timeline_add(&traced->timeline, &what, "%s was given up after an error or a timeout",
+	rscope_timeline_add(&traced->timeline, &what,
+			    "%s was given up after an error, a timeout or the peer's hanging up",
 			    rscope_qp_text(&qp->row).s);
 }
 
@@ -251,8 +252,6 @@ static void take_cm_event(struct rscope_traced *traced, struct news *news)
 	if (record->code == RSCOPE_CM_ESTABLISHED || record->code == RSCOPE_CM_CONNECT_RESPONSE) {
 		take_connection(traced, news, qp, cm_subject(&news->who).s);
 	} else if (record->code == RSCOPE_CM_DISCONNECTED) {
-		if (qp)
-			qp->is_disconnected = true;
 		what = happening(news,
 				 record->status == -ETIMEDOUT ? "connection-lost" : "disconnect",
 				 "closed");
