@@ -22,7 +22,7 @@ DGRAM ?= yes
 WARNINGS := -Wall -Wextra -Werror -Wno-unused-parameter
 INCLUDES := -Iinclude -Ilib -Icmd -Idashboards -isystem $(BUILD)/bpf
 LANGUAGE := -std=gnu11 -D_GNU_SOURCE
-LIBRARIES := -lbpf -lpcap -lz -lzstd -llz4 -llzma -lmnl -ljansson -lpfm -linih -lsodium -lm -pthread
+LIBRARIES := -lbpf -lpcap -lz -lzstd -llz4 -llzma -lmnl -ljansson -lpfm -linih -lsodium -libverbs -lrdmacm -lm -pthread
 SCREEN_LIBRARIES := -lncursesw -ltinfo
 COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(INCLUDES) $(CPPFLAGS) $(CFLAGS) -MMD -MP
 BPF_FLAGS = -target bpf -mcpu=v3 -std=gnu11 -ffreestanding -Ilib \

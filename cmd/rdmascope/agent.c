@@ -9,6 +9,7 @@
 #include "control/socket/server.h"
 #include "findings/episodes.h"
 #include "host/trace/keeper.h"
+#include "probing/answer.h"
 #include "proto/agent.h"
 #include "util/descriptor.h"
 
@@ -20,6 +21,7 @@ struct agent {
 	struct rscope_episodes episodes;
 	struct rscope_server *server;
 	struct rscope_controller *controller;
+	struct rscope_probe_listener *probe_listener;
 	int hangup_fd;
 };
 
@@ -44,7 +46,8 @@ static bool needs_restart(const struct settings *old, const struct settings *new
 
 	return a->hooks.xdp != b->hooks.xdp || a->hooks.clsact != b->hooks.clsact ||
 	       a->hooks.promiscuous != b->hooks.promiscuous || a->file_count != b->file_count ||
-	       old->controls != new->controls || !same_control(&old->control, &new->control) ||
+	       old->controls != new->controls || old->answers_probes != new->answers_probes ||
+	       !same_control(&old->control, &new->control) ||
 	       memcmp(&a->engine, &b->engine, sizeof(a->engine)) != 0 ||
 	       !rscope_filters_are_equal(&a->collector.filter, &b->collector.filter) ||
 	       a->host.no_tracing != b->host.no_tracing ||
@@ -167,6 +170,8 @@ static int work(struct agent *agent, struct rscope_error *error)
 	agent->settings->control.llc_misses = agent->settings->source.host.llc_misses;
 	if (!err && agent->settings->controls)
 		err = rscope_controller_open(&agent->settings->control, &agent->controller, error);
+	if (!err && agent->settings->answers_probes)
+		err = answer_probes(agent->settings, &agent->probe_listener, error);
 	if (err)
 		return err;
 	if (!writes_files(agent->settings))
@@ -211,8 +216,12 @@ static int check_control(const struct settings *settings, struct rscope_error *e
 		return rscope_fail(
 			error, EINVAL,
 			"--control acts on this host's traffic, so it does not go with -r");
-	if (!settings->controls &&
-	    (control->manage_qdisc || control->dry_run || control->budget || control->key_path))
+	if (settings->answers_probes && !control->key_path)
+		return rscope_fail(
+			error, EINVAL,
+			"an agent answers only probes that have its key; add --peer-key FILE");
+	if (!settings->controls && (control->manage_qdisc || control->dry_run || control->budget ||
+				    (control->key_path && !settings->answers_probes)))
 		return rscope_fail(
 			error, EINVAL,
 			"--manage-qdisc, --budget, --dry-run and --peer-key do nothing by themselves; add --control");
@@ -251,6 +260,7 @@ static int run_until_stopped(struct settings *settings)
 	stop_fd = dup(agent.session.stop_fd);
 	rscope_controller_close(agent.controller);
 	rscope_server_close(agent.server);
+	rscope_stop_listening(agent.probe_listener);
 	session_close(&agent.session);
 	complete = outputs_finish(&agent.outputs, stop_fd);
 	rscope_close_if_open(&stop_fd);

@@ -9,9 +9,9 @@
 #define VERSION "0.1.0"
 
 static const struct command *const commands[] = {
-	&read_command,	&watch_command,	 &top_command,	    &trace_command,
-	&agent_command, &doctor_command, &detach_command,   &limit_command,
-	&group_command, &run_command,	 &calibrate_command
+	&read_command,	&watch_command,	 &top_command,	 &trace_command,
+	&agent_command, &doctor_command, &probe_command, &detach_command,
+	&limit_command, &group_command,	 &run_command,	 &calibrate_command
 };
 
 int complain(const struct rscope_error *error, enum exit_status status)

@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include "common/session.h"
-#include "proto/agent.h"
 #include "top/top.h"
 
 static int refresh(void *source, const struct rscope_snapshot **snapshot,
@@ -15,39 +14,6 @@ static int refresh(void *source, const struct rscope_snapshot **snapshot,
 	return rscope_source_refresh(source, error);
 }
 
-/* Options that say how to look at the host ask for a look of top's own. */
-static bool leaves_it_to_agent(const struct settings *settings)
-{
-	const struct rscope_source_options *source = &settings->source;
-
-	return !settings->no_agent && !source->file_count && !source->hooks.interface_count &&
-	       source->host.own_sysfs && !source->host.no_tracing && !source->host.llc_references &&
-	       !source->host.llc_misses && !source->engine.iwarp_port_count &&
-	       !source->since.kind && !source->until.kind;
-}
-
-static int open_best_source(struct session *session, struct settings *settings,
-			    struct rscope_error *error)
-{
-	struct rscope_source_options *source = &settings->source;
-	struct rscope_error refusal;
-	int refused, err;
-
-	source->line_by_line = true;
-	source->agent_socket = settings->socket_path;
-	if (source->agent_socket || !leaves_it_to_agent(settings))
-		return session_open(session, settings, error);
-	source->agent_socket = RSCOPE_AGENT_SOCKET;
-	refused = session_open(session, settings, &refusal);
-	if (!refused)
-		return 0;
-	source->agent_socket = NULL;
-	err = session_open(session, settings, error);
-	if (!err && refused != -ENOENT && refused != -ECONNREFUSED)
-		rscope_snapshot_warn(&session->source->snapshot, "%s", refusal.text);
-	return err;
-}
-
 static int run_top(struct settings *settings)
 {
 	struct rscope_top_feed feed;
@@ -55,7 +21,7 @@ static int run_top(struct settings *settings)
 	struct session session;
 	int err;
 
-	if (open_best_source(&session, settings, &error))
+	if (session_open_best(&session, settings, &error))
 		return complain(&error, EXIT_REFUSED);
 	setlocale(LC_CTYPE, "");
 	feed = (struct rscope_top_feed){ refresh, session.source, settings->interval_ns,

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "findings/probe/next_step.h"
 #include "findings/registry.h"
 #include "findings/verbs/merge.h"
 
@@ -27,7 +28,7 @@ static void advise_for_infiniband(struct rscope_finding *finding)
 
 	for (size_t i = 0; (kind = rscope_finding_kind(i)); i++)
 		if (kind->id == finding->id && kind->advice[RSCOPE_ON_INFINIBAND])
-			finding->advice = kind->advice[RSCOPE_ON_INFINIBAND];
+			rscope_advise(finding, kind->advice[RSCOPE_ON_INFINIBAND]);
 }
 
 static int apply_rules(struct rscope_snapshot *snapshot, struct rscope_spells *spells)
@@ -39,6 +40,7 @@ static int apply_rules(struct rscope_snapshot *snapshot, struct rscope_spells *s
 		return -ENOMEM;
 	for (size_t i = 0; (kind = rscope_finding_kind(i)); i++)
 		if ((kind->qps.spell && rscope_apply_qp_rule(snapshot, spells, kind)) ||
+		    (kind->probes && rscope_apply_probe_rule(snapshot, kind)) ||
 		    (kind->find && kind->find(snapshot, kind)))
 			return -ENOMEM;
 	rscope_merge_findings(snapshot);
@@ -52,9 +54,11 @@ int rscope_diagnose_next(struct rscope_snapshot *snapshot, struct rscope_spells 
 	snapshot->findings.count = 0;
 	spells->snapshots++;
 	err = apply_rules(snapshot, spells);
-	rscope_list_for_each(finding, &snapshot->findings)
-		if (is_on_infiniband(finding))
+	rscope_list_for_each(finding, &snapshot->findings) {
+		if (is_on_infiniband(finding) && !snapshot->probing.probes.count)
 			advise_for_infiniband(finding);
+		rscope_spell_out_next_step(finding);
+	}
 	rscope_spells_sweep(spells);
 	spells->previous_ns = snapshot->now_ns;
 	rscope_sort_findings(snapshot);

@@ -19,14 +19,37 @@ void rscope_say(struct rscope_finding *finding, const char *format, ...)
 		rscope_defuse(finding->evidence);
 }
 
-void rscope_cite(struct rscope_finding *finding, const char *name, uint64_t value)
+void rscope_advise(struct rscope_finding *finding, const char *advice)
+{
+	if (advice)
+		snprintf(finding->advice, sizeof(finding->advice), "%s", advice);
+}
+
+void rscope_advise_otherwise(struct rscope_finding *finding, const char *advice)
+{
+	rscope_advise(finding, advice);
+	finding->suspects_path = false;
+}
+
+static void add_figure(struct rscope_finding *finding, struct rscope_figure figure)
 {
 	for (int i = 0; i < RSCOPE_FINDING_FIGURES; i++) {
 		if (!finding->figures[i].name) {
-			finding->figures[i] = (struct rscope_figure){ name, value };
+			finding->figures[i] = figure;
 			return;
 		}
 	}
+}
+
+void rscope_cite(struct rscope_finding *finding, const char *name, uint64_t value)
+{
+	add_figure(finding, (struct rscope_figure){ name, value, NULL });
+}
+
+void rscope_cite_list(struct rscope_finding *finding, const char *name,
+		      const struct rscope_case_values *list)
+{
+	add_figure(finding, (struct rscope_figure){ name, list->count, list->values });
 }
 
 bool rscope_is_cited(const struct rscope_finding *finding, const char *name)

@@ -15,6 +15,7 @@ static const struct rscope_finding_kinds *const subjects[] = {
 	&rscope_coverage_findings,
 	&rscope_stall_findings,
 	&rscope_failed_verb_findings,
+	&rscope_probe_findings,
 	/* Last, since it adds only what no other finding explains. */
 	&rscope_qp_state_findings,
 };
@@ -44,7 +45,8 @@ struct rscope_finding *rscope_add_finding(struct rscope_snapshot *snapshot,
 	if (finding) {
 		finding->id = kind->id;
 		finding->severity = kind->severity;
-		finding->advice = kind->advice[RSCOPE_ON_ROCE];
+		finding->suspects_path = kind->suspects_path;
+		rscope_advise(finding, kind->advice[RSCOPE_ON_ROCE]);
 	}
 	return finding;
 }

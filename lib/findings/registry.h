@@ -7,6 +7,7 @@
 #pragma once
 
 #include "findings/port/judge.h"
+#include "findings/probe/directions.h"
 #include "findings/traffic/flows.h"
 #include "findings/traffic/setups.h"
 #include "findings/verbs/deaths.h"
@@ -15,11 +16,14 @@ struct rscope_finding_kind {
 	const char *id;
 	enum rscope_severity severity; /* a rule may lower it for a harmless case */
 
+	bool suspects_path; /* so its advice ends in the command for a probe */
+
 	/* It has a rule for each thing in which the trouble shows. */
 	struct rscope_flow_rule flows;
 	struct rscope_setup_rule setups;
 	struct rscope_port_rule ports;
 	struct rscope_qp_rule qps;
+	const struct rscope_probe_rule *probes;
 	/* For anything else in the snapshot. It runs after those, and returns 0 or -ENOMEM. */
 	int (*find)(struct rscope_snapshot *snapshot, const struct rscope_finding_kind *kind);
 
@@ -44,7 +48,8 @@ extern const struct rscope_finding_kinds rscope_silence_findings, rscope_connect
 	rscope_refusal_findings, rscope_rnr_findings, rscope_loss_findings,
 	rscope_congestion_findings, rscope_slow_peer_findings, rscope_source_port_findings,
 	rscope_forwarding_findings, rscope_link_findings, rscope_coverage_findings,
-	rscope_stall_findings, rscope_failed_verb_findings, rscope_qp_state_findings;
+	rscope_stall_findings, rscope_probe_findings, rscope_failed_verb_findings,
+	rscope_qp_state_findings;
 
 size_t rscope_count_finding_kinds(void);
 

@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <string.h>
 
 struct rscope_owner {
 	uint32_t pid;	  /* 0 for a kernel module */
@@ -16,6 +17,12 @@ struct rscope_owner {
 static inline bool rscope_owner_is_known(const struct rscope_owner *owner)
 {
 	return owner->pid || *owner->command;
+}
+
+/* A probe tries every DSCP and GID on purpose, on many QPs with one source port. */
+static inline bool rscope_is_prober(const struct rscope_owner *owner)
+{
+	return owner->pid && !strcmp(owner->command, "rdmascope");
 }
 
 /* "ib_write_bw[1234]", "python[77] job 4711", "[nvme_rdma]", or "-". */

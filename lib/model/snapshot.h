@@ -5,6 +5,7 @@
 #include "model/control.h"
 #include "model/flow.h"
 #include "model/host.h"
+#include "model/probe.h"
 #include "model/survey.h"
 #include "util/list.h"
 
@@ -103,6 +104,7 @@ enum rscope_lost {
 struct rscope_figure {
 	const char *name;
 	uint64_t value;
+	const uint16_t *list; /* the snapshot's, if the value is only a count of these */
 };
 
 /* Local QPs, of which the latest few are kept. */
@@ -118,7 +120,6 @@ static inline size_t rscope_named_count(const struct rscope_named_qps *qps)
 
 struct rscope_finding {
 	const char *id;
-	const char *advice;
 	enum rscope_severity severity;
 	enum rscope_place place;
 	enum rscope_lost lost;
@@ -134,7 +135,9 @@ struct rscope_finding {
 	struct rscope_figure figures[RSCOPE_FINDING_FIGURES];  /* those in use have a name */
 	struct rscope_named_qps qps;			       /* that failed */
 	struct rscope_named_qps suspects; /* that only went at the same time: never a label */
+	bool suspects_path;		  /* so a probe is its next step */
 	char evidence[768];
+	char advice[768];
 };
 
 struct rscope_interface {
@@ -170,6 +173,7 @@ struct rscope_snapshot {
 	double progress; /* through a capture, from 0 to 1; negative if there is no telling */
 	struct rscope_host host;
 	struct rscope_control control;
+	struct rscope_probing probing;
 	struct rscope_tally totals;
 	RSCOPE_LIST(const struct rscope_flow *) flows; /* by first packet */
 	RSCOPE_LIST(const struct rscope_peer *) peers; /* by source, then destination */

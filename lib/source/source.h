@@ -44,6 +44,7 @@ struct rscope_source_options {
 	const char *const *files;
 	size_t file_count;
 	const char *agent_socket;
+	bool no_hooks;	   /* only what the host itself knows is wanted */
 	bool line_by_line; /* a recording gives a line a refresh, and not just the sum at its end */
 	struct rscope_host_options host;
 	struct rscope_engine_options engine;

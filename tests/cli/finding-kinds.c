@@ -9,12 +9,12 @@ int main(void)
 	const struct rscope_finding_kind *kind;
 
 	for (size_t i = 0; (kind = rscope_finding_kind(i)); i++)
-		printf("%s %s%s%s%s%s%s%s\n", kind->id, rscope_severity_name(kind->severity),
+		printf("%s %s%s%s%s%s%s%s%s\n", kind->id, rscope_severity_name(kind->severity),
 		       kind->flows.onset && kind->flows.explain ? " flows" : "",
 		       kind->setups.holds && kind->setups.explain ? " setups" : "",
 		       kind->ports.holds && kind->ports.explain ? " ports" : "",
 		       kind->qps.spell && kind->qps.explain ? " qps" : "",
-		       kind->find ? " snapshot" : "",
+		       kind->probes ? " probes" : "", kind->find ? " snapshot" : "",
 		       kind->advice[RSCOPE_ON_ROCE] ? " advice" : "");
 	return 0;
 }

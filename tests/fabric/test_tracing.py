@@ -17,7 +17,7 @@ pytestmark = kernels.on_both("the hooks read each kernel's own structures")
 
 POD = "0a1b2c3d-0000-4000-8000-123456789abc"
 CGROUP = f"/kubepods/pod{POD}/slurm/job_4711/step_0"
-ABSENT = "192.0.2.200"
+ABSENT = "192.0.2.199"
 CLOSED_PORT = 7
 # As qp-lives.c sets them. The source port is the flow label's.
 SET = {"type": "RC", "remote_qpn": 0x123456, "mtu": 512, "traffic_class": 104,

@@ -86,6 +86,8 @@ static void every_member_is_in_its_table(void **state)
 	assert_covered("rscope_local_qp", &rscope_local_qp_schema);
 	assert_covered("rscope_failed_verb", &rscope_failed_verb_schema);
 	assert_covered("rscope_failed_connect", &rscope_failed_connect_schema);
+	assert_covered("rscope_probe", &rscope_probe_schema);
+	assert_covered("rscope_probe_direction", schema_of(&rscope_probe_schema, "directions"));
 	assert_covered("rscope_process", &rscope_process_schema);
 	assert_covered("rscope_socket", &rscope_socket_schema);
 	assert_covered("rscope_limit", schema_of(control, "limits"));

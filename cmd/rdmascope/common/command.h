@@ -6,6 +6,7 @@
 #include "format/files.h"
 #include "format/format.h"
 #include "log.h"
+#include "probe/prober.h"
 #include "proto/control.h"
 #include "source/source.h"
 
@@ -34,6 +35,7 @@ enum option_set {
 	FOR_GROUP = 1 << 14,
 	FOR_READ = 1 << 15,
 	FOR_TRACE = 1 << 16,
+	FOR_PROBE = 1 << 17,
 };
 
 #define FOR_LIVE (FOR_FLOWS | FOR_INTERFACES | FOR_HOOKS | FOR_SYSFS)
@@ -49,6 +51,17 @@ struct new_group {
 };
 
 typedef RSCOPE_LIST(const char *) name_list;
+
+/* What 'probe' is told. */
+struct probe_settings {
+	name_list hosts;
+	const char *host_file;
+	const char *like;
+	const char *device;
+	struct rscope_likeness given; /* by options, which go before a job's */
+	uint16_t port_count;
+	bool listens;
+};
 
 struct settings {
 	const struct command *command;
@@ -78,8 +91,10 @@ struct settings {
 	struct rscope_control_options control;
 	struct rscope_limit_request limit;
 	struct new_group new_group;
+	struct probe_settings probe;
 	enum rscope_severity fail_on; /* RSCOPE_INFO for never */
 	bool controls;
+	bool answers_probes;
 	bool holds_posts;
 	bool json;
 	bool batch;
@@ -104,7 +119,8 @@ struct command {
 };
 
 extern const struct command read_command, watch_command, top_command, agent_command, doctor_command,
-	detach_command, limit_command, group_command, run_command, trace_command, calibrate_command;
+	detach_command, limit_command, group_command, run_command, trace_command, probe_command,
+	calibrate_command;
 
 /* Returns 0, or a negative errno with the error worded. Free the settings either way. */
 int parse_options(const struct command *command, int argc, char **argv, struct settings *settings,

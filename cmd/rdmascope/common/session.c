@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "model/finding.h"
+#include "proto/agent.h"
 #include "util/clock.h"
 
 /* Waits for --since with nothing attached yet, and makes the end count from then. */
@@ -27,7 +28,7 @@ static void await_window(struct rscope_source_options *options, uint64_t duratio
 		options->until = (struct rscope_moment){ RSCOPE_RELATIVE, duration_ns };
 }
 
-static int catch_signals(const struct command *command)
+int catch_signals(const struct command *command)
 {
 	static const int ending[] = { SIGINT,  SIGTERM, SIGHUP,	 SIGQUIT,
 				      SIGUSR1, SIGUSR2, SIGALRM, SIGXCPU };
@@ -77,6 +78,39 @@ int session_open(struct session *session, struct settings *settings, struct rsco
 	if (err)
 		close(session->stop_fd);
 	session->tick_ns = rscope_clock(CLOCK_MONOTONIC);
+	return err;
+}
+
+/* Options that say how to look at the host ask for a look of one's own. */
+static bool leaves_it_to_agent(const struct settings *settings)
+{
+	const struct rscope_source_options *source = &settings->source;
+
+	return !settings->no_agent && !source->file_count && !source->hooks.interface_count &&
+	       source->host.own_sysfs && !source->host.no_tracing && !source->host.llc_references &&
+	       !source->host.llc_misses && !source->engine.iwarp_port_count &&
+	       !source->since.kind && !source->until.kind;
+}
+
+int session_open_best(struct session *session, struct settings *settings,
+		      struct rscope_error *error)
+{
+	struct rscope_source_options *source = &settings->source;
+	struct rscope_error refusal;
+	int refused, err;
+
+	source->line_by_line = true;
+	source->agent_socket = settings->socket_path;
+	if (source->agent_socket || !leaves_it_to_agent(settings))
+		return session_open(session, settings, error);
+	source->agent_socket = RSCOPE_AGENT_SOCKET;
+	refused = session_open(session, settings, &refusal);
+	if (!refused)
+		return 0;
+	source->agent_socket = NULL;
+	err = session_open(session, settings, error);
+	if (!err && refused != -ENOENT && refused != -ECONNREFUSED)
+		rscope_snapshot_warn(&session->source->snapshot, "%s", refusal.text);
 	return err;
 }
 
@@ -141,16 +175,21 @@ void session_show_warnings(struct session *session)
 	session->warnings_shown = snapshot->warnings_dropped + snapshot->warnings.count;
 }
 
-static int print_report(const struct rscope_snapshot *snapshot, const struct settings *settings)
+int print_report(const struct rscope_snapshot *snapshot, const struct settings *settings)
 {
 	struct rscope_error error;
+	int status;
 
 	if (settings->json ? rscope_write_json(stdout, snapshot, false)
 			   : rscope_write_report(stdout, snapshot, settings->everything)) {
 		rscope_out_of_memory(&error);
 		return complain(&error, EXIT_REFUSED);
 	}
-	return flush_output();
+	status = flush_output();
+	if (!status && settings->fail_on && snapshot->findings.count &&
+	    snapshot->findings.items[0].severity >= settings->fail_on)
+		status = EXIT_FINDINGS;
+	return status;
 }
 
 int session_report(struct session *session, const struct settings *settings)
@@ -165,9 +204,6 @@ int session_report(struct session *session, const struct settings *settings)
 	}
 	session_show_warnings(session);
 	status = print_report(snapshot, settings);
-	if (!status && settings->fail_on && snapshot->findings.count &&
-	    snapshot->findings.items[0].severity >= settings->fail_on)
-		status = EXIT_FINDINGS;
 	session_close(session);
 	return status;
 }

@@ -24,6 +24,11 @@ struct session {
 /* From here on, signals that would end the program make stop_fd readable instead. @settings must
  * outlast the session. */
 int session_open(struct session *session, struct settings *settings, struct rscope_error *error);
+
+/* The same, but it asks the agent if one is running, and the settings allow. */
+int session_open_best(struct session *session, struct settings *settings,
+		      struct rscope_error *error);
+
 void session_close(struct session *session);
 
 /* Waits until @interval_ns after the previous tick. Returns false at a signal or the source's end.
@@ -42,3 +47,9 @@ void session_show_warnings(struct session *session);
 
 /* Ends the session with its report on standard output, and returns the exit status. */
 int session_report(struct session *session, const struct settings *settings);
+
+/* The same for a snapshot that has no session. */
+int print_report(const struct rscope_snapshot *snapshot, const struct settings *settings);
+
+/* Returns a descriptor that is readable once a signal would have ended the program. */
+int catch_signals(const struct command *command);

@@ -32,6 +32,10 @@ static int add_operand(struct settings *settings, const char *operand, struct rs
 		if (!add_name(NULL, &settings->files, operand))
 			return rscope_fail(error, EINVAL, "--read wants a file's name, not '%s'",
 					   operand);
+	} else if (command->options & FOR_PROBE) {
+		if (!add_name(NULL, &settings->probe.hosts, operand))
+			return rscope_fail(error, EINVAL, "'%s' is no host's name or address",
+					   operand);
 	} else if (command->options & (FOR_LIMIT | FOR_GROUP) && !settings->action) {
 		settings->action = operand;
 	} else if (command->options & FOR_GROUP && !settings->subject) {
@@ -70,6 +74,16 @@ static void note_group_options(const struct option_parser *parser, struct new_gr
 			continue;
 		group->described = true;
 		group->has_psn |= !strcmp(parser->specs[i]->name, "psn");
+	}
+}
+
+/* Zero is a value like any other for these two. */
+static void note_probe_options(const struct option_parser *parser, struct rscope_likeness *given)
+{
+	for (int i = 0; i < parser->count; i++) {
+		given->has_class |= parser->given[i] && !strcmp(parser->specs[i]->name, "tclass");
+		given->has_gid_index |=
+			parser->given[i] && !strcmp(parser->specs[i]->name, "gid-index");
 	}
 }
 
@@ -133,7 +147,8 @@ int parse_options(const struct command *command, int argc, char **argv, struct s
 		.source.collector.idle_ns = IDLE_SECONDS * RSCOPE_SECOND,
 		.source.host = { .sysfs = SYSFS,
 				 .llc = command->options & FOR_EITHER_SOURCE,
-				 .traces = command->options & FOR_EITHER_SOURCE },
+				 .traces = command->options &
+					   (FOR_EITHER_SOURCE | FOR_WATCH | FOR_PROBE) },
 		.interval_ns = command->interval_ns,
 		.group = AGENT_GROUP,
 		.finding_timeout_ns = FINDING_SECONDS * RSCOPE_SECOND,
@@ -142,6 +157,7 @@ int parse_options(const struct command *command, int argc, char **argv, struct s
 		.control = { .ack_timeout_ns = RSCOPE_ACK_TIMEOUT_NS(ACK_TIMEOUT),
 			     .port = PEER_PORT },
 		.new_group.plan.ack_timeout = ACK_TIMEOUT,
+		.probe.port_count = PROBED_PORTS,
 	};
 	open_parser(&parser, command, settings);
 	err = read_arguments(&parser, settings, error);
@@ -154,6 +170,7 @@ int parse_options(const struct command *command, int argc, char **argv, struct s
 	if (err)
 		return err;
 	note_group_options(&parser, &settings->new_group);
+	note_probe_options(&parser, &settings->probe.given);
 	settings->batch |= settings->frames > 0;
 	settings->control.readers = settings->group;
 	source->hooks.interfaces = settings->interfaces.items;
@@ -177,4 +194,5 @@ void free_settings(struct settings *settings)
 	free(settings->texts.items);
 	free(settings->interfaces.items);
 	free(settings->files.items);
+	free(settings->probe.hosts.items);
 }

@@ -19,6 +19,7 @@
 #define SYSFS "/sys"
 #define ACK_TIMEOUT 14
 #define PEER_PORT 47910
+#define PROBED_PORTS 64
 
 /* Gives @parser the options of @command. @settings may be NULL if none will be applied. */
 void open_parser(struct option_parser *parser, const struct command *command,

@@ -180,3 +180,23 @@ bool add_member(const struct option_spec *spec, void *target, const char *text)
 	group->buffers += bytes > 0;
 	return true;
 }
+
+bool take_mtu(const struct option_spec *spec, void *target, const char *text)
+{
+	const struct option_spec range = { .target.size = sizeof(uint16_t),
+					   .lowest = 256,
+					   .highest = 4096 };
+
+	return take_number(&range, target, text) && __builtin_popcount(*(uint16_t *)target) == 1;
+}
+
+bool add_source_port(const struct option_spec *spec, void *target, const char *text)
+{
+	const struct option_spec range = { .target.size = sizeof(uint16_t),
+					   .lowest = RSCOPE_FIRST_SOURCE_PORT,
+					   .highest = UINT16_MAX };
+	struct rscope_case_values *ports = target;
+
+	return ports->count < RSCOPE_MOST_CASES &&
+	       take_number(&range, &ports->values[ports->count++], text);
+}

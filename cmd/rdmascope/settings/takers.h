@@ -11,6 +11,7 @@ option_taker take_host;	  /* one host's IP address, not all zeroes, into an rsco
 option_taker take_peer;	  /* an IP address, into an rscope_prefix */
 option_taker take_prefix; /* into an rscope_prefix */
 option_taker take_hook;	  /* into the rscope_hook_options */
+option_taker take_mtu;	  /* one of InfiniBand's five, as take_number does */
 option_taker take_evict;  /* into the rscope_group_plan */
 
 /* A duration from the start, RFC 3339, or "@" and seconds since the epoch, into an rscope_moment.
@@ -23,4 +24,5 @@ option_taker take_ack_timeout;
 option_taker add_name;			     /* to a name_list */
 option_taker add_host, add_qp, add_protocol; /* to the rscope_filter */
 option_taker add_iwarp_port;		     /* to the rscope_engine_options */
+option_taker add_source_port;		     /* to the rscope_case_values */
 option_taker add_member;		     /* to the new_group */

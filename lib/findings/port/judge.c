@@ -111,7 +111,7 @@ static int report(struct rscope_snapshot *snapshot, const struct rscope_finding_
 
 	if (!finding)
 		return -ENOMEM;
-	finding->advice = rscope_advice_for_port(kind, judged.port);
+	rscope_advise(finding, rscope_advice_for_port(kind, judged.port));
 	finding->began_ns = spell->began_ns;
 	finding->active_ns = spell->active_ns;
 	finding->port = rscope_port_text(judged.port);

@@ -29,8 +29,9 @@ static void explain_outcome(struct rscope_finding *finding, const struct rscope_
 	const struct rscope_handshake *handshake = &setups->first->handshake;
 
 	if (handshake->state <= RSCOPE_REPLIED && handshake->patient_until_ns) {
-		finding->advice =
-			"The network works. See why the application on the side that sent the MRA does not take up its connections: it may hang, or be swamped.";
+		rscope_advise_otherwise(
+			finding,
+			"The network works. See why the application on the side that sent the MRA does not take up its connections: it may hang, or be swamped.");
 		rscope_say(
 			finding,
 			": an MRA asked for more time, and there was still no answer %s after the request.",
@@ -38,8 +39,9 @@ static void explain_outcome(struct rscope_finding *finding, const struct rscope_
 				rscope_elapsed(handshake->first_ns, handshake->patient_until_ns))
 				.s);
 	} else if (handshake->state == RSCOPE_HUNG_UP) {
-		finding->advice =
-			"The peer is reachable. Check that what listens on that port speaks iWARP, with the same MPA revision, and read its log.";
+		rscope_advise_otherwise(
+			finding,
+			"The peer is reachable. Check that what listens on that port speaks iWARP, with the same MPA revision, and read its log.");
 		rscope_say(finding,
 			   ": the peer closed the TCP connection in place of an MPA reply.");
 	} else if (handshake->state == RSCOPE_REQUESTED) {
@@ -234,6 +236,7 @@ static const struct rscope_finding_kind kinds[] = {
 	{
 		.id = "connection-failed",
 		.severity = RSCOPE_ERROR,
+		.suspects_path = true,
 		.setups = { is_unfinished, explain_failure, RSCOPE_BY_OUTCOME },
 		.find = find_unfinished,
 		.advice = {
@@ -244,6 +247,7 @@ static const struct rscope_finding_kind kinds[] = {
 	{
 		.id = "connection-lost",
 		.severity = RSCOPE_ERROR,
+		.suspects_path = true,
 		.qps = RSCOPE_QP_DEATHS,
 		.advice = { "The kernel's log ('dmesg') says which command or keep-alive failed. Check that the peer is up and answers 'ping'. An NVMe-oF host connects again by itself, and its I/O waits until then." },
 	},

@@ -123,11 +123,13 @@ static int find_partly_understood(struct rscope_snapshot *snapshot,
 	if (!finding)
 		return -ENOMEM;
 	if (!unknown && vendors > broken)
-		finding->advice =
-			"Judge this traffic by the NICs' counters ('rdmascope top' on its hosts), or have the application use RC for a test (UCX_TLS=rc).";
+		rscope_advise(
+			finding,
+			"Judge this traffic by the NICs' counters ('rdmascope top' on its hosts), or have the application use RC for a test (UCX_TLS=rc).");
 	else if (!unknown)
-		finding->advice =
-			"Capture more of each frame (tcpdump -s 512), and check that the mirror does not cut or rewrite them.";
+		rscope_advise(
+			finding,
+			"Capture more of each frame (tcpdump -s 512), and check that the mirror does not cut or rewrite them.");
 	finding->began_ns = unknown ? snapshot->start_ns : snapshot->totals.first_ns;
 	if (unknown)
 		explain_unknown_frames(finding, &snapshot->survey);

@@ -83,7 +83,7 @@ static void explain_path(struct rscope_finding *finding, const struct rscope_fai
 	if (gid && rscope_addr_is_link_local(&gid->address)) {
 		rscope_say(finding, " GID index %u is the link-local %s, which is not routed.",
 			   gid->index, rscope_addr_text(&gid->address).s);
-		finding->advice = CHOOSE_A_GID;
+		rscope_advise(finding, CHOOSE_A_GID);
 	} else if (gid) {
 		rscope_say(finding, " GID index %u is %s.", gid->index,
 			   rscope_addr_text(&gid->address).s);
@@ -111,7 +111,7 @@ static void explain_verb(struct rscope_finding *finding, const struct rscope_hos
 	rscope_say(finding, "%s failed with %s for %s%s%s.", verb->verb,
 		   strerrorname_np((int)verb->error) ?: "an unknown error",
 		   rscope_caller_text(attempts).s, *peer.s ? ", towards " : "", peer.s);
-	finding->advice = remedies[verb->cause] ?: finding->advice;
+	rscope_advise(finding, remedies[verb->cause]);
 	switch (verb->cause) {
 	case RSCOPE_CAUSE_UNKNOWN:
 		finding->severity = severity_without_cause(verb);

@@ -161,8 +161,9 @@ static void explain_reordering(struct rscope_finding *finding, const struct rsco
 	    cases->sum.counts[RSCOPE_NAKS_SEQUENCE])
 		return;
 	finding->severity = RSCOPE_INFO;
-	finding->advice =
-		"Nothing, if packets are sprayed over paths on purpose. Otherwise the mirror may have done it.";
+	rscope_advise_otherwise(
+		finding,
+		"Nothing, if packets are sprayed over paths on purpose. Otherwise the mirror may have done it.");
 	rscope_say(finding, " It drew no NAK and no resend, so it cost nothing.");
 }
 
@@ -292,6 +293,8 @@ static const struct rscope_finding_kind kinds[] = {
 	{
 		.id = "packet-loss",
 		.severity = RSCOPE_WARNING,
+		.suspects_path = true,
+		.probes = &rscope_probed_loss,
 		.flows = { loss_onset, explain_loss, RSCOPE_BY_HOSTS, RSCOPE_BY_SPELL },
 		.ports = { has_loss, explain_port_loss, RSCOPE_PACKETS_SAY_MORE },
 		.advice = {
@@ -308,6 +311,7 @@ static const struct rscope_finding_kind kinds[] = {
 	{
 		.id = "timeout-retransmit",
 		.severity = RSCOPE_WARNING,
+		.suspects_path = true,
 		.flows = { timeout_onset, explain_timeouts, RSCOPE_BY_HOSTS, RSCOPE_BY_SPELL },
 		.setups = { was_repeated, explain_repeats, RSCOPE_BY_RESPONDER },
 		.advice = {

@@ -96,8 +96,9 @@ static void explain_outage(struct rscope_finding *finding, const struct rscope_o
 
 	rscope_cite(finding, "hosts_cut_off", outage->cut_off.count);
 	rscope_cite(finding, "other_hosts", outage->others.count);
-	finding->advice =
-		"Find what these hosts share: a leaf switch, its uplinks, a rack's power, or a job that was killed on all of them. For one host, check its link and its route. The hosts that only wait for them are not at fault.";
+	rscope_advise_otherwise(
+		finding,
+		"Find what these hosts share: a leaf switch, its uplinks, a rack's power, or a job that was killed on all of them. For one host, check its link and its route. The hosts that only wait for them are not at fault.");
 	finding->src = (struct rscope_text){ "" };
 	finding->dst = one ? rscope_addr_text(outage->cut_off.items) : finding->src;
 	rscope_say(finding, "%s %s cut off: ", PLURAL(outage->cut_off.count, "host"),
@@ -218,6 +219,8 @@ static const struct rscope_finding_kind kinds[] = {
 	{
 		.id = "no-response",
 		.severity = RSCOPE_ERROR,
+		.suspects_path = true,
+		.probes = &rscope_probed_silence,
 		.flows = { rscope_silence_onset, explain_silence,
 			   RSCOPE_BY_OUTAGE, RSCOPE_WHOLE_LIFE },
 		.setups = { is_unanswered_dreq, explain_dreqs, RSCOPE_BY_RESPONDER },
@@ -232,6 +235,7 @@ static const struct rscope_finding_kind kinds[] = {
 	{
 		.id = "retries-exceeded",
 		.severity = RSCOPE_ERROR,
+		.suspects_path = true,
 		.ports = { retries_ran_out, explain_retries, RSCOPE_ENDS_QPS },
 		.qps = RSCOPE_QP_DEATHS,
 		.advice = DEAD_PEER_ADVICE,
@@ -239,6 +243,8 @@ static const struct rscope_finding_kind kinds[] = {
 	{
 		.id = "large-packets-lost",
 		.severity = RSCOPE_ERROR,
+		.suspects_path = true,
+		.probes = &rscope_probed_size,
 		.flows = { large_packets_onset, explain_large_packets,
 			   RSCOPE_BY_RESPONDER, RSCOPE_WHOLE_LIFE },
 		.advice = {

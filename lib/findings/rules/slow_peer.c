@@ -106,6 +106,7 @@ static const struct rscope_finding_kind kinds[] = {
 	{
 		.id = "slow-peer",
 		.severity = RSCOPE_WARNING,
+		.suspects_path = true,
 		.find = find_slow_peers,
 		.advice = {
 			[RSCOPE_ON_ROCE] = "Unless the peer is simply further away, look for a queue or pause on the path to it, a link that came up at a lower speed, or a responder that is short of PCIe bandwidth or CPU.",

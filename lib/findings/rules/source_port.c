@@ -239,7 +239,7 @@ static int find_shared_ports(struct rscope_snapshot *snapshot,
 	rscope_hash_init(&all, sizeof(struct local_users));
 	for (int pass = 0; pass < PASSES; pass++)
 		rscope_list_for_each(qp, &snapshot->host.qps)
-			if (!err && rscope_qp_crosses_ip(qp))
+			if (!err && rscope_qp_crosses_ip(qp) && !rscope_is_prober(&qp->owner))
 				err = judge_local_qp(snapshot, kind, &all, qp, pass);
 	rscope_hash_clear(&all);
 	return err;

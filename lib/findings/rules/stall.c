@@ -51,8 +51,9 @@ static void say_cause(struct rscope_finding *finding, const struct rscope_judged
 	if (is_named_by(judged, "receiver-not-ready")) {
 		rscope_say(finding,
 			   " The port receives RNR NAKs, so the peer has no receive posted.");
-		finding->advice =
-			"The network is not at fault. See why the program on the peer posts no receives: it may hang, or be waiting for another host.";
+		rscope_advise_otherwise(
+			finding,
+			"The network is not at fault. See why the program on the peer posts no receives: it may hang, or be waiting for another host.");
 		return;
 	}
 	if (is_named_by(judged, "no-response"))
@@ -81,8 +82,9 @@ static void explain_stall(struct rscope_finding *finding, const struct rscope_ju
 		   PLURAL(stall->requests, "request"));
 	if (!stall->polling) {
 		rscope_say(finding, " The program is not polling, so the work may well be done.");
-		finding->advice =
-			"If the job hangs, this process is busy or stuck outside RDMA, and its peers may be waiting for it. See where, with 'gdb -p PID' or 'py-spy dump'.";
+		rscope_advise_otherwise(
+			finding,
+			"If the job hangs, this process is busy or stuck outside RDMA, and its peers may be waiting for it. See where, with 'gdb -p PID' or 'py-spy dump'.");
 		return;
 	}
 	rscope_say(finding, " The program %s.",
@@ -99,6 +101,7 @@ static const struct rscope_finding_kind kinds[] = {
 	{
 		.id = "qp-stalled",
 		.severity = RSCOPE_ERROR,
+		.suspects_path = true,
 		.qps = { stall_spell, explain_stall },
 		.advice = {
 			[RSCOPE_ON_ROCE] = CHECK_THE_PEER "run 'rdmascope doctor --peer ADDR' at both ends for the route, the GID and the MTU.",

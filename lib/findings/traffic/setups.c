@@ -52,7 +52,7 @@ static int add_case(struct rscope_snapshot *snapshot, const struct rscope_findin
 		finding = rscope_add_finding(snapshot, kind);
 		if (!finding)
 			return -ENOMEM;
-		finding->advice = kind->setup_advice ?: finding->advice;
+		rscope_advise(finding, kind->setup_advice);
 		finding->began_ns = handshake->first_ns;
 		setups->first = setup;
 		setups->finding = snapshot->findings.count - 1;

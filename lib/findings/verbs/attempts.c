@@ -45,11 +45,15 @@ struct rscope_finding *rscope_add_attempts(struct rscope_attempt_findings *findi
 	struct rscope_snapshot *snapshot = findings->snapshot;
 	struct rscope_key key = rscope_text_key("%s %s %s", attempts->device,
 						rscope_job_text(&attempts->owner).s, likeness);
-	size_t *number = rscope_hash_find_or_add(&findings->numbers, &key);
+	size_t *number;
 	struct rscope_local_qp qp = qp_of(&snapshot->host, attempts);
-	bool is_new = number && !*number;
 	struct rscope_finding *finding;
+	bool is_new;
 
+	if (rscope_is_prober(&attempts->owner))
+		return NULL;
+	number = rscope_hash_find_or_add(&findings->numbers, &key);
+	is_new = number && !*number;
 	if (!number || (is_new && !rscope_add_finding(snapshot, findings->kind))) {
 		findings->err = -ENOMEM;
 		return NULL;

@@ -30,7 +30,7 @@ void rscope_place_finding(struct rscope_finding *finding, const struct rscope_fi
 		unlisted.fabric = RSCOPE_ON_INFINIBAND;
 	port = port ?: &unlisted;
 	finding->owner = qp->owner;
-	finding->advice = rscope_advice_for_port(kind, port);
+	rscope_advise(finding, rscope_advice_for_port(kind, port));
 	if (*port->device)
 		finding->port = rscope_port_text(port);
 	if (!rscope_addr_is_unspecified(&qp->path.source))
@@ -134,7 +134,7 @@ int rscope_apply_qp_rule(struct rscope_snapshot *snapshot, const struct rscope_s
 		struct rscope_qp_spell spell = kind->qps.spell(&judged);
 		struct rscope_key key;
 
-		if (!spell.began_ns ||
+		if (!spell.began_ns || rscope_is_prober(&qp->owner) ||
 		    rscope_spell_is_over(spells, spell.active_ns, snapshot->now_ns))
 			continue;
 		key = rscope_text_key("%s %u %s", qp->device, qp->port,

@@ -90,6 +90,17 @@ static void write_bits(struct writer *writer, uint64_t bits)
 	close_bracket(writer, &inner, ']');
 }
 
+static void write_numbers(struct writer *writer, const uint16_t *numbers, size_t count)
+{
+	struct writer inner = open_bracket(writer, '[');
+
+	for (size_t i = 0; i < count; i++) {
+		start_value(&inner);
+		put_number(&inner, numbers[i]);
+	}
+	close_bracket(writer, &inner, ']');
+}
+
 static void write_buckets(struct writer *writer, const struct rscope_slim_histogram *histogram)
 {
 	struct writer inner = open_bracket(writer, '[');
@@ -178,7 +189,10 @@ static void write_value(struct writer *writer, const struct rscope_field *field,
 	}
 	switch (field->type) {
 	case RSCOPE_FIELD_NUMBER:
-		put_number(writer, rscope_field_number(field, item));
+		if (field->counted && field->counted(item))
+			write_numbers(writer, field->counted(item), rscope_field_get(field, item));
+		else
+			put_number(writer, rscope_field_number(field, item));
 		break;
 	case RSCOPE_FIELD_FLAG:
 		put(writer, rscope_field_number(field, item) ? "true" : "false");

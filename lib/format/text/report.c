@@ -165,7 +165,7 @@ static void count_kinds(const struct report *report)
 	fputs("\n\n", report->out);
 }
 
-static void write_findings(const struct report *report)
+void rscope_report_findings(const struct report *report)
 {
 	size_t count = report->snapshot->findings.count,
 	       shown = shown_of(report, count, SHORT_LIST);
@@ -425,8 +425,12 @@ int rscope_write_report(FILE *out, const struct rscope_snapshot *snapshot, bool 
 	struct report report = { out, snapshot, everything };
 	int err;
 
+	if (snapshot->probing.probes.count) {
+		rscope_report_probes(&report);
+		return 0;
+	}
 	write_heading(&report);
-	write_findings(&report);
+	rscope_report_findings(&report);
 	err = write_flows(&report) ?: rscope_report_qps(&report);
 	write_groups(&report);
 	write_pauses(&report);

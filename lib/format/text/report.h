@@ -79,6 +79,8 @@ static inline __attribute__((format(printf, 2, 3))) void add_item(struct paragra
 	add_word(list, item, (int)strlen(item));
 }
 
+void rscope_report_findings(const struct report *report);
+void rscope_report_probes(const struct report *report);
 void rscope_report_control(const struct report *report);
 
 /* Returns 0 or -ENOMEM. */

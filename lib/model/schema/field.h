@@ -58,7 +58,9 @@ struct rscope_field {
 	const char *(*name_of)(unsigned int value);
 	double (*derive)(const void *item); /* NAN if it has no value */
 	const char *(*describe)(const void *item);
-	uint64_t most; /* the greatest value that is read; 0 for whatever fits */
+	const uint16_t *(*counted)(
+		const void *item); /* a list that is written in its count's place */
+	uint64_t most;		   /* the greatest value that is read; 0 for whatever fits */
 	enum rscope_field_type type;
 	uint32_t offset;
 	uint32_t size;
@@ -153,6 +155,7 @@ int rscope_copy(const struct rscope_schema *schema, void *to, const void *from,
 extern const struct rscope_schema rscope_snapshot_schema, rscope_flow_schema,
 	rscope_flow_name_schema, rscope_totals_schema, rscope_peer_schema, rscope_group_schema,
 	rscope_pause_schema, rscope_owner_schema, rscope_reading_schema, rscope_host_schema,
-	rscope_port_schema, rscope_local_qp_schema, rscope_qp_peer_schema,
-	rscope_work_counts_schema, rscope_failed_verb_schema, rscope_failed_connect_schema,
-	rscope_process_schema, rscope_socket_schema, rscope_llc_schema, rscope_control_schema;
+	rscope_port_schema, rscope_gid_schema, rscope_probe_schema, rscope_local_qp_schema,
+	rscope_qp_peer_schema, rscope_work_counts_schema, rscope_failed_verb_schema,
+	rscope_failed_connect_schema, rscope_process_schema, rscope_socket_schema,
+	rscope_llc_schema, rscope_control_schema;

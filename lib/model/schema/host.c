@@ -110,7 +110,7 @@ static const struct rscope_field gid_fields[] = {
 	{ "netdev", OPTIONAL_TEXT(netdev), .help = "The interface that has the address." },
 };
 
-static const struct rscope_schema gid = { FIELDS(gid_fields) };
+const struct rscope_schema rscope_gid_schema = { FIELDS(gid_fields) };
 
 #undef OF
 #define OF struct rscope_port
@@ -163,7 +163,7 @@ static const struct rscope_field port_fields[] = {
 	{ "other_counters", LIST(others, other_reading), .by_name = true,
 	  .help = "Readings under the driver's own names." },
 	{ "pause", ARRAY(pause, port_pause), .help = "Pause, where the NIC counts it." },
-	{ "gids", LIST(gids, gid), .help = "The GIDs in use." },
+	{ "gids", LIST(gids, rscope_gid_schema), .help = "The GIDs in use." },
 	{ DERIVED(NUMBER, is_up), .internal = true, .metric = "up",
 	  .help = "1 if the port is active." },
 	{ DERIVED(NUMBER, bytes_per_second), .internal = true, .metric = "speed_bytes",

@@ -12,9 +12,15 @@ static bool is_figure(const void *item)
 	return ((const OF *)item)->name;
 }
 
+static const uint16_t *list_of(const void *item)
+{
+	return ((const OF *)item)->list;
+}
+
 static const struct rscope_field figure_fields[] = {
 	{ "name", AT(name, CONSTANT) },
-	{ "value", NUMBER(value) },
+	{ "value", NUMBER(value), .counted = list_of },
+	INTERNAL(list),
 };
 
 static const struct rscope_schema figure = { FIELDS(figure_fields), .known = is_figure };
@@ -33,7 +39,6 @@ static int mend_finding(void *item)
 	if (named < RSCOPE_FINDING_FLOWS || finding->flow_count < named)
 		finding->flow_count = named;
 	finding->id = finding->id ?: "";
-	finding->advice = finding->advice ?: "";
 	return 0;
 }
 
@@ -54,9 +59,9 @@ static const struct rscope_field finding_fields[] = {
 	{ "lost", NAME(lost, rscope_lost_name, RSCOPE_LOST_WAYS),
 	  .help = "Requests come from `src`, and responses from `dst`. With `either`, the packets do not tell." },
 	{ "evidence", TEXT(evidence), .help = "Sentences for a person. Their wording may change." },
-	{ "advice", AT(advice, CONSTANT), .help = "What to do next, likewise." },
+	{ "advice", TEXT(advice), .help = "What to do next, likewise." },
 	{ "figures", ARRAY(figures, figure), .by_name = true,
-	  .help = "The numbers that it rests on, by name." },
+	  .help = "The numbers that it rests on, by name. A probe's may be lists." },
 	{ "flow_count", NUMBER(flow_count), .help = "How many flows it is about." },
 	{ "flows", ARRAY(flows, rscope_flow_name_schema), .shared = true,
 	  .help = "The first eight, each with its keys from `owner` to `dst_port`." },
@@ -66,6 +71,7 @@ static const struct rscope_field finding_fields[] = {
 	  .help = "How many [only went at the same time](findings.md#whose-fault-it-was)." },
 	{ "suspects", ARRAY(suspects.first, rscope_local_qp_schema), .help = "The latest four." },
 	INTERNAL(active_ns),
+	INTERNAL(suspects_path),
 };
 
 static const struct rscope_schema finding = { "A finding", .mend = mend_finding,
@@ -130,6 +136,13 @@ static bool sees_packets(const void *item, const struct rscope_field *field)
 {
 	return !((const OF *)item)->counters_only;
 }
+
+static bool has_probes(const void *item, const struct rscope_field *field)
+{
+	return ((const OF *)item)->probing.probes.count;
+}
+
+#define ONLY_OF_PROBE .known = has_probes, .omitted = true, .unread = true
 
 static void assume_counters_only(void *item)
 {
@@ -214,6 +227,13 @@ static const struct rscope_field snapshot_fields[] = {
 	  .help = "Calls of verbs that failed on this host." },
 	{ "failed_connects", LIST(host.failed_connects, rscope_failed_connect_schema),
 	  .help = "Connections that this host's RDMA CM could not make." },
+	{ "probes", LIST(probing.probes, rscope_probe_schema), ONLY_OF_PROBE,
+	  .help = "Only `probe` has this and the next three. One for each host and rail." },
+	{ "shared_host", TEXT(probing.shared_host), ONLY_OF_PROBE,
+	  .help = "The one host that all failures involve, or empty." },
+	{ "shared_rail", TEXT(probing.shared_rail.s), ONLY_OF_PROBE,
+	  .help = "Likewise, the one rail." },
+	{ "summary", TEXT(probing.summary), ONLY_OF_PROBE, .help = "The same for a person." },
 	{ "sockets", LIST(host.sockets, rscope_socket_schema), .help = "CPU sockets." },
 	{ "warnings", LIST(warnings, warning), .bare = true, .unread = true,
 	  .help = "About the source, as also printed on standard error." },

@@ -119,6 +119,8 @@ static int follow_interfaces(struct live *live, struct rscope_error *error)
 	size_t count = named->interface_count;
 	int err = 0;
 
+	if (live->options->no_hooks)
+		return 0;
 	if (!count) {
 		if (find_software_netdevs(live))
 			return rscope_out_of_memory(error);

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 """Network faults, each in force for the length of a `with` block.
 
-All but delay() are nftables rules on the switch, for frames from `source` to `destination` and
+All but the delays are nftables rules on the switch, for frames from `source` to `destination` and
 not the other way. They act between the two ports: hooks on the source's port see a frame as it
 was sent, and hooks on the destination's port see what became of it.
 """
@@ -95,6 +95,19 @@ def drop_opcode(fabric: Fabric, source: Guest, destination: Guest,
     return _fault(fabric, source, destination, "roce", f"@th,64,8 {opcode} counter name hits drop")
 
 
+def port_loss(fabric: Fabric, source: Guest, destination: Guest, remainder: int,
+              percent: float = 100) -> ContextManager[Fault]:
+    """Drops frames whose UDP source port leaves `remainder` by 8, as one of 8 ECMP links would."""
+    return _fault(fabric, source, destination, "roce",
+                  f"udp sport & 7 == {remainder} {_chance(percent)} counter name hits drop")
+
+
+def drop_dscp(fabric: Fabric, source: Guest, destination: Guest,
+              dscp: int) -> ContextManager[Fault]:
+    return _fault(fabric, source, destination, "roce", *(
+        f"{family} dscp {dscp} counter name hits drop" for family in ("ip", "ip6")))
+
+
 def mark_ce(fabric: Fabric, source: Guest, destination: Guest, percent: float = 100,
             protocol: Protocol = "roce") -> ContextManager[Fault]:
     """Marks frames Congestion Experienced, whether or not they were sent ECN-capable."""
@@ -112,6 +125,21 @@ def delay(guest: Guest, milliseconds: float) -> Iterator[None]:
         yield
     finally:
         guest.run(f"tc qdisc del dev {guest.interface} root")
+
+
+@contextlib.contextmanager
+def delay_port(guest: Guest, source_port: int, milliseconds: float) -> Iterator[None]:
+    """Holds back what `guest` sends from one source port, over IPv4."""
+    where = f"dev {guest.interface}"
+    guest.run(["sh", "-ec", f"""
+        tc qdisc add {where} root handle 1: prio bands 2 priomap {"0 " * 16}
+        tc qdisc add {where} parent 1:2 netem delay {milliseconds}ms limit 100000
+        tc filter add {where} parent 1: protocol ip u32 \\
+            match ip sport {source_port} 0xffff match ip protocol 17 0xff flowid 1:2"""])
+    try:
+        yield
+    finally:
+        guest.run(f"tc qdisc del {where} root")
 
 
 def _chance(percent: float) -> str:

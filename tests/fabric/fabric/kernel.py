@@ -17,7 +17,8 @@ KERNELS = tuple(_METAPACKAGES)
 _MODULES = (
     "virtio_pci", "virtio_rng", "virtio_console", "virtio_net", "9pnet_virtio", "9p",
     "crc32_generic", "crc32c_generic", "libcrc32c", "rdma_rxe", "rdma_ucm",
-    "sch_ingress", "cls_bpf", "sch_netem", "sch_fq", "sch_tbf", "8021q", "veth",
+    "sch_ingress", "cls_bpf", "sch_netem", "sch_prio", "cls_u32", "sch_fq", "sch_tbf",
+    "8021q", "veth",
 )
 # These wait for Guest.load_storage_modules(). Nothing loads on demand.
 _STORAGE_MODULES = ("nvmet_rdma", "nvme_rdma")
