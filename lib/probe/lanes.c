@@ -6,9 +6,11 @@
 
 #include "datapath/wire/roce.h"
 
-/* 17 s. A lane is reset long before, so a lost packet counts as no timeout or failure on the port.
+/*
+ * Hours, so that a lost packet counts as no timeout or failure on the port. Seconds would not do,
+ * since Soft-RoCE's timer outlasts a reset.
  */
-#define ACK_TIMEOUT 22
+#define ACK_TIMEOUT 31
 #define HOP_LIMIT 64
 #define FLOW_LABEL_MASK 0xfffff
 #define SMALLEST_MTU 256

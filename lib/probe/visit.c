@@ -97,17 +97,28 @@ static void settle_mtu(struct rscope_probe *probe, uint32_t own, uint32_t remote
 				  asked, most);
 }
 
+static int open_lanes(struct rscope_visit *visit, struct rscope_error *error)
+{
+	struct rscope_probe_request requests[SIDES] = {
+		{ .kind = htobe32(RSCOPE_OPEN_LANES), .port = htobe32(visit->ports[OWN]) },
+		{ .kind = htobe32(RSCOPE_OPEN_LANES), .port = htobe32(visit->ports[REMOTE]) },
+	};
+
+	return ask_both(visit, requests, visit->opened, error);
+}
+
 int rscope_visit_open(struct rscope_visit *visit, size_t own_port, size_t remote_port,
 		      struct rscope_error *error)
 {
-	struct rscope_probe_request requests[SIDES] = {
-		{ .kind = htobe32(RSCOPE_OPEN_LANES), .port = htobe32(own_port) },
-		{ .kind = htobe32(RSCOPE_OPEN_LANES), .port = htobe32(remote_port) },
-	};
 	struct rscope_probe *probe = visit->probe;
-	int err = ask_both(visit, requests, visit->opened, error);
-	uint32_t remote_mtu = be32toh(visit->opened[REMOTE].mtu);
+	uint32_t remote_mtu;
+	int err;
 
+	visit->ports[OWN] = own_port;
+	visit->ports[REMOTE] = remote_port;
+	visit->pair = NULL;
+	err = open_lanes(visit, error);
+	remote_mtu = be32toh(visit->opened[REMOTE].mtu);
 	if (err)
 		return err;
 	if (remote_mtu < 256 || remote_mtu > RSCOPE_LARGEST_MTU || remote_mtu & (remote_mtu - 1))
@@ -216,12 +227,17 @@ int rscope_visit_send(void *context, struct rscope_gid_pair *pair, enum rscope_p
 		      struct rscope_burst *bursts, size_t count, struct rscope_error *error)
 {
 	struct rscope_visit *visit = context;
-	struct rscope_probe_request requests[SIDES] = { connection_of(visit, pair, OWN, count),
-							connection_of(visit, pair, REMOTE, count) };
+	struct rscope_probe_request requests[SIDES];
 	enum side sender = (enum side)way, receiver = !sender;
 	struct rscope_probe_reply replies[SIDES];
-	int err;
+	/* A Soft-RoCE QP keeps its route through a reset, so other GIDs need new QPs. */
+	int err = visit->pair && visit->pair != pair ? open_lanes(visit, error) : 0;
 
+	if (err)
+		return err;
+	visit->pair = pair;
+	requests[OWN] = connection_of(visit, pair, OWN, count);
+	requests[REMOTE] = connection_of(visit, pair, REMOTE, count);
 	for (size_t i = 0; i < count; i++) {
 		struct rscope_lane_order *order = &requests[sender].orders[i];
 		uint32_t psn = arc4random();

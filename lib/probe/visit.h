@@ -10,6 +10,8 @@ struct rscope_visit {
 	struct rscope_probe_description remote;
 	struct rscope_probe *probe;			     /* that is under way */
 	struct rscope_probe_reply opened[RSCOPE_PROBE_WAYS]; /* by the end that sends that way */
+	size_t ports[RSCOPE_PROBE_WAYS];		     /* likewise */
+	const struct rscope_gid_pair *pair; /* that the lanes were last used with */
 	bool is_broken;
 	void (*progress)(const struct rscope_probe *probe, const char *step);
 };

@@ -9,6 +9,7 @@ import dgram
 import indirect
 import multicast
 import observer_cost
+import probe_cost
 import rate_control
 import trace_cost
 from fabric import KERNELS, Fabric, boot
@@ -27,6 +28,7 @@ NATIVE: dict[str, Callable[[], Iterator[Row]]] = {
 }
 # With the number of guests.
 EMULATED: dict[str, tuple[Callable[[Fabric], Iterator[Row]], int]] = {
+    "probe": (probe_cost.clean_path, 2),
     "limits": (rate_control.limits, 3),
     "carc": (rate_control.carc, 3),
     "indirect": (indirect.latency, 3),

@@ -38,7 +38,7 @@ def sections():
     return [Section(id, severity_in(chapter) or severity_in(text) or "warning", chapter)
             for chapter, body in parts(PAGE.read_text(), "##")
             for heading, text in parts(body, "###") if heading[0].islower()
-            for id in re.split(", | and ", re.sub(", on a (port|QP)$", "", heading))]
+            for id in re.split(", | and ", re.sub(", [io]n a (port|QP|probe)$", "", heading))]
 
 
 def selectors(path):
@@ -70,6 +70,7 @@ def test_the_page_says_which_findings_need_no_packets(kinds):
         return {kind.id for kind in kinds if kind.has & set(rules)}
 
     assert having("ports") == listed("port's counters") - having("snapshot")
+    assert having("probes") == listed("a probe")
     assert having("qps") <= listed("job's QPs") <= having("qps", "snapshot")
 
 

@@ -13,8 +13,8 @@ from product import (
     CAPTURES, FINDINGS, LOSSY, REFUSED, USAGE, assert_refused, finding_ids, output, read, run,
 )
 
-COMMANDS = ["read", "watch", "top", "trace", "agent", "doctor", "detach", "limit", "group", "run",
-            "calibrate"]
+COMMANDS = ["read", "watch", "top", "trace", "agent", "doctor", "probe", "detach", "limit",
+            "group", "run", "calibrate"]
 
 
 @pytest.mark.parametrize(

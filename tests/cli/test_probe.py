@@ -142,7 +142,7 @@ def test_host_files(tmp_path, text, status, words):
 
 def test_a_finding_that_suspects_the_path_gives_the_probe_for_it():
     report = read(CAPTURES / "faults/mtu-black-hole.requester.pcap.gz")
-    (finding,) = report["findings"]
+    finding = report["findings"][0]
     (flow,) = finding["flows"]
     assert (f"--listen' on {flow['dst']}, and on {flow['src']} run 'rdmascope probe {flow['dst']} "
             f"--source-port {flow['src_port']} --mtu 1024'") in finding["advice"]

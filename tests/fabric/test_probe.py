@@ -96,7 +96,8 @@ def test_a_clean_path_raises_nothing_and_a_job_is_replayed_undisturbed(fabric):
     key = new_key(fabric)
     answering = Agent(server, "-i", "lo", "--answer-probes", "--peer-key", key)
     with (answering, traffic.misuse("write", client, server, count=1000000, ack_timeout=22,
-                                    size=64, options=["-i", 100, "-m", 2], limit=RUNS * 300) as job):
+                                    size=64, options=["-i", 100, "-m", 2],
+                                    limit=RUNS * 300) as job):
         job.client.wait_for_output("under way")
         with counting(Watch(fabric, client)) as [watch]:
             wait_until(lambda before=server.counters(): server.growth(before)["rcvd_pkts"] > 2,

@@ -18,6 +18,14 @@
 /* Traced programs offer their figures to a new reader within this. */
 #define LISTENING_NS (1500 * RSCOPE_MS)
 
+/* QPs that differ only in their source ports are probed together. */
+static bool are_alike(const struct rscope_likeness *a, const struct rscope_likeness *b)
+{
+	return rscope_addr_equal(&a->peer, &b->peer) && !strcmp(a->device, b->device) &&
+	       a->gid_index == b->gid_index && a->traffic_class == b->traffic_class &&
+	       a->mtu == b->mtu;
+}
+
 static int add_target(target_list *targets, const char *name, const struct rscope_likeness *like,
 		      struct rscope_error *error)
 {
@@ -29,7 +37,7 @@ static int add_target(target_list *targets, const char *name, const struct rscop
 			"'%.64s' is no host's name or address; for a Slurm list, use 'scontrol show hostnames'",
 			name);
 	rscope_list_for_each(known, targets)
-		if (!strcmp(known->name, name) && !memcmp(&known->like, like, sizeof(*like)))
+		if (!strcmp(known->name, name) && are_alike(&known->like, like))
 			return 0;
 	if (targets->count == MOST_TARGETS)
 		return rscope_fail(error, EINVAL, "that is over %d hosts; probe them in parts",
@@ -120,7 +128,6 @@ static bool is_wanted(const struct wanted_qps *wanted, const struct rscope_local
 	       (!*wanted->device || !strcmp(wanted->device, qp->device));
 }
 
-/* QPs that differ only in their source ports are probed together. */
 static int add_qp(target_list *jobs, const struct rscope_local_qp *qp, struct rscope_error *error)
 {
 	struct rscope_likeness like = { .peer = qp->peer.address,
@@ -130,23 +137,15 @@ static int add_qp(target_list *jobs, const struct rscope_local_qp *qp, struct rs
 					.gid_index = qp->path.gid_index,
 					.traffic_class = qp->path.traffic_class,
 					.mtu = qp->path.mtu };
-	struct rscope_target *job = NULL;
+	int err;
 
 	memcpy(like.device, qp->device, sizeof(like.device));
-	rscope_list_for_each(known, jobs) {
-		like.ports = known->like.ports;
-		if (!memcmp(&known->like, &like, sizeof(like)))
-			job = known;
-	}
-	if (!job) {
-		like.ports = (struct rscope_case_values){ 0 };
-		if (add_target(jobs, rscope_addr_text(&like.peer).s, &like, error))
-			return -E2BIG;
-		job = &jobs->items[jobs->count - 1];
-	}
-	if (qp->path.source_port && job->like.ports.count < RSCOPE_MOST_CASES)
-		job->like.ports.values[job->like.ports.count++] = qp->path.source_port;
-	return 0;
+	err = add_target(jobs, rscope_addr_text(&like.peer).s, &like, error);
+	rscope_list_for_each(job, jobs)
+		if (are_alike(&job->like, &like) && qp->path.source_port &&
+		    job->like.ports.count < RSCOPE_MOST_CASES)
+			job->like.ports.values[job->like.ports.count++] = qp->path.source_port;
+	return err;
 }
 
 /* @found counts those that are wanted, whether or not their paths are known. */
@@ -223,7 +222,7 @@ static void apply_options(const struct probe_settings *probe, struct rscope_like
  * settings. */
 static int make_like_job(target_list *targets, const target_list *jobs, struct rscope_error *error)
 {
-	if (targets->count) {
+	if (targets->count && jobs->count) {
 		rscope_list_for_each(target, targets) {
 			target->like = jobs->items->like;
 			target->like.peer = (struct rscope_addr){ 0 };

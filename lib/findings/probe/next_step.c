@@ -8,7 +8,6 @@
 #include "model/filter.h"
 
 #define PLACEHOLDER "ADDR"
-#define UNKNOWN_HOST "PEER"
 
 /* What the troubled traffic had. Each is 0 if it is not known. */
 struct habits {
@@ -62,7 +61,7 @@ static void add_probe(struct rscope_finding *finding, const char *peer)
 	snprintf(
 		finding->advice + length, sizeof(finding->advice) - length,
 		" To test the path, start 'rdmascope probe --listen' on %s, and on %s run 'rdmascope probe %s%s'.",
-		strcmp(peer, UNKNOWN_HOST) ? peer : "the peer",
+		strcmp(peer, PLACEHOLDER) ? peer : "the peer",
 		*finding->port.s  ? "this host"
 		: *finding->src.s ? finding->src.s
 				  : "a requester",
@@ -84,5 +83,5 @@ void rscope_spell_out_next_step(struct rscope_finding *finding)
 		snprintf(place, finding->advice + sizeof(finding->advice) - place, "%s", rest);
 	}
 	if (finding->suspects_path)
-		add_probe(finding, can_be_dialled(&peer) ? peer.s : UNKNOWN_HOST);
+		add_probe(finding, can_be_dialled(&peer) ? peer.s : PLACEHOLDER);
 }

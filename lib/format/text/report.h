@@ -45,8 +45,12 @@ static inline __attribute__((format(printf, 3, 4))) void wrap(FILE *out, int ind
 	vsnprintf(text, sizeof(text), format, arguments);
 	va_end(arguments);
 	for (const char *word = text; *word; word += strspn(word, " ")) {
-		size_t length = strcspn(word, " ");
+		/* A command of ours stays on one line, so that it can be pasted. */
+		size_t length = strncmp(word, "'rdmascope ", strlen("'rdmascope "))
+					? 0
+					: 1 + strcspn(word + 1, "'");
 
+		length += strcspn(word + length, " ");
 		add_word(&paragraph, word, (int)length);
 		word += length;
 	}
