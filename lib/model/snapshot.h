@@ -3,10 +3,12 @@
 #pragma once
 
 #include "model/control.h"
+#include "model/excerpt.h"
 #include "model/flow.h"
 #include "model/host.h"
 #include "model/probe.h"
 #include "model/survey.h"
+#include "model/timeline.h"
 #include "util/list.h"
 
 /* Of the JSON that a snapshot is written as. It changes only if a key changes its meaning. */
@@ -174,6 +176,8 @@ struct rscope_snapshot {
 	struct rscope_host host;
 	struct rscope_control control;
 	struct rscope_probing probing;
+	struct rscope_chronicle chronicle;
+	RSCOPE_LIST(struct rscope_excerpt) excerpts;
 	struct rscope_tally totals;
 	RSCOPE_LIST(const struct rscope_flow *) flows; /* by first packet */
 	RSCOPE_LIST(const struct rscope_peer *) peers; /* by source, then destination */

@@ -27,7 +27,7 @@ struct counted_failure {
 struct update {
 	struct rscope_ledger *ledger;
 	uint64_t now_ns;
-	struct rscope_account *accounts[RSCOPE_LEDGER_SCOPES];
+	struct rscope_ledger_account *accounts[RSCOPE_LEDGER_SCOPES];
 	size_t count; /* of those */
 };
 
@@ -35,7 +35,7 @@ void rscope_ledger_init(struct rscope_ledger *ledger)
 {
 	*ledger = (struct rscope_ledger){ 0 };
 	for (int scope = 0; scope < RSCOPE_LEDGER_SCOPES; scope++)
-		rscope_hash_init(&ledger->accounts[scope], sizeof(struct rscope_account));
+		rscope_hash_init(&ledger->accounts[scope], sizeof(struct rscope_ledger_account));
 	rscope_hash_init(&ledger->lives.hash, sizeof(struct rscope_qp_life));
 	rscope_hash_init(&ledger->failures, sizeof(struct counted_failure));
 }
@@ -62,7 +62,7 @@ static int find_accounts(struct update *update, const struct rscope_owner *owner
 	update->count = 0;
 	for (int scope = 0; scope < RSCOPE_LEDGER_SCOPES; scope++) {
 		struct rscope_hash *accounts = &update->ledger->accounts[scope];
-		struct rscope_account *account = rscope_hash_find(accounts, &keys[scope]);
+		struct rscope_ledger_account *account = rscope_hash_find(accounts, &keys[scope]);
 
 		if (!known[scope] || (!account && accounts->count == MOST_ACCOUNTS))
 			continue;
@@ -79,7 +79,7 @@ static int find_accounts(struct update *update, const struct rscope_owner *owner
 	return 0;
 }
 
-static void count_present(struct rscope_account *account, const struct rscope_local_qp *qp,
+static void count_present(struct rscope_ledger_account *account, const struct rscope_local_qp *qp,
 			  uint64_t now_ns)
 {
 	enum rscope_qp_condition condition = rscope_qp_condition(qp);
@@ -105,7 +105,7 @@ static int count_qp(void *context, struct rscope_qp_life *life, const struct rsc
 	if (find_accounts(update, &qp->owner, &qp->peer))
 		return -ENOMEM;
 	for (size_t i = 0; i < update->count; i++) {
-		struct rscope_account *account = update->accounts[i];
+		struct rscope_ledger_account *account = update->accounts[i];
 
 		rscope_add_work_gain(&account->work, life, qp);
 		account->has_work |= qp->work.known;
@@ -131,7 +131,7 @@ static int count_failure(struct update *update, struct rscope_key key,
 	if (find_accounts(update, &attempts->owner, &attempts->peer))
 		return -ENOMEM;
 	for (size_t i = 0; i < update->count; i++) {
-		struct rscope_account *account = update->accounts[i];
+		struct rscope_ledger_account *account = update->accounts[i];
 
 		account->has_failures = true;
 		*(is_verb ? &account->failed_verbs : &account->failed_connects) += gain;
@@ -142,7 +142,7 @@ static int count_failure(struct update *update, struct rscope_key key,
 static void forget(struct rscope_ledger *ledger, uint64_t now_ns)
 {
 	struct counted_failure *counted;
-	struct rscope_account *account;
+	struct rscope_ledger_account *account;
 	struct rscope_qp_life *life;
 
 	rscope_hash_for_each(life, &ledger->lives.hash)

@@ -16,7 +16,7 @@ enum rscope_ledger_scope {
 #define RSCOPE_LEDGER_STATES 8
 extern const char *const rscope_ledger_states[RSCOPE_LEDGER_STATES];
 
-struct rscope_account {
+struct rscope_ledger_account {
 	struct rscope_owner owner; /* of a job; its pid and cgroup mean nothing */
 	struct rscope_addr peer;
 	uint64_t active_ns;

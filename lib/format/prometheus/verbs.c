@@ -5,7 +5,7 @@
 #include "format/prometheus/ledger.h"
 #include "format/prometheus/write.h"
 
-#define AT(member) offsetof(struct rscope_account, member)
+#define AT(member) offsetof(struct rscope_ledger_account, member)
 
 /* A series of an account. Those of one family follow each other, and the first has the help. */
 static const struct series {
@@ -56,8 +56,8 @@ struct page {
 
 static const char *const prefixes[RSCOPE_LEDGER_SCOPES] = { "verbs_", "verbs_job_", "verbs_peer_" };
 
-static const struct rscope_account *next(const struct page *page,
-					 const struct rscope_account *account, size_t *index)
+static const struct rscope_ledger_account *
+next(const struct page *page, const struct rscope_ledger_account *account, size_t *index)
 {
 	return (*index)++ < page->count ? rscope_hash_next(page->accounts, account) : NULL;
 }
@@ -73,7 +73,7 @@ static void declare_once(struct page *page, const char *family, const char *type
 }
 
 /* Of the family that was last declared. @value is that of one more label, or NULL. */
-static void start_sample(const struct page *page, const struct rscope_account *account,
+static void start_sample(const struct page *page, const struct rscope_ledger_account *account,
 			 const char *suffix, const char *label, const char *value)
 {
 	bool has_labels = value || page->scope != RSCOPE_BY_HOST;
@@ -91,7 +91,7 @@ static void start_sample(const struct page *page, const struct rscope_account *a
 /* RTS and ERR are there even at 0, so that a graph shows them fall. */
 static void write_states(struct page *page)
 {
-	const struct rscope_account *account = NULL;
+	const struct rscope_ledger_account *account = NULL;
 
 	for (size_t i = 0; (account = next(page, account, &i));) {
 		declare_once(page, "qps", "gauge", "Local QPs by state, but for management QPs.");
@@ -106,7 +106,7 @@ static void write_states(struct page *page)
 
 static void write_series(struct page *page, const struct series *series)
 {
-	const struct rscope_account *account = NULL;
+	const struct rscope_ledger_account *account = NULL;
 
 	for (size_t i = 0; (account = next(page, account, &i));) {
 		uint64_t value = *(const uint64_t *)((const char *)account + series->offset);
@@ -126,7 +126,7 @@ static void write_series(struct page *page, const struct series *series)
 
 static void write_latency(struct page *page)
 {
-	const struct rscope_account *account = NULL;
+	const struct rscope_ledger_account *account = NULL;
 
 	for (size_t i = 0; (account = next(page, account, &i));) {
 		if (!account->has_work)

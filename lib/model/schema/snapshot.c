@@ -122,7 +122,18 @@ const struct rscope_schema rscope_peer_schema = { FIELDS(peer_fields) };
 
 /* Plain data that only the rules use. */
 static const struct rscope_schema failed_setup = { .size = sizeof(struct rscope_failed_setup) };
+static const struct rscope_schema mark = { .size = sizeof(struct rscope_mark) };
+static const struct rscope_schema timeline_entry = { .size = sizeof(struct rscope_timeline_entry) };
 static const struct rscope_schema dead_end = { .size = sizeof(struct rscope_dead_end) };
+
+#undef OF
+#define OF struct rscope_excerpt
+
+static const struct rscope_field excerpt_fields[] = {
+	{ LIST(marks, mark), .internal = true },
+};
+
+static const struct rscope_schema excerpt = { FIELDS(excerpt_fields) };
 
 #undef OF
 #define OF struct rscope_snapshot
@@ -240,6 +251,10 @@ static const struct rscope_field snapshot_fields[] = {
 	{ LIST(peers, rscope_peer_schema), .shared = true, .internal = true },
 	{ LIST(failed_setups, failed_setup), .internal = true },
 	{ LIST(dead_ends, dead_end), .internal = true },
+	{ LIST(excerpts, excerpt), .internal = true },
+	{ LIST(chronicle.entries, timeline_entry), .internal = true },
+	INTERNAL(chronicle.first_host),
+	INTERNAL(chronicle.verdict),
 	INTERNAL(counters_only),
 	INTERNAL(recorded),
 	INTERNAL(wall_offset_ns),
