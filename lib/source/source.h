@@ -26,6 +26,13 @@ static inline uint64_t rscope_moment_ns(struct rscope_moment moment, uint64_t st
 }
 
 struct rscope_keeper;
+struct rscope_record;
+
+/* Is shown each frame of a capture as the engine gets it, in the reader's thread. */
+struct rscope_tap {
+	void (*see)(void *context, const struct rscope_record *record); /* or NULL */
+	void *context;
+};
 
 struct rscope_host_options {
 	const char *sysfs;
@@ -49,6 +56,7 @@ struct rscope_source_options {
 	struct rscope_host_options host;
 	struct rscope_engine_options engine;
 	struct rscope_collector_options collector;
+	struct rscope_tap tap;
 	struct rscope_moment since;
 	struct rscope_moment until;
 	bool verbose;

@@ -15,6 +15,7 @@ struct playback {
 	struct rscope_source source;
 	struct rscope_moment since;
 	struct rscope_moment until;
+	struct rscope_tap tap;
 	struct rscope_capture *capture;
 	pthread_t reader;
 	bool reading;
@@ -56,6 +57,8 @@ static void feed(struct playback *playback)
 		notes->start_ns = rscope_earlier(notes->start_ns, now);
 		notes->now_ns = rscope_max(notes->now_ns, now);
 		playback->whole_host = rscope_link_is_cooked(record->link_type);
+		if (playback->tap.see)
+			playback->tap.see(playback->tap.context, record);
 		rscope_native_observe(playback->engine, &record->arrival, record->bytes,
 				      record->captured);
 	}
@@ -158,6 +161,7 @@ int rscope_open_playback(const struct rscope_source_options *options, struct rsc
 	source->snapshot.wall_offset_ns = -RSCOPE_CAPTURE_CLOCK_AHEAD_NS;
 	playback->since = options->since;
 	playback->until = options->until;
+	playback->tap = options->tap;
 	playback->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
 	source->done_fd = eventfd(0, EFD_CLOEXEC);
 	playback->stop_fd = eventfd(0, EFD_CLOEXEC);
