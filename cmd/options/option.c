@@ -6,6 +6,7 @@
 #include <strings.h>
 
 #include "options/values.h"
+#include "util/when.h"
 
 bool take_flag(const struct option_spec *spec, void *target, const char *text)
 {
@@ -55,7 +56,7 @@ bool take_duration(const struct option_spec *spec, void *target, const char *tex
 {
 	uint64_t ns;
 
-	return parse_duration(text, &ns) && store_if_in_bounds(spec, target, ns);
+	return rscope_span_parse(text, &ns) && store_if_in_bounds(spec, target, ns);
 }
 
 bool take_rate(const struct option_spec *spec, void *target, const char *text)

@@ -21,29 +21,6 @@ bool parse_number(const char *text, uint64_t lowest, uint64_t highest, uint64_t 
 	       *number <= highest;
 }
 
-bool parse_duration(const char *text, uint64_t *ns)
-{
-	static const struct {
-		const char *name;
-		long double seconds;
-	} units[] = { { "", 1 },   { "s", 1 },	  { "us", 1e-6L }, { "ms", 1e-3L },
-		      { "m", 60 }, { "h", 3600 }, { "d", 86400 } };
-	long double value;
-	char *unit;
-
-	if (!isdigit((unsigned char)*text) && *text != '.')
-		return false;
-	value = strtold(text, &unit);
-	for (size_t i = 0; i < RSCOPE_ARRAY_SIZE(units) && unit != text; i++) {
-		if (strcmp(unit + strspn(unit, " "), units[i].name) != 0 ||
-		    value * units[i].seconds > RSCOPE_MAX_SECONDS)
-			continue;
-		*ns = (uint64_t)llroundl(value * units[i].seconds * RSCOPE_SECOND);
-		return true;
-	}
-	return false;
-}
-
 bool parse_rate(const char *text, uint64_t *bytes_per_second)
 {
 	static const char prefixes[] = "KMGT";

@@ -8,9 +8,6 @@
 /* Decimal, or hexadecimal after "0x". */
 bool parse_number(const char *text, uint64_t lowest, uint64_t highest, uint64_t *number);
 
-/* Seconds, or with a unit: "2.5", "100ms", "10m", "1h". */
-bool parse_duration(const char *text, uint64_t *ns);
-
 /* As tc writes them, "8mbit" or "1mbps", in bytes a second. A unit is required. */
 bool parse_rate(const char *text, uint64_t *bytes_per_second);
 

@@ -9,15 +9,17 @@ static const struct {
 	const char *action;
 } keys[] = {
 	{ "Up Down k j", "select a row, and stay on it; also PgUp PgDn Home End" },
-	{ "Enter", "show or hide the selected row's detail" },
+	{ "Enter", "go from a finding or a process to its flows; elsewhere, as d" },
+	{ "d", "show or hide the selected row's detail" },
 	{ "Left Right", "scroll the detail" },
 	{ "Tab Shift-Tab 1-9", "switch view" },
 	{ "< >", "sort by the column to the left or right" },
 	{ "F6 s", "sort by a column from a list" },
 	{ "I", "invert the order" },
 	{ "F4 /", "keep the rows that contain every word typed" },
-	{ "Esc", "clear the filter, close the detail, or let go of the row" },
+	{ "Esc", "clear the filter, close the detail, go back, or let go of the row" },
 	{ "p Space", "pause the display; counting goes on" },
+	{ "[ ] { } t", "in a replay, go back or on by 10 s or 10 min, or to a time" },
 	{ "F1 ? h", "this help" },
 	{ "F10 q", "quit" },
 };

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "top/state.h"
+#include "util/when.h"
 
 #define ESCAPE 27
 #define DELETE 127
@@ -11,6 +12,9 @@
 
 /* Further than any table is long, yet safe to add to. */
 #define ALL_THE_WAY (INT_MAX / 2)
+
+#define SHORT_JUMP_NS (10 * RSCOPE_SECOND)
+#define LONG_JUMP_NS (600 * RSCOPE_SECOND)
 
 /* One name for keys that terminals send in several ways. */
 static int canonical(int key)
@@ -90,19 +94,66 @@ static size_t without_last_character(const char *text)
 	return length;
 }
 
+/* Returns whether the key changed the text. */
+static bool edit(char *text, size_t size, int key)
+{
+	size_t length = strlen(text);
+
+	if (key == ESCAPE || key == CONTROL('U'))
+		length = 0;
+	else if (key == KEY_BACKSPACE)
+		length = without_last_character(text);
+	else if (key >= ' ' && key <= UCHAR_MAX && length + 1 < size)
+		text[length++] = (char)key;
+	else
+		return false;
+	text[length] = '\0';
+	return true;
+}
+
 static void type_filter(struct top_state *state, int key)
 {
-	size_t length = strlen(state->filter);
-
 	if (key == KEY_ENTER || key == ESCAPE)
 		state->mode = TOP_BROWSING;
-	if (key == ESCAPE || key == CONTROL('U')) {
-		cut_filter(state, 0);
-	} else if (key == KEY_BACKSPACE) {
-		cut_filter(state, without_last_character(state->filter));
-	} else if (key >= ' ' && key <= UCHAR_MAX && length + 1 < sizeof(state->filter)) {
-		state->filter[length] = (char)key;
-		cut_filter(state, length + 1);
+	if (edit(state->filter, sizeof(state->filter), key))
+		cut_filter(state, strlen(state->filter));
+}
+
+static uint64_t time_shown(const struct top_state *state)
+{
+	return state->seek_ns
+		       ?: rscope_wall_time(state->shown.snapshot, state->shown.snapshot->now_ns);
+}
+
+/* Today, and now, are those of the replay. */
+static void type_time(struct top_state *state, int key)
+{
+	uint64_t ns;
+
+	edit(state->typed_time, sizeof(state->typed_time), key);
+	if (key == KEY_ENTER || key == ESCAPE)
+		state->mode = TOP_BROWSING;
+	if (key != KEY_ENTER)
+		return;
+	if (rscope_when_parse(state->typed_time, time_shown(state), &ns))
+		state->seek_ns = ns ?: 1;
+	else
+		state->notice = "That is no time. Type 04:35, -10m, or 2026-01-31 04:35.";
+}
+
+static void seek(struct top_state *state, int key)
+{
+	uint64_t jump_ns = key == '[' || key == ']' ? SHORT_JUMP_NS : LONG_JUMP_NS;
+
+	if (!state->shown.snapshot->recorded) {
+		state->notice = "Only the replay of a recording can seek.";
+	} else if (key == 't') {
+		state->mode = TOP_TYPING_TIME;
+		*state->typed_time = '\0';
+	} else if (key == ']' || key == '}') {
+		state->seek_ns = time_shown(state) + jump_ns;
+	} else {
+		state->seek_ns = rscope_elapsed(jump_ns, time_shown(state)) ?: 1;
 	}
 }
 
@@ -129,24 +180,6 @@ static void read_help(struct top_state *state, int key)
 	}
 }
 
-static void toggle_pause(struct top_state *state)
-{
-	state->shown = state->latest;
-	top_mark_stale(state);
-	if (state->paused) {
-		top_thaw(state);
-		return;
-	}
-	state->paused = true;
-	if (!rscope_copy(&rscope_snapshot_schema, &state->frozen, state->latest.snapshot,
-			 &state->frozen_flows)) {
-		state->shown.snapshot = &state->frozen;
-		return;
-	}
-	top_thaw(state);
-	state->notice = "Not paused: there is no memory for a copy of the flows.";
-}
-
 static void show_view(struct top_state *state, int view)
 {
 	state->view = (view + top_view_count) % top_view_count;
@@ -167,7 +200,40 @@ static int shift_sort(struct top_state *state, int distance)
 	return status;
 }
 
-/* One step at a time: the filter, then the pane, then the hold on a row. */
+static int toggle_detail(struct top_state *state)
+{
+	top_current_table(state)->shows_detail ^= true;
+	return move_selection(state, 0);
+}
+
+static void rescope(struct top_table *flows, const struct top_scope *scope)
+{
+	flows->scope = *scope;
+	flows->stale = true;
+	flows->follows = false;
+}
+
+static int enter(struct top_state *state)
+{
+	struct top_table *table = top_current_table(state);
+	int flows = top_view_index(&top_flows_view);
+	int status = table->view->scope_of ? move_selection(state, 0) : toggle_detail(state);
+	struct top_scope scope;
+
+	if (status || !table->view->scope_of || !top_table_selection(table))
+		return status;
+	if (!table->view->scope_of(top_table_selection(table), &scope)) {
+		state->notice = "This finding names no flow or QP.";
+		return 0;
+	}
+	scope.view = state->view;
+	rescope(&state->tables[flows], &scope);
+	cut_filter(state, 0);
+	show_view(state, flows);
+	return 0;
+}
+
+/* One step at a time: the filter, the pane, the way that Enter came, and then the hold on a row. */
 static void back_out(struct top_state *state)
 {
 	struct top_table *table = top_current_table(state);
@@ -176,6 +242,9 @@ static void back_out(struct top_state *state)
 		cut_filter(state, 0);
 	} else if (table->shows_detail && !table->view->opens_with_detail) {
 		table->shows_detail = false;
+	} else if (*table->scope.label.s) {
+		show_view(state, table->scope.view);
+		rescope(table, &(struct top_scope){ 0 });
 	} else {
 		table->follows = false;
 		table->selected = 0;
@@ -191,8 +260,16 @@ static int browse(struct top_state *state, int key)
 		return move_selection(state, distance);
 	switch (key) {
 	case KEY_ENTER:
-		table->shows_detail = !table->shows_detail;
-		return move_selection(state, 0);
+		return enter(state);
+	case 'd':
+		return toggle_detail(state);
+	case '[':
+	case ']':
+	case '{':
+	case '}':
+	case 't':
+		seek(state, key);
+		break;
 	case KEY_LEFT:
 	case KEY_RIGHT:
 		scroll_page(state, key == KEY_LEFT ? -1 : 1);
@@ -229,7 +306,7 @@ static int browse(struct top_state *state, int key)
 	case 'p':
 	case ' ':
 	case 'Z':
-		toggle_pause(state);
+		top_toggle_pause(state);
 		break;
 	case KEY_F(1):
 	case '?':
@@ -260,6 +337,8 @@ int top_press(struct top_state *state, int key)
 		clearok(curscr, true);
 	} else if (state->mode == TOP_TYPING_FILTER) {
 		type_filter(state, key);
+	} else if (state->mode == TOP_TYPING_TIME) {
+		type_time(state, key);
 	} else if (state->mode == TOP_CHOOSING_SORT) {
 		choose_sort(state, key);
 	} else if (state->mode == TOP_READING_HELP) {

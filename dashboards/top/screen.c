@@ -27,33 +27,47 @@ static void draw_hints(struct top_pen *pen, const struct key_hint *hints)
 	}
 }
 
-static void draw_filter(struct top_pen *pen, const struct top_state *state)
+static void draw_field(struct top_pen *pen, const char *label, const char *text, bool is_typed)
 {
-	top_put(pen, TOP_WARNING, "Filter: ");
-	top_put_tail(pen, TOP_STRONG, state->filter);
-	if (state->mode == TOP_TYPING_FILTER)
+	top_put(pen, TOP_WARNING, label);
+	top_put_tail(pen, TOP_STRONG, text);
+	if (is_typed)
 		top_put(pen, TOP_SELECTED, " ");
 	pen->x += 2;
 }
 
+/* There is room for one more on 80 columns. */
+static struct key_hint last_hint(const struct top_state *state)
+{
+	if (state->tables[state->view].view->scope_of)
+		return (struct key_hint){ "d", " Detail " };
+	if (state->shown.snapshot->recorded)
+		return (struct key_hint){ "[ ]", " Seek " };
+	return (struct key_hint){ "I", " Invert " };
+}
+
 static void draw_key_bar(const struct top_state *state)
 {
+	const struct top_table *table = &state->tables[state->view];
 	const struct key_hint *hints[] = {
 		[TOP_BROWSING] =
 			(const struct key_hint[]){
 				{ "F1", " Help " },
 				{ "q", " Quit " },
-				{ "Enter", " Detail " },
+				{ "Enter", table->view->scope_of ? " Flows " : " Detail " },
 				{ "Tab", " View " },
 				{ "F4", " Filter " },
 				{ "F6", " Sort " },
 				{ "p", state->paused ? " Resume " : " Pause " },
-				{ "I", " Invert " },
+				last_hint(state),
 				{ 0 },
 			},
 		[TOP_TYPING_FILTER] = (const struct key_hint[]){ { "Enter", " Keep " },
 								 { "Esc", " Clear " },
 								 { 0 } },
+		[TOP_TYPING_TIME] = (const struct key_hint[]){ { "Enter", " Go " },
+							       { "Esc", " Cancel " },
+							       { 0 } },
 		[TOP_CHOOSING_SORT] = (const struct key_hint[]){ { "Enter", " Sort " },
 								 { "Esc", " Cancel " },
 								 { 0 } },
@@ -67,8 +81,12 @@ static void draw_key_bar(const struct top_state *state)
 		top_put(&pen, TOP_ALARM, state->notice);
 		return;
 	}
-	if (*state->filter || state->mode == TOP_TYPING_FILTER)
-		draw_filter(&pen, state);
+	if (*table->scope.label.s && state->mode == TOP_BROWSING)
+		draw_field(&pen, "Esc leaves the flows of ", table->scope.label.s, false);
+	if (state->mode == TOP_TYPING_TIME)
+		draw_field(&pen, "Go to: ", state->typed_time, true);
+	else if (*state->filter || state->mode == TOP_TYPING_FILTER)
+		draw_field(&pen, "Filter: ", state->filter, state->mode == TOP_TYPING_FILTER);
 	draw_hints(&pen, hints[state->mode]);
 }
 
@@ -125,7 +143,9 @@ static void explain_empty_table(struct top_state *state, struct top_pen *page, i
 {
 	const struct top_table *table = top_current_table(state);
 
-	if (table->unfiltered_count)
+	if (*table->scope.label.s && !*state->filter)
+		top_wrap(page, TOP_PLAIN, "None of its flows or QPs is listed now. Esc goes back.");
+	else if (table->unfiltered_count)
 		top_wrap(page, TOP_PLAIN, "Nothing here matches the filter. Esc clears it.");
 	else
 		top_wrap(page, TOP_PLAIN, "%s", table->view->why_empty(state->shown.snapshot));

@@ -2,6 +2,7 @@
 /* Setting the state up, and bringing each new snapshot into it. */
 #include "top/state.h"
 
+#include "model/schema/field.h"
 #include "top/qps/rows.h"
 #include "top/views/readings.h"
 
@@ -77,4 +78,48 @@ void top_thaw(struct top_state *state)
 		rscope_snapshot_free(&state->frozen);
 	rscope_pool_clear(&state->frozen_flows);
 	state->paused = false;
+}
+
+void top_toggle_pause(struct top_state *state)
+{
+	state->shown = state->latest;
+	top_mark_stale(state);
+	if (state->paused) {
+		top_thaw(state);
+		return;
+	}
+	state->paused = true;
+	if (!rscope_copy(&rscope_snapshot_schema, &state->frozen, state->latest.snapshot,
+			 &state->frozen_flows)) {
+		state->shown.snapshot = &state->frozen;
+		return;
+	}
+	top_thaw(state);
+	state->notice = "Not paused: there is no memory for a copy of the flows.";
+}
+
+int top_state_seek(struct top_state *state, struct rscope_top_feed *feed,
+		   struct rscope_error *error)
+{
+	uint64_t target_ns = state->seek_ns;
+	bool was_paused = state->paused;
+	int status;
+
+	state->seek_ns = 0;
+	if (feed->seek(feed, target_ns, &state->seek_error)) {
+		state->notice = state->seek_error.text;
+		return 0;
+	}
+	/* Rates and trends would otherwise span the jump. */
+	top_thaw(state);
+	state->latest = (struct top_moment){ .snapshot = state->latest.snapshot };
+	state->throughput = (struct top_trend){ 0 };
+	for (int i = 0; i < top_view_count; i++) {
+		top_trends_free(&state->tables[i].trends);
+		top_trends_init(&state->tables[i].trends);
+	}
+	status = top_state_refresh(state, feed, error);
+	if (!status && was_paused)
+		top_toggle_pause(state);
+	return status ?: 1;
 }

@@ -9,6 +9,7 @@
 enum top_mode {
 	TOP_BROWSING,
 	TOP_TYPING_FILTER,
+	TOP_TYPING_TIME,
 	TOP_CHOOSING_SORT,
 	TOP_READING_HELP,
 };
@@ -27,6 +28,9 @@ struct top_state {
 	int sort_choice;
 	int page_scroll; /* of the detail pane or the help */
 	char filter[96];
+	char typed_time[48];
+	uint64_t seek_ns; /* on the wall clock: where a replay is to go next, or 0 */
+	struct rscope_error seek_error;
 	const char *notice; /* takes the key bar's place until the next key */
 	bool quitting;
 };
@@ -52,6 +56,10 @@ void top_state_free(struct top_state *state);
 int top_state_refresh(struct top_state *state, const struct rscope_top_feed *feed,
 		      struct rscope_error *error);
 
+/* Goes to ->seek_ns. Returns 1; or 0 with a notice, if the feed cannot; or a negative errno. */
+int top_state_seek(struct top_state *state, struct rscope_top_feed *feed,
+		   struct rscope_error *error);
+
 /* Both return 0 or -ENOMEM. */
 int top_press(struct top_state *state, int key);
 int top_draw(struct top_state *state);
@@ -67,6 +75,8 @@ void top_draw_port_totals(struct top_pen *pen, struct top_state *state);
 void top_draw_tabs(struct top_pen *pen, struct top_state *state);
 
 void top_write_help(struct top_pen *pen, const struct top_view *view);
+
+void top_toggle_pause(struct top_state *state);
 
 /* Ends a pause, if there is one. */
 void top_thaw(struct top_state *state);

@@ -74,6 +74,18 @@ static void keep_rows_with(struct top_table *table, const char *word)
 	table->rows.list.count = kept;
 }
 
+static void apply_scope(struct top_table *table)
+{
+	size_t kept = 0;
+
+	if (!*table->scope.label.s)
+		return;
+	rscope_list_for_each(row, &table->rows.list)
+		if (top_scope_has(&table->scope, row))
+			table->rows.list.items[kept++] = *row;
+	table->rows.list.count = kept;
+}
+
 static void apply_filter(struct top_table *table, const char *filter)
 {
 	struct top_cell words = top_cell("%s", filter);
@@ -203,6 +215,7 @@ int top_table_update(struct top_table *table, const struct rscope_snapshot *snap
 	}
 	for (int i = 0; i < table->view->column_count; i++)
 		table->applies[i] = applies_to_a_row(table, &table->view->columns[i]);
+	apply_scope(table);
 	apply_filter(table, filter);
 	rscope_list_sort(&table->rows.list, compare_rows);
 	find_selection(table);

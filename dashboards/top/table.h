@@ -2,12 +2,14 @@
 /* One view's rows as they are now: filtered, sorted, and with one selected. */
 #pragma once
 
+#include "top/scope.h"
 #include "top/trend.h"
 
 struct top_table {
 	const struct top_view *view;
 	struct top_rows rows;
 	struct top_trends trends;
+	struct top_scope scope;
 	size_t unfiltered_count;
 	bool stale;	  /* the rows must be listed again before they are used */
 	bool just_listed; /* for the trends, so the next update need only filter and sort them */

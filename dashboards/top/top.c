@@ -19,7 +19,7 @@
 #define EMPTY_READS_AT_END 16
 
 struct loop {
-	const struct rscope_top_feed *feed;
+	struct rscope_top_feed *feed;
 	struct rscope_error *error;
 	struct top_terminal terminal;
 	struct top_state state;
@@ -52,11 +52,28 @@ static int read_keys(struct loop *loop, bool readable)
 	return 0;
 }
 
+static int seek(struct loop *loop)
+{
+	int status = top_state_seek(&loop->state, loop->feed, loop->error);
+
+	if (status > 0) {
+		loop->source_ended = false;
+		loop->refresh_due_ns = rscope_clock(CLOCK_MONOTONIC) + loop->feed->interval_ns;
+	}
+	return rscope_min(status, 0);
+}
+
+/* A replay loses nothing by waiting, so a pause holds it too. */
+static bool is_at_rest(const struct loop *loop)
+{
+	return loop->source_ended || (loop->state.paused && loop->state.shown.snapshot->recorded);
+}
+
 static int wait_ms(const struct loop *loop)
 {
 	uint64_t ns = rscope_elapsed(rscope_clock(CLOCK_MONOTONIC), loop->refresh_due_ns);
 
-	if (loop->source_ended)
+	if (is_at_rest(loop))
 		return LONGEST_WAIT_MS;
 	return (int)rscope_min((ns + RSCOPE_MS - 1) / RSCOPE_MS, LONGEST_WAIT_MS);
 }
@@ -71,7 +88,7 @@ static int wait_and_act(struct loop *loop)
 	struct pollfd waits[] = {
 		[KEYBOARD] = { .fd = fileno(loop->terminal.keyboard), .events = POLLIN },
 		[STOP] = { .fd = loop->feed->stop_fd, .events = POLLIN },
-		[DONE] = { .fd = loop->source_ended ? -1 : loop->feed->done_fd, .events = POLLIN },
+		[DONE] = { .fd = is_at_rest(loop) ? -1 : loop->feed->done_fd, .events = POLLIN },
 	};
 	int status;
 
@@ -82,7 +99,9 @@ static int wait_and_act(struct loop *loop)
 		return 0;
 	}
 	status = read_keys(loop, waits[KEYBOARD].revents);
-	if (status || loop->state.quitting || loop->source_ended)
+	if (!status && loop->state.seek_ns)
+		return seek(loop);
+	if (status || loop->state.quitting || is_at_rest(loop))
 		return status;
 	loop->source_ended = waits[DONE].revents;
 	return loop->source_ended || !wait_ms(loop) ? take_snapshot(loop) : 0;
@@ -101,7 +120,7 @@ static int run(struct loop *loop)
 	return status;
 }
 
-int rscope_top(const struct rscope_top_feed *feed, struct rscope_error *error)
+int rscope_top(struct rscope_top_feed *feed, struct rscope_error *error)
 {
 	struct loop loop = { .feed = feed, .error = error };
 	int status = top_terminal_open(&loop.terminal, error);

@@ -13,13 +13,16 @@ struct rscope_top_feed {
 	uint64_t interval_ns;
 	int stop_fd; /* readable when a signal has asked the program to end */
 	int done_fd; /* readable once the source has ended: one more refresh is then the last */
+	/* For a recording: the next refresh is of this time on the wall clock. It may change
+	 * done_fd. */
+	int (*seek)(struct rscope_top_feed *feed, uint64_t ns, struct rscope_error *error);
 };
 
 /*
  * Returns 0 when the user quits or a signal asks, with the terminal restored. Keys are read from
  * the terminal itself, since standard input may be a capture.
  */
-int rscope_top(const struct rscope_top_feed *feed, struct rscope_error *error);
+int rscope_top(struct rscope_top_feed *feed, struct rscope_error *error);
 
 /*
  * Prints the header and the tables as plain text at each refresh, @count times (0 for no limit) or

@@ -14,6 +14,7 @@
 /* Shown as "-", and sorted last. */
 #define TOP_NOT_MEASURED NAN
 
+struct top_scope;
 struct top_trend;
 
 /* The local QPs that a row stands for, taken together. */
@@ -103,6 +104,8 @@ struct top_view {
 	/* What to say in place of an empty table. */
 	const char *(*why_empty)(const struct rscope_snapshot *snapshot);
 	void (*detail)(struct top_pen *pen, const struct top_row *row);
+	/* Optional: the flows that Enter goes to. */
+	bool (*scope_of)(const struct top_row *row, struct top_scope *scope);
 	/* Optional: what belongs to no row. It goes below the table, even an empty one. */
 	void (*footnote)(struct top_pen *pen, const struct rscope_snapshot *snapshot);
 	/* Optional: whether batch mode prints that with no rows to go above it. */

@@ -42,7 +42,9 @@ COMMANDS = ["read", "watch", "top", "trace", "agent", "doctor", "probe", "detach
         ("read f --host 192.0.2.0/33", ["IP address"]),
         ("read f --host 192.0.2.0/", ["IP address"]),
         ("read f --protocol tcp", ["rocev2, infiniband, iwarp or diwarp"]),
-        ("read f --since yesterday", ["seconds from the start", "@EPOCH"]),
+        ("read f --since teatime", ["seconds from the start", "@EPOCH"]),
+        ("read f --since 25:00", ["'25:00'"]),
+        ("read f --since '10 mi ago'", ["--since wants"]),
         ("read f --since 2026-02-30", ["'2026-02-30'"]),
         ("read f --since 2026-01-31T14:05:00.5e9Z", ["--since wants"]),
         ("read f --until 1e30", ["--until wants"]),
@@ -130,6 +132,8 @@ def four_flows():
         ("--since 2023-11-14T22:13:21Z --until 2023-11-15T00:13:21.5+02:00", 4),
         ("--since 1700000003", 16),
         ("--since 1h", 0),
+        ("--since -10m", 0),
+        ("--until -10min", 31),
     ],
 )
 def test_filters(report_on, options, packets):

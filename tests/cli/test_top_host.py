@@ -184,7 +184,7 @@ def test_a_finding_that_has_ended_gives_way_and_keeps_its_owner(replay):
     assert re.search(r"\x1b\[(0;)?2m(\x1b\[\d+m)*error", terminal.screen(styled=True))
 
 
-def test_a_paused_display_keeps_the_host_that_it_had(cleanup, tmp_path):
+def test_a_paused_replay_keeps_its_host_and_goes_on_from_there(cleanup, tmp_path):
     made = port("mlx5_0", BUSY, other_counters={"roce_adp": reading(6)})
     before = counters_only(ports=[made], processes=[process(TRAINER)])
     path = save(tmp_path, before, *[counters_only(ports=[soft_port()])] * 3)
@@ -192,7 +192,7 @@ def test_a_paused_display_keeps_the_host_that_it_had(cleanup, tmp_path):
     terminal = cleanup.enter_context(Terminal(command, 160, 40))
     # Typed ahead, so that it is paused at the first line however slow the test is.
     terminal.press("Enter", "p")
-    terminal.wait_for("PAUSED; the source has ended", "mlx5_0/1", "roce_adp 6")
+    terminal.wait_for("PAUSED", "replaying", "mlx5_0/1", "roce_adp 6")
     terminal.press("8")
     terminal.wait_for("trainer")
     terminal.press("p")

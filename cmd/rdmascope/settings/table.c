@@ -13,7 +13,8 @@
 #define STRING(number) #number
 #define QUOTE(number) STRING(number)
 
-#define A_TIME "seconds from the start (2.5, 10m), a date (2026-01-31T14:05:00Z) or @EPOCH"
+#define A_TIME \
+	"a time (04:35, -10m, '10 min ago', 2026-01-31T14:05:00Z), seconds from the start or @EPOCH"
 #define SOME_TERMS ", at most " QUOTE(RSCOPE_FILTER_TERMS) " times"
 
 static const struct option_spec options[] = {
@@ -184,9 +185,10 @@ static const struct option_spec options[] = {
 	  .help = "only roce, rocev1, rocev2, infiniband, iwarp or diwarp",
 	  .wants = "roce, rocev1, rocev2, infiniband, iwarp or diwarp", .is_list = true },
 	{ "since", FOR_FLOWS, "TIME", take_time, SETTING(source.since),
-	  .help = "only packets from then: seconds from the start, or a date", .wants = A_TIME },
-	{ "until", FOR_FLOWS, "TIME", take_time, SETTING(source.until),
-	  .help = "only packets up to then", .wants = A_TIME },
+	  .help = "only from then: 04:35, -10m, a date, or seconds from the start",
+	  .wants = A_TIME },
+	{ "until", FOR_FLOWS, "TIME", take_time, SETTING(source.until), .help = "only up to then",
+	  .wants = A_TIME },
 	{ "iwarp-port", FOR_FLOWS, "PORT", add_iwarp_port, SETTING(source.engine),
 	  .help = "take this TCP port as iWARP, for connections already open",
 	  .wants = "a TCP port, at most " QUOTE(RSCOPE_MAX_IWARP_PORTS) " times", .is_list = true },

@@ -7,6 +7,8 @@
 #include "../common/command.h"
 #include "model/names.h"
 #include "options/values.h"
+#include "util/clock.h"
+#include "util/when.h"
 
 /* Nobody means thirty years from the start; it is a time as 'date +%s' or 'tcpdump -tt' give it. */
 #define EPOCH_LIKE_NS (1000000000 * RSCOPE_SECOND)
@@ -44,9 +46,9 @@ bool take_time(const struct option_spec *spec, void *target, const char *text)
 
 	moment->kind = RSCOPE_ABSOLUTE;
 	if (*text == '@')
-		return parse_duration(text + 1, &moment->ns);
-	if (!parse_duration(text + (*text == '+'), &moment->ns))
-		return rscope_time_parse(text, &moment->ns);
+		return rscope_span_parse(text + 1, &moment->ns);
+	if (!rscope_span_parse(text + (*text == '+'), &moment->ns))
+		return rscope_when_parse(text, rscope_clock(CLOCK_REALTIME), &moment->ns);
 	if (moment->ns < EPOCH_LIKE_NS)
 		moment->kind = RSCOPE_RELATIVE;
 	return true;
@@ -62,7 +64,7 @@ bool take_ack_timeout(const struct option_spec *spec, void *target, const char *
 		return true;
 	}
 	/* Any other whole number could be meant as either. */
-	return text[strspn(text, "0123456789")] && parse_duration(text, ns) &&
+	return text[strspn(text, "0123456789")] && rscope_span_parse(text, ns) &&
 	       *ns >= RSCOPE_ACK_TIMEOUT_NS(SHORTEST_ACK_TIMEOUT);
 }
 

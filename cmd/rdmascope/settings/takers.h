@@ -14,7 +14,8 @@ option_taker take_hook;	  /* into the rscope_hook_options */
 option_taker take_mtu;	  /* one of InfiniBand's five, as take_number does */
 option_taker take_evict;  /* into the rscope_group_plan */
 
-/* A duration from the start, RFC 3339, or "@" and seconds since the epoch, into an rscope_moment.
+/* A span from the start, a time as journalctl takes it, or "@" and the epoch's seconds, into an
+ * rscope_moment.
  */
 option_taker take_time;
 

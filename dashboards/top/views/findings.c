@@ -6,6 +6,7 @@
 #include "findings/all_clear.h"
 #include "model/finding.h"
 #include "top/cells.h"
+#include "top/scope.h"
 #include "top/views/detail.h"
 
 enum field {
@@ -172,5 +173,6 @@ const struct top_view top_findings_view = {
 	.list = list,
 	.why_empty = why_empty,
 	.detail = detail,
+	.scope_of = top_scope_of_finding,
 	.urgency = urgency,
 };

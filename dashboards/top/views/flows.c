@@ -5,6 +5,7 @@
 
 #include "top/qps/match.h"
 #include "top/qps/rows.h"
+#include "top/scope.h"
 #include "top/trend.h"
 #include "top/views/detail.h"
 #include "util/hash.h"
@@ -193,25 +194,20 @@ static struct top_column columns[TOP_MAX_COLUMNS] = {
 	{ "DSCP", "every value seen", TOP_EXTRA, .words = dscp, TOP_PACKETS_ONLY },
 };
 
-/* A finding may have its own copy of a flow, so the two are matched by name. */
-static struct rscope_key name_of(const struct rscope_flow *flow)
-{
-	return (struct rscope_key){ flow->src, flow->dst, flow->dst_qpn, flow->origin.src_port };
-}
-
-/* Some trouble, such as a slow peer, shows in no counter. */
+/* Some trouble, such as a slow peer, shows in no counter. A failure counts even when its finding
+ * has ended. */
 static int note_named_flows(const struct rscope_snapshot *snapshot, struct rscope_hash *named)
 {
-	for (size_t i = 0; i < snapshot->findings.count; i++) {
-		const struct rscope_finding *finding = &snapshot->findings.items[i];
-
-		if (finding->ended_ns || finding->severity == RSCOPE_INFO)
+	rscope_list_for_each(finding, &snapshot->findings) {
+		if (finding->ended_ns && finding->severity != RSCOPE_ERROR)
 			continue;
 		for (int flow = 0; flow < RSCOPE_FINDING_FLOWS && finding->flows[flow]; flow++) {
-			struct rscope_key name = name_of(finding->flows[flow]);
+			struct rscope_key name = top_flow_name(finding->flows[flow]);
+			enum rscope_severity *worst = rscope_hash_find_or_add(named, &name);
 
-			if (!rscope_hash_find_or_add(named, &name))
+			if (!worst)
 				return -ENOMEM;
+			*worst = rscope_max(*worst, finding->severity);
 		}
 	}
 	return 0;
@@ -220,13 +216,17 @@ static int note_named_flows(const struct rscope_snapshot *snapshot, struct rscop
 static enum top_style style(const struct rscope_flow *flow, const struct rscope_hash *named)
 {
 	enum top_style counted = top_tally_style(&flow->tally);
-	struct rscope_key name = name_of(flow);
+	struct rscope_key name = top_flow_name(flow);
+	const enum rscope_severity *worst = rscope_hash_find(named, &name);
 
+	/* A flow that has failed is idle from then on, and so is soon retired. */
+	if (counted == TOP_ERROR || flow->stuck.rounds >= STUCK_ROUNDS ||
+	    (worst && *worst == RSCOPE_ERROR &&
+	     (flow->retired || flow->stuck.rounds || flow->refused.naks)))
+		return TOP_ERROR;
 	if (flow->retired)
 		return TOP_DIM;
-	if (flow->stuck.rounds >= STUCK_ROUNDS)
-		return TOP_ERROR;
-	return counted == TOP_PLAIN && rscope_hash_find(named, &name) ? TOP_WARNING : counted;
+	return counted == TOP_PLAIN && worst && *worst ? TOP_WARNING : counted;
 }
 
 static int add_flows(const struct rscope_snapshot *snapshot, struct top_rows *rows,
@@ -287,7 +287,7 @@ static int list(const struct rscope_snapshot *snapshot, struct top_rows *rows)
 	struct rscope_hash named;
 	int status;
 
-	rscope_hash_init(&named, 0);
+	rscope_hash_init(&named, sizeof(enum rscope_severity));
 	status = top_matches_find(&matches, snapshot) ?: note_named_flows(snapshot, &named);
 	status = status ?: add_flows(snapshot, rows, &named, &matches);
 	status = status ?: add_qps(snapshot, rows, &matches);

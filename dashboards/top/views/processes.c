@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "top/qps/rows.h"
+#include "top/scope.h"
 #include "top/trend.h"
 #include "top/views/detail.h"
 #include "top/views/readings.h"
@@ -265,6 +266,7 @@ const struct top_view top_processes_view = {
 	.list = list,
 	.why_empty = why_empty,
 	.detail = detail,
+	.scope_of = top_scope_of_process,
 	.footnote = footnote,
 	.urgency = urgency,
 };

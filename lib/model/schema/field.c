@@ -181,6 +181,9 @@ void rscope_release(const struct rscope_schema *schema, void *item)
 
 		if (field->type == RSCOPE_FIELD_LIST) {
 			rscope_empty_list(field, item);
+		} else if (field->type == RSCOPE_FIELD_ARRAY && !field->shared) {
+			for (size_t i = 0; i < rscope_item_count(field, item); i++)
+				rscope_release(field->of, slot_at(field, item, i));
 		} else if (field->type == RSCOPE_FIELD_BUCKETS) {
 			free(((struct rscope_slim_histogram *)place)->buckets);
 		} else if (field->type == RSCOPE_FIELD_OBJECT) {
