@@ -133,7 +133,7 @@ def four_flows():
         ("--since 1700000003", 16),
         ("--since 1h", 0),
         ("--since -10m", 0),
-        ("--until -10min", 31),
+        ("--until -10min", 2 + 4 + 8 + 16),
     ],
 )
 def test_filters(report_on, options, packets):
