@@ -11,6 +11,9 @@ struct rscope_owner {
 	char command[32]; /* or the module's name; empty if the owner is not known */
 	char job[16];	  /* the Slurm job, or empty */
 	char pod[40];	  /* the Kubernetes pod's UID, or empty */
+	/* Both are empty if the kubelet's folders do not name the pod. */
+	char pod_namespace[64];
+	char pod_name[254];
 	char cgroup[256];
 };
 

@@ -21,6 +21,8 @@ static const struct rscope_field owner_fields[] = {
 	{ "cgroup", OPTIONAL_TEXT(cgroup), .help = "Its control group." },
 	{ "job", OPTIONAL_TEXT(job), .help = "Its Slurm job." },
 	{ "pod", OPTIONAL_TEXT(pod), .help = "Its Kubernetes pod's UID." },
+	{ "pod_namespace", OPTIONAL_TEXT(pod_namespace), .help = "That pod's namespace." },
+	{ "pod_name", OPTIONAL_TEXT(pod_name), .help = "That pod's name." },
 };
 
 const struct rscope_schema rscope_owner_schema = { "An owner", .known = is_owner,
