@@ -48,6 +48,7 @@ const struct command read_command = {
 		"Report on captures (pcap, pcapng, .gz; - for a pipe) or an agent's recordings. Needs no root.",
 	.examples =
 		"  rdmascope read job.pcap\n"
+		"  rdmascope read job.pcap --html job.html\n"
 		"  rdmascope read ring.pcap* --host 192.0.2.7 --json\n"
 		"  rdmascope read rdma.jsonl* --since '2026-01-31 02:00' --until '2026-01-31 03:00'\n"
 		"  tcpdump -i mlx5_0 -s 256 -w - | rdmascope read -\n",

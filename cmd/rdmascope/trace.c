@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <poll.h>
 
+#include "common/page_file.h"
 #include "common/session.h"
 #include "findings/diagnosis.h"
 #include "findings/episodes.h"
@@ -25,7 +26,8 @@ struct trace {
 	struct rscope_traces *traces;
 	struct rscope_snapshot snapshot;
 	struct rscope_episodes episodes;
-	const char *obstacle; /* to tracing the program itself, or NULL */
+	struct rscope_history history; /* for a page */
+	const char *obstacle;	       /* to tracing the program itself, or NULL */
 	bool has_told_gap;
 	bool has_told_wait;
 };
@@ -42,10 +44,14 @@ static int refresh(struct trace *trace)
 {
 	struct rscope_snapshot *snapshot = &trace->snapshot;
 	struct rscope_host *host = &snapshot->host;
+	int err;
 
 	snapshot->now_ns = rscope_clock(CLOCK_MONOTONIC);
 	host->qps.count = host->failed_verbs.count = host->failed_connects.count = 0;
-	return rscope_traces_refresh(trace->traces, snapshot) ?: rscope_list_processes(host);
+	err = rscope_traces_refresh(trace->traces, snapshot) ?: rscope_list_processes(host);
+	if (!err && trace->settings->html_path)
+		rscope_history_take(&trace->history, "", snapshot, true);
+	return err;
 }
 
 /* Running out of memory must not end the job, so that only skips an update. */
@@ -206,9 +212,10 @@ static int trace_into(struct trace *trace, int fd)
 	const struct settings *settings = trace->settings;
 	struct rscope_error error;
 	struct rscope_text entry;
-	int err;
+	int err, status;
 
-	if (rscope_traces_open_for_job(&trace->traces, &entry, &error) ||
+	if (check_page_file(settings, &error) ||
+	    rscope_traces_open_for_job(&trace->traces, &entry, &error) ||
 	    preload_library(RSCOPE_TRACE_FILE, &error) ||
 	    append_to_variable(RSCOPE_TRACERS_VARIABLE, "", entry.s, &error))
 		return complain(&error, EXIT_REFUSED);
@@ -223,11 +230,13 @@ static int trace_into(struct trace *trace, int fd)
 	allow_more_files();
 	follow(trace);
 	err = report(trace, fd);
-	if (!err || err == -EPIPE)
-		return 0;
-	tell("cannot write the report to %s: %s; give --output a file that has room",
-	     settings->output_path ?: "standard error", strerror(-err));
-	return trace->program.status ? 0 : EXIT_REFUSED;
+	status = write_page_file(settings, &trace->snapshot, &trace->history);
+	if (err && err != -EPIPE) {
+		tell("cannot write the report to %s: %s; give --output a file that has room",
+		     settings->output_path ?: "standard error", strerror(-err));
+		status = EXIT_REFUSED;
+	}
+	return trace->program.status ? 0 : status;
 }
 
 static int run_trace(struct settings *settings)
@@ -255,6 +264,7 @@ static int run_trace(struct settings *settings)
 	status = trace_into(&trace, fd);
 	rscope_traces_close(trace.traces);
 	rscope_episodes_free(&trace.episodes);
+	rscope_history_free(&trace.history);
 	rscope_snapshot_free(&trace.snapshot);
 	rscope_close_if_open(&trace.program.signal_fd);
 	if (settings->output_path)

@@ -17,6 +17,7 @@ static int run_watch(struct settings *settings)
 			session_close(&session);
 			return complain(&error, EXIT_REFUSED);
 		}
+		session_note_history(&session, settings);
 		session_show_warnings(&session);
 	}
 	return session_report(&session, settings);

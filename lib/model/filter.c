@@ -118,8 +118,8 @@ static uint8_t protocol_of(const struct rscope_host *host, const struct rscope_l
 	return RSCOPE_ROCE_V2;
 }
 
-static bool qp_passes(const struct rscope_filter *filter, const struct rscope_host *host,
-		      const struct rscope_local_qp *qp)
+bool rscope_filter_passes_qp(const struct rscope_filter *filter, const struct rscope_host *host,
+			     const struct rscope_local_qp *qp)
 {
 	struct rscope_key hosts = { .src = qp->path.source, .dst = qp->peer.address };
 
@@ -135,7 +135,7 @@ static bool attempts_pass(const struct rscope_filter *filter, const struct rscop
 				      .peer = attempts->peer };
 
 	memcpy(qp.device, attempts->device, sizeof(qp.device));
-	return qp_passes(filter, host, &qp);
+	return rscope_filter_passes_qp(filter, host, &qp);
 }
 
 void rscope_filter_host(const struct rscope_filter *filter, struct rscope_host *host)
@@ -145,7 +145,7 @@ void rscope_filter_host(const struct rscope_filter *filter, struct rscope_host *
 	if (!rscope_filter_is_set(filter))
 		return;
 	rscope_list_for_each(qp, &host->qps)
-		if (qp_passes(filter, host, qp))
+		if (rscope_filter_passes_qp(filter, host, qp))
 			host->qps.items[qps++] = *qp;
 	rscope_list_for_each(verb, &host->failed_verbs)
 		if (attempts_pass(filter, host, &verb->attempts))

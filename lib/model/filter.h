@@ -25,6 +25,8 @@ bool rscope_filters_are_equal(const struct rscope_filter *a, const struct rscope
 bool rscope_filter_passes(const struct rscope_filter *filter, const struct rscope_flow *flow);
 bool rscope_filter_passes_setup(const struct rscope_filter *filter, const struct rscope_key *hosts,
 				const struct rscope_handshake *handshake);
+bool rscope_filter_passes_qp(const struct rscope_filter *filter, const struct rscope_host *host,
+			     const struct rscope_local_qp *qp);
 
 /* Keeps the QPs, failed verbs and failed connects that are known to pass. */
 void rscope_filter_host(const struct rscope_filter *filter, struct rscope_host *host);

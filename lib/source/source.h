@@ -25,6 +25,7 @@ static inline uint64_t rscope_moment_ns(struct rscope_moment moment, uint64_t st
 	return moment.kind == RSCOPE_RELATIVE ? start_ns + moment.ns : moment.ns;
 }
 
+struct rscope_history;
 struct rscope_keeper;
 struct rscope_record;
 
@@ -57,6 +58,7 @@ struct rscope_source_options {
 	struct rscope_engine_options engine;
 	struct rscope_collector_options collector;
 	struct rscope_tap tap;
+	struct rscope_history *history; /* for files to fill, or NULL. No flow may then retire. */
 	struct rscope_moment since;
 	struct rscope_moment until;
 	bool verbose;

@@ -80,6 +80,7 @@ struct settings {
 	const char *jsonl_path;
 	const char *csv_path;
 	const char *output_path;
+	const char *html_path;
 	const char *config_path;
 	const char *socket_path; /* NULL for the default */
 	const char *group;

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "model/finding.h"
+#include "page_file.h"
 #include "proto/agent.h"
 #include "util/clock.h"
 
@@ -62,8 +63,10 @@ void allow_more_files(void)
 int session_open(struct session *session, struct settings *settings, struct rscope_error *error)
 {
 	struct rscope_source_options *options = &settings->source;
-	int err;
+	int err = check_page_file(settings, error);
 
+	if (err)
+		return err;
 	allow_more_files();
 	if (!options->file_count && !options->agent_socket) {
 		err = rscope_hooks_check(&options->hooks, error);
@@ -74,9 +77,13 @@ int session_open(struct session *session, struct settings *settings, struct rsco
 	*session = (struct session){ .stop_fd = catch_signals(settings->command) };
 	if (session->stop_fd < 0)
 		return rscope_fail(error, errno, "cannot catch signals: %m");
+	session->history.filter = options->collector.filter;
+	options->history = settings->html_path ? &session->history : NULL;
 	err = rscope_source_open(options, &session->source, error);
-	if (err)
+	if (err) {
+		rscope_history_free(&session->history);
 		close(session->stop_fd);
+	}
 	session->tick_ns = rscope_clock(CLOCK_MONOTONIC);
 	return err;
 }
@@ -117,6 +124,7 @@ int session_open_best(struct session *session, struct settings *settings,
 void session_close(struct session *session)
 {
 	rscope_source_close(session->source);
+	rscope_history_free(&session->history);
 	close(session->stop_fd);
 }
 
@@ -165,6 +173,12 @@ void tell_finding(const struct rscope_snapshot *snapshot, const struct rscope_fi
 	     finding->evidence);
 }
 
+void session_note_history(struct session *session, const struct settings *settings)
+{
+	if (settings->html_path && !settings->source.file_count)
+		rscope_history_take(&session->history, "", &session->source->snapshot, true);
+}
+
 void session_show_warnings(struct session *session)
 {
 	const struct rscope_snapshot *snapshot = &session->source->snapshot;
@@ -203,7 +217,9 @@ int session_report(struct session *session, const struct settings *settings)
 		return complain(&error, EXIT_REFUSED);
 	}
 	session_show_warnings(session);
+	session_note_history(session, settings);
 	status = print_report(snapshot, settings);
+	status = write_page_file(settings, snapshot, &session->history) ?: status;
 	session_close(session);
 	return status;
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "command.h"
+#include "model/history/history.h"
 
 /* Something to attend to while waiting for a tick. */
 struct watcher {
@@ -15,6 +16,7 @@ struct watcher {
 
 struct session {
 	struct rscope_source *source;
+	struct rscope_history history; /* for a page */
 	int stop_fd;
 	uint64_t tick_ns;
 	uint64_t warnings_shown;
@@ -42,10 +44,13 @@ void allow_more_files(void);
 void tell_finding(const struct rscope_snapshot *snapshot, const struct rscope_finding *finding,
 		  const char *news, uint64_t ns);
 
+/* After a refresh of a live source. Files fill the history themselves. */
+void session_note_history(struct session *session, const struct settings *settings);
+
 /* Prints the source's warnings that have not been printed yet. */
 void session_show_warnings(struct session *session);
 
-/* Ends the session with its report on standard output, and returns the exit status. */
+/* Ends the session with its report on standard output and any page, and returns the exit status. */
 int session_report(struct session *session, const struct settings *settings);
 
 /* The same for a snapshot that has no session. */

@@ -42,6 +42,8 @@ static const struct option_spec options[] = {
 	{ "output", FOR_TRACE, "FILE", take_text, SETTING(output_path),
 	  .help = "append the report here; - is standard output (default: standard error)",
 	  .wants = "a file's name", .letter = 'o' },
+	{ "html", FOR_READ | FOR_WATCH | FOR_TRACE, "FILE", take_text, SETTING(html_path),
+	  .help = "also write the report as a page with plots", .wants = "a file's name" },
 	{ "fail-on", FOR_REPORTS, "warning|error", take_choice, SETTING(fail_on), RSCOPE_WARNING,
 	  RSCOPE_ERROR, "exit with status 3 if a finding is at least this bad",
 	  "warning or error" },

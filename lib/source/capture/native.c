@@ -24,6 +24,8 @@ struct rscope_native {
 	struct rscope_shortcut *shortcuts;
 	struct rscope_tally loose;
 	struct rscope_work work;
+	rscope_touch_taker *take_touch; /* or NULL */
+	void *touch_context;
 };
 
 /* In BPF the tables are global, so the seam has no argument to name them by. */
@@ -38,16 +40,23 @@ RSCOPE_INLINE bool rscope_frame_read(const struct rscope_frame *frame, __u32 off
 	return true;
 }
 
+RSCOPE_INLINE void *touched(enum rscope_table table, void *value)
+{
+	if (__builtin_expect(current->take_touch != NULL, 0) && value)
+		current->take_touch(current->touch_context, table, value);
+	return value;
+}
+
 RSCOPE_INLINE void *rscope_find(enum rscope_table table, const struct rscope_key *key)
 {
-	return rscope_hash_find(&current->hashes[table], key);
+	return touched(table, rscope_hash_find(&current->hashes[table], key));
 }
 
 RSCOPE_INLINE void *rscope_find_or_add(enum rscope_table table, const struct rscope_key *key)
 {
 	if (current->hashes[table].count >= current->capacities[table])
 		return rscope_find(table, key);
-	return rscope_hash_find_or_add(&current->hashes[table], key);
+	return touched(table, rscope_hash_find_or_add(&current->hashes[table], key));
 }
 
 RSCOPE_INLINE struct rscope_psn_bucket *rscope_psn_bucket(__u32 index)
@@ -114,6 +123,13 @@ void rscope_native_observe(struct rscope_native *engine, const struct rscope_arr
 	current = engine;
 	rscope_observe(&frame, bytes,
 		       bytes + (arrival->link == RSCOPE_LINK_ETHERNET ? captured : 0));
+}
+
+void rscope_native_tell_touches(struct rscope_native *engine, rscope_touch_taker *take,
+				void *context)
+{
+	engine->take_touch = take;
+	engine->touch_context = context;
 }
 
 static struct rscope_native *engine_of(struct rscope_tables *tables)

@@ -14,3 +14,8 @@ void rscope_native_observe(struct rscope_native *engine, const struct rscope_arr
 			   const __u8 *bytes, __u32 captured);
 
 struct rscope_tables *rscope_native_tables(struct rscope_native *engine);
+
+/* @take gets each entry that a frame may be about to change. NULL ends that. */
+typedef void rscope_touch_taker(void *context, enum rscope_table table, const void *value);
+void rscope_native_tell_touches(struct rscope_native *engine, rscope_touch_taker *take,
+				void *context);

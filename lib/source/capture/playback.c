@@ -7,6 +7,7 @@
 
 #include "source/capture/merge.h"
 #include "source/capture/native.h"
+#include "source/capture/sampler.h"
 #include "source/capture/surveyor.h"
 #include "source/source.h"
 #include "util/clock.h"
@@ -25,6 +26,7 @@ struct playback {
 	/* The reader holds this except while it waits for bytes. It guards the rest. */
 	pthread_mutex_t lock;
 	struct rscope_native *engine;
+	struct rscope_sampler *sampler; /* or NULL */
 	struct rscope_snapshot notes;
 	bool whole_host;
 	int err;
@@ -59,6 +61,8 @@ static void feed(struct playback *playback)
 		playback->whole_host = rscope_link_is_cooked(record->link_type);
 		if (playback->tap.see)
 			playback->tap.see(playback->tap.context, record);
+		if (playback->sampler)
+			rscope_sampler_advance(playback->sampler, wall_ns);
 		rscope_native_observe(playback->engine, &record->arrival, record->bytes,
 				      record->captured);
 	}
@@ -71,6 +75,8 @@ static void *run_reader(void *context)
 
 	pthread_mutex_lock(&playback->lock);
 	feed(playback);
+	rscope_sampler_finish(playback->sampler);
+	playback->sampler = NULL;
 	pthread_mutex_unlock(&playback->lock);
 	eventfd_write(playback->source.done_fd, 1);
 	return NULL;
@@ -139,6 +145,7 @@ static void release(struct rscope_source *source)
 
 	stop(source);
 	rscope_capture_close(playback->capture);
+	rscope_sampler_finish(playback->sampler);
 	rscope_native_free(playback->engine);
 	rscope_snapshot_free(&playback->notes);
 	if (playback->stop_fd >= 0)
@@ -168,7 +175,9 @@ int rscope_open_playback(const struct rscope_source_options *options, struct rsc
 	if (source->done_fd < 0 || playback->stop_fd < 0)
 		return rscope_fail(error, errno, "cannot make an eventfd: %m");
 	playback->engine = rscope_native_new(&options->engine);
-	if (!playback->engine)
+	if (playback->engine && options->history)
+		playback->sampler = rscope_sampler_new(options->history, playback->engine);
+	if (!playback->engine || (options->history && !playback->sampler))
 		return rscope_out_of_memory(error);
 	control = (struct rscope_input_control){ .stop_fd = playback->stop_fd,
 						 .held = &playback->lock };

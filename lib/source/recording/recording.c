@@ -4,6 +4,7 @@
 #include <sys/eventfd.h>
 
 #include "format/json/read.h"
+#include "model/history/history.h"
 #include "source/recording/plan.h"
 #include "source/recording/window.h"
 
@@ -18,6 +19,7 @@ struct recording {
 	struct rscope_pool flows;
 	struct rscope_window window;
 	struct rscope_hash agent_warnings; /* that have been passed on */
+	struct rscope_history *history;	   /* or NULL */
 	bool exhausted;
 };
 
@@ -64,6 +66,8 @@ static int take_line(struct recording *recording, struct rscope_error *error)
 		inside = false;
 	err = rscope_read_json(&source->snapshot, &recording->flows, report);
 	err = err ?: rscope_window_add(&recording->window, &source->snapshot, inside);
+	if (!err && recording->history)
+		rscope_history_take(recording->history, "", &source->snapshot, inside);
 	if (!err && inside)
 		err = pass_on_warnings(recording, report);
 	json_decref(report);
@@ -137,6 +141,7 @@ int rscope_open_recording(const struct rscope_source_options *options,
 		return rscope_out_of_memory(error);
 	source = *opened = &recording->source;
 	source->ops = &ops;
+	recording->history = options->history;
 	source->done_fd = eventfd(!options->line_by_line, EFD_CLOEXEC);
 	if (source->done_fd < 0)
 		return rscope_fail(error, errno, "cannot make an eventfd: %m");
