@@ -14,6 +14,8 @@ struct rscope_frame {
 };
 
 #include "datapath/track/engine.h"
+#include "datapath/track/ring.h"
+#include "datapath/wire/header_bytes.h"
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
@@ -25,6 +27,10 @@ struct rscope_arrival replayed_arrival;
 
 /* All hooks start and stop as one, so that no response is seen without its request. */
 bool observing;
+
+/* With no slots, the verifier removes all of the ring's code. */
+const volatile __u32 ring_slots;
+__u64 ring_frames SEC(".data.ring"); /* away from what every packet reads */
 
 /* The loader sizes these. */
 TABLE(qps, struct rscope_qp, 1);
@@ -59,6 +65,14 @@ struct {
 	__type(key, __u32);
 	__type(value, struct rscope_tally);
 } loose SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct rscope_ring_slot);
+} ring SEC(".maps");
 
 SCRATCH(scratch, struct rscope_work);
 
@@ -203,11 +217,75 @@ RSCOPE_INLINE const __u8 *in_frame(long address)
 	return (const __u8 *)address; /* NOLINT(performance-no-int-to-ptr): a context has numbers */
 }
 
+/* The engine has had the frame, so it knows an iWARP connection by now. */
+RSCOPE_INLINE bool is_other_tcp(const struct rscope_packet *packet)
+{
+	struct rscope_key key;
+
+	if (packet->kind != RSCOPE_TCP_SEGMENT)
+		return false;
+	key = packet->key;
+	return !rscope_find(RSCOPE_TABLE_STREAMS, &key);
+}
+
+/* Leaves the frame's arrival in @work, unless it returns 0. */
+RSCOPE_INLINE __u32 bytes_to_keep(const struct rscope_frame *frame, const __u8 *start,
+				  const __u8 *end, struct rscope_work *work)
+{
+	struct rscope_headers headers = rscope_locate_headers(start, end);
+	enum rscope_triage triage = rscope_triage(frame, &headers, end);
+	struct rscope_packet *packet = &work->packet;
+	struct rscope_arrival arrival;
+
+	if (triage == RSCOPE_IGNORE)
+		return 0;
+	arrival = rscope_arrival_of(frame);
+	rscope_start_packet(packet, &arrival);
+	if (triage == RSCOPE_LIKELY_RC && rscope_parse_plain_rc(&headers, end, packet))
+		return headers.offset + sizeof(struct rscope_udp) + sizeof(struct rscope_bth) +
+		       rscope_extension_bytes(packet);
+	if (!rscope_fill_cursor(frame, 0, ~0U, &work->cursor))
+		return 0;
+	rscope_parse(&work->cursor, &arrival, packet);
+	return is_other_tcp(packet) ? 0 : rscope_header_bytes(&work->cursor, packet);
+}
+
+RSCOPE_INLINE void keep_headers(const struct rscope_frame *frame, const __u8 *start,
+				const __u8 *end)
+{
+	struct rscope_work *work = rscope_work();
+	struct rscope_ring_slot *slot;
+	__u64 bytes, number;
+
+	if (!work)
+		return;
+	bytes = rscope_min(bytes_to_keep(frame, start, end, work), frame_bytes(frame));
+	rscope_opaque(bytes);
+	if (bytes < sizeof(struct rscope_ethernet))
+		return;
+	if (bytes > sizeof(slot->bytes))
+		bytes = sizeof(slot->bytes);
+	number = __sync_fetch_and_add(&ring_frames, 1);
+	slot = bpf_map_lookup_elem(&ring, &(__u32){ number % ring_slots });
+	if (!slot)
+		return;
+	/* An exchange is the only barrier that Linux 6.1 has. */
+	__sync_lock_test_and_set(&slot->stamp, 0);
+	slot->arrival = work->packet.arrival;
+	slot->captured = rscope_frame_read(frame, 0, slot->bytes, bytes) ? bytes : 0;
+	__sync_lock_test_and_set(&slot->stamp, number + 1);
+}
+
 RSCOPE_INLINE int observe_skb(struct __sk_buff *skb, enum rscope_direction direction)
 {
-	if (observing)
-		rscope_observe(&(struct rscope_frame){ skb, false, direction }, in_frame(skb->data),
-			       in_frame(skb->data_end));
+	const struct rscope_frame frame = { skb, false, direction };
+	const volatile struct __sk_buff *again = skb;
+
+	if (!observing)
+		return TC_ACT_UNSPEC;
+	rscope_observe(&frame, in_frame(skb->data), in_frame(skb->data_end));
+	if (ring_slots)
+		keep_headers(&frame, in_frame(again->data), in_frame(again->data_end));
 	return TC_ACT_UNSPEC;
 }
 
@@ -226,8 +304,13 @@ int rdmascope_out(struct __sk_buff *skb)
 SEC("xdp.frags")
 int rdmascope_xdp(struct xdp_md *xdp)
 {
-	if (observing)
-		rscope_observe(&(struct rscope_frame){ xdp, true, RSCOPE_INGRESS },
-			       in_frame(xdp->data), in_frame(xdp->data_end));
+	const struct rscope_frame frame = { xdp, true, RSCOPE_INGRESS };
+	const volatile struct xdp_md *again = xdp;
+
+	if (!observing)
+		return XDP_PASS;
+	rscope_observe(&frame, in_frame(xdp->data), in_frame(xdp->data_end));
+	if (ring_slots)
+		keep_headers(&frame, in_frame(again->data), in_frame(again->data_end));
 	return XDP_PASS;
 }

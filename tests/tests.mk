@@ -3,7 +3,7 @@
 
 TEST_PACKAGES := clang-format clang-tidy shellcheck flake8 mypy python3-pytest python3-pytest-xdist \
 	libcmocka-dev iproute2 tmux tcpdump util-linux nftables libclang-rt-dev zstd lz4 \
-	xz-utils
+	xz-utils tshark
 MPI_PACKAGES := libfabric-bin libopenmpi-dev openmpi-bin netpipe-openmpi
 PACKAGE_TEST_PACKAGES := $(DEB_PACKAGES) $(shell cat tests/package/packages.txt)
 
@@ -24,7 +24,7 @@ UNIT_SUPPORT := $(patsubst %.c,$(BUILD)/%.o,\
 	$(filter-out tests/unit/test_%,$(wildcard tests/unit/*.c)))
 TEST_TOOLS := $(patsubst tests/bpf/%.c,$(BUILD)/tests/%,$(wildcard tests/bpf/*.c)) \
 	$(BUILD)/tests/misuse $(BUILD)/tests/qp-lives $(BUILD)/tests/key-reference $(BUILD)/tests/export \
-	$(BUILD)/tests/qp-load $(BUILD)/tests/hook-cost $(BUILD)/tests/finding-kinds \
+	$(BUILD)/tests/qp-load $(BUILD)/tests/hook-cost $(BUILD)/tests/marks $(BUILD)/tests/finding-kinds \
 	$(BUILD)/tests/control-cost $(BUILD)/tests/indirect-peer $(BUILD)/tests/group-probe \
 	$(BUILD)/examples/indirect $(BUILD)/examples/replicated-log
 
@@ -107,7 +107,7 @@ $(BUILD)/tests/%: $(BUILD)/tests/bpf/%.o $(BUILD)/internal.a
 	$(call say,LINK,$@)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES)
 
-$(BUILD)/tests/key-reference $(BUILD)/tests/export $(BUILD)/tests/finding-kinds: \
+$(BUILD)/tests/key-reference $(BUILD)/tests/export $(BUILD)/tests/marks $(BUILD)/tests/finding-kinds: \
 		$(BUILD)/tests/%: $(BUILD)/tests/cli/%.o $(BUILD)/internal.a
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES)
 

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "agent/outputs.h"
+#include "agent/saver.h"
 #include "common/session.h"
 #include "control/socket/server.h"
 #include "findings/episodes.h"
@@ -18,6 +19,7 @@ struct agent {
 	struct settings reloaded;  /* what those point to, after a reload */
 	struct session session;
 	struct outputs outputs;
+	struct saver saver;
 	struct rscope_episodes episodes;
 	struct rscope_server *server;
 	struct rscope_controller *controller;
@@ -50,7 +52,8 @@ static bool needs_restart(const struct settings *old, const struct settings *new
 	       !same_control(&old->control, &new->control) ||
 	       memcmp(&a->engine, &b->engine, sizeof(a->engine)) != 0 ||
 	       !rscope_filters_are_equal(&a->collector.filter, &b->collector.filter) ||
-	       a->host.no_tracing != b->host.no_tracing ||
+	       !same_text(old->packets.folder, new->packets.folder) ||
+	       old->packets.keep != new->packets.keep || a->host.no_tracing != b->host.no_tracing ||
 	       !same_text(a->host.sysfs, b->host.sysfs) ||
 	       !same_text(a->host.llc_references, b->host.llc_references) ||
 	       !same_text(a->host.llc_misses, b->host.llc_misses) ||
@@ -148,6 +151,16 @@ static int refresh_control(struct agent *agent, struct rscope_error *error)
 	return err;
 }
 
+static void announce(const struct rscope_finding *finding, const char *news, uint64_t ns,
+		     void *context)
+{
+	struct agent *agent = context;
+
+	outputs_log_finding(finding, news, ns, &agent->outputs);
+	if (!strcmp(news, "began"))
+		saver_note(&agent->saver, finding);
+}
+
 static int publish(struct agent *agent, struct rscope_error *error)
 {
 	int err = agent->controller ? refresh_control(agent, error) : 0;
@@ -157,6 +170,9 @@ static int publish(struct agent *agent, struct rscope_error *error)
 	session_show_warnings(&agent->session);
 	if (rscope_follow_findings(&agent->episodes, &agent->session.source->snapshot))
 		return rscope_out_of_memory(error);
+	err = saver_update(&agent->saver, error);
+	if (err)
+		return err;
 	if (agent->server)
 		rscope_server_update(agent->server);
 	return outputs_update(&agent->outputs, error);
@@ -168,13 +184,14 @@ static int work(struct agent *agent, struct rscope_error *error)
 	int err = open_server(agent, error);
 
 	agent->settings->control.llc_misses = agent->settings->source.host.llc_misses;
+	err = err ?: saver_open(&agent->saver, &agent->session, agent->settings, error);
 	if (!err && agent->settings->controls)
 		err = rscope_controller_open(&agent->settings->control, &agent->controller, error);
 	if (!err && agent->settings->answers_probes)
 		err = answer_probes(agent->settings, &agent->probe_listener, error);
 	if (err)
 		return err;
-	if (!writes_files(agent->settings))
+	if (!agent->settings->packets.folder && !writes_files(agent->settings))
 		tell("writing no file: findings go to this log, and 'rdmascope top' shows the rest");
 	source->snapshot.run = arc4random_uniform(INT32_MAX) + 1;
 	agent->outputs.snapshot = &source->snapshot;
@@ -201,7 +218,8 @@ static int check_purpose(const struct settings *settings, struct rscope_error *e
 				error, EINVAL,
 				"%s is a recording; open it with 'rdmascope read' or 'top -r'",
 				settings->files.items[i]);
-	if (settings->files.count && !writes_files(settings) && !settings->socket_path)
+	if (settings->files.count && !settings->packets.folder && !writes_files(settings) &&
+	    !settings->socket_path)
 		return rscope_fail(
 			error, EINVAL,
 			"the agent has nowhere to write; give --prometheus FILE, --jsonl FILE or --csv FILE");
@@ -251,8 +269,8 @@ static int run_until_stopped(struct settings *settings)
 		return complain(&error, EXIT_REFUSED);
 	rscope_ledger_init(&agent.outputs.ledger);
 	rscope_episodes_init(&agent.episodes);
-	agent.episodes.announce = outputs_log_finding;
-	agent.episodes.context = &agent.outputs;
+	agent.episodes.announce = announce;
+	agent.episodes.context = &agent;
 	time_findings(&agent);
 	err = work(&agent, &error);
 
@@ -262,6 +280,7 @@ static int run_until_stopped(struct settings *settings)
 	rscope_server_close(agent.server);
 	rscope_stop_listening(agent.probe_listener);
 	session_close(&agent.session);
+	saver_close(&agent.saver);
 	complete = outputs_finish(&agent.outputs, stop_fd);
 	rscope_close_if_open(&stop_fd);
 	rscope_episodes_free(&agent.episodes);

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include <unistd.h>
 
-#include "common/session.h"
+#include "common/packets.h"
 
 #define TERMINAL_PROGRESS_NS (500 * RSCOPE_MS)
 #define LOGGED_PROGRESS_NS (5 * RSCOPE_SECOND)
@@ -32,6 +32,8 @@ static int run_read(struct settings *settings)
 	struct session session;
 
 	settings->source.collector.idle_ns = 0;
+	if (packets_check(settings, &error))
+		return complain(&error, EXIT_USAGE);
 	if (session_open(&session, settings, &error))
 		return complain(&error, EXIT_REFUSED);
 	if (!wait_showing_progress(&session))
@@ -49,6 +51,7 @@ const struct command read_command = {
 	.examples =
 		"  rdmascope read job.pcap\n"
 		"  rdmascope read job.pcap --html job.html\n"
+		"  rdmascope read job.pcap --write evidence.pcapng\n"
 		"  rdmascope read ring.pcap* --host 192.0.2.7 --json\n"
 		"  rdmascope read rdma.jsonl* --since '2026-01-31 02:00' --until '2026-01-31 03:00'\n"
 		"  tcpdump -i mlx5_0 -s 256 -w - | rdmascope read -\n",

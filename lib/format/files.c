@@ -73,11 +73,11 @@ int rscope_write_record(int fd, struct rscope_record *record)
 }
 
 /* Returns a descriptor, or a negative errno. The file takes the place of @old, if there was one. */
-static int create(int folder, const char *name, const struct stat *old)
+static int create(int folder, const char *name, const struct stat *old, mode_t new_mode)
 {
 	mode_t mode = old->st_mode & ACCESSPERMS;
 	int fd = openat(folder, name, O_RDWR | O_APPEND | O_CREAT | O_EXCL | O_CLOEXEC,
-			old->st_ino ? 0 : NEW_FILE_MODE);
+			old->st_ino ? 0 : new_mode);
 
 	if (fd < 0 || !old->st_ino)
 		return fd < 0 ? -errno : fd;
@@ -88,7 +88,8 @@ static int create(int folder, const char *name, const struct stat *old)
 	return fd;
 }
 
-int rscope_replace_file(const struct rscope_destination *to, struct rscope_record *record)
+static int replace(const struct rscope_destination *to, struct rscope_record *record,
+		   mode_t new_mode)
 {
 	char unfinished[PATH_MAX + sizeof(RSCOPE_UNFINISHED_SUFFIX)];
 	int fd, err;
@@ -96,7 +97,7 @@ int rscope_replace_file(const struct rscope_destination *to, struct rscope_recor
 	/* The name is always the same, so that what killed processes leave does not pile up. */
 	sprintf(unfinished, "%s" RSCOPE_UNFINISHED_SUFFIX, to->name);
 	unlinkat(to->folder, unfinished, 0);
-	fd = create(to->folder, unfinished, &to->file);
+	fd = create(to->folder, unfinished, &to->file, new_mode);
 	if (fd < 0)
 		return fd;
 	err = write_pieces(fd, record, record->size);
@@ -107,6 +108,16 @@ int rscope_replace_file(const struct rscope_destination *to, struct rscope_recor
 	if (err)
 		unlinkat(to->folder, unfinished, 0);
 	return err;
+}
+
+int rscope_replace_file(const struct rscope_destination *to, struct rscope_record *record)
+{
+	return replace(to, record, NEW_FILE_MODE);
+}
+
+int rscope_replace_private_file(const struct rscope_destination *to, struct rscope_record *record)
+{
+	return replace(to, record, S_IRUSR | S_IWUSR);
 }
 
 static int rotate(const struct rscope_destination *to, unsigned int keep)
@@ -175,9 +186,10 @@ static int open_journal(const struct rscope_destination *to,
 	int fd;
 
 	if (!file->st_ino)
-		return create(to->folder, to->name, file);
+		return create(to->folder, to->name, file, NEW_FILE_MODE);
 	if (is_full)
-		return rotate(to, limits->keep) ?: create(to->folder, to->name, file);
+		return rotate(to, limits->keep)
+			       ?: create(to->folder, to->name, file, NEW_FILE_MODE);
 	fd = openat(to->folder, to->name, O_RDWR | O_APPEND | O_NOFOLLOW | O_CLOEXEC);
 	return fd < 0 ? -errno : fd;
 }
@@ -220,7 +232,8 @@ int rscope_append_to_file(const struct rscope_destination *to,
 	if (to->is_stream)
 		return differs ? -RSCOPE_OTHER_HEADER : append_to_stream(to, header, record);
 	if (differs)
-		fd = set_aside(to, set_aside_as) ?: create(to->folder, to->name, &to->file);
+		fd = set_aside(to, set_aside_as)
+			     ?: create(to->folder, to->name, &to->file, NEW_FILE_MODE);
 	else
 		fd = open_journal(to, limits, record->size);
 	if (fd < 0)

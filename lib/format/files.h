@@ -27,6 +27,9 @@ int rscope_write_record(int fd, struct rscope_record *record);
 /* Readers see the old file or the new one, whole, and with the same owner and mode. */
 int rscope_replace_file(const struct rscope_destination *to, struct rscope_record *record);
 
+/* The same, but a file that is new is for its owner alone. */
+int rscope_replace_private_file(const struct rscope_destination *to, struct rscope_record *record);
+
 struct rscope_journal_limits {
 	uint64_t max_bytes; /* 0 for none. Only a file with one record in it can be larger. */
 	unsigned int keep;  /* rotated files */

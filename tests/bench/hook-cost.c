@@ -86,8 +86,8 @@ int main(int argc, char **argv)
 	struct rscope_error error;
 	int programs[3];
 
-	if (argc != 6 || !baselines)
-		errx(2, "usage: NEAR FAR tc|xdp KIND QPS");
+	if (argc != 7 || !baselines)
+		errx(2, "usage: NEAR FAR tc|xdp KIND QPS RING_BYTES");
 	libbpf_set_print(NULL);
 	ifindex = (int)if_nametoindex(argv[1]);
 	sender = load_open(argv[2]);
@@ -99,7 +99,8 @@ int main(int argc, char **argv)
 	if (baselines__load(baselines) || bpf_enable_stats(BPF_STATS_RUN_TIME) < 0)
 		err(1, "cannot load the baselines");
 	if (rscope_kernel_load(
-		    &(struct rscope_engine_options){ .max_flows = rscope_max(loads[2].qps, 16384) },
+		    &(struct rscope_engine_options){ .max_flows = rscope_max(loads[2].qps, 16384),
+						     .ring_bytes = strtoul(argv[6], NULL, 0) },
 		    RSCOPE_LOAD_XDP, &observer, &error))
 		errx(1, "%s", error.text);
 	rscope_kernel_set_observing(observer, true);

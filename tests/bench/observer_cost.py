@@ -31,10 +31,11 @@ def words(command: Command) -> list[str]:
     return list(map(str, command))
 
 
-def hook_row(what: str, hook: str, kind: str, qps: int, most: float) -> Row:
+def hook_row(what: str, hook: str, kind: str, qps: int, most: float, ring_bytes: int = 0) -> Row:
     """The round whose ratio is the median."""
     output = subprocess.check_output(words(
-        [*ON_A_VETH, host.program("tests/hook-cost"), "near", "far", hook, kind, qps]), text=True)
+        [*ON_A_VETH, host.program("tests/hook-cost"), "near", "far", hook, kind, qps,
+         ring_bytes]), text=True)
     rounds = [Row(f"{hook}, {what} / the floor", ours - empty, floor - empty, "ns", most=most)
               for empty, floor, ours in (map(float, line.split()) for line in output.splitlines())]
     return sorted(rounds, key=lambda row: row.ratio)[len(rounds) // 2]
@@ -47,6 +48,7 @@ def hooks() -> Iterator[Row]:
             yield row
             yield Row(f"  {1e3 / row.value:.1f} million packets a second: at 4096 bytes / 400 Gb/s",
                       BITS_A_PACKET / row.value, 400, "Gb/s")
+        yield hook_row("RoCEv2 on 1000 QPs, with --packets", hook, "roce", 1000, 4, 32 * MIB)
         yield hook_row("other UDP", hook, "udp", 1000, 0.25)
         yield hook_row("other TCP", hook, "tcp", 1000, 1)
 

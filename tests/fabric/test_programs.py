@@ -19,7 +19,8 @@ def built_programs() -> set[str]:
 @kernels.on_both("a verifier may refuse what another accepts")
 def test_every_program_loads(fabric: Fabric) -> None:
     guest = fabric.guests[0]
-    options = ["--control", "--xdp-fan-out", "--max-flows", "256"]
+    options = ["--control", "--xdp-fan-out", "--max-flows", "256",
+               "--packets", "/tmp/packets", "--ring-size", "64K"]
     with counting(Agent(fabric, guest, "xdp", options, tracing=True)) as [agent]:
         # An interface has room for one XDP program, and the observer's is there.
         agent.allow_warnings("groups that use it fan out at tc")

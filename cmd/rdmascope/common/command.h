@@ -63,6 +63,13 @@ struct probe_settings {
 	bool listens;
 };
 
+/* What the agent is told about saving packets. */
+struct packet_settings {
+	const char *folder; /* NULL saves none */
+	uint64_t ring_bytes;
+	unsigned int keep;
+};
+
 struct settings {
 	const struct command *command;
 	int argc;
@@ -81,6 +88,7 @@ struct settings {
 	const char *csv_path;
 	const char *output_path;
 	const char *html_path;
+	const char *write_path;
 	const char *config_path;
 	const char *socket_path; /* NULL for the default */
 	const char *group;
@@ -93,6 +101,7 @@ struct settings {
 	struct rscope_limit_request limit;
 	struct new_group new_group;
 	struct probe_settings probe;
+	struct packet_settings packets;
 	enum rscope_severity fail_on; /* RSCOPE_INFO for never */
 	bool controls;
 	bool answers_probes;
@@ -118,6 +127,13 @@ struct command {
 	uint64_t interval_ns;
 	int (*run)(struct settings *settings); /* returns the exit status */
 };
+
+/* 'trace' has a page too, but no packets. */
+static inline bool wants_excerpts(const struct settings *settings)
+{
+	return settings->write_path ||
+	       (settings->html_path && !(settings->command->options & FOR_TRACE));
+}
 
 extern const struct command read_command, watch_command, top_command, agent_command, doctor_command,
 	detach_command, limit_command, group_command, run_command, trace_command, probe_command,

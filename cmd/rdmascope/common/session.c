@@ -10,8 +10,10 @@
 #include <unistd.h>
 
 #include "model/finding.h"
+#include "packets.h"
 #include "page_file.h"
 #include "proto/agent.h"
+#include "source/excerpts/ring.h"
 #include "util/clock.h"
 
 /* Waits for --since with nothing attached yet, and makes the end count from then. */
@@ -79,9 +81,11 @@ int session_open(struct session *session, struct settings *settings, struct rsco
 		return rscope_fail(error, errno, "cannot catch signals: %m");
 	session->history.filter = options->collector.filter;
 	options->history = settings->html_path ? &session->history : NULL;
-	err = rscope_source_open(options, &session->source, error);
+	err = packets_prepare(session, settings, error)
+		      ?: rscope_source_open(options, &session->source, error);
 	if (err) {
 		rscope_history_free(&session->history);
+		rscope_ring_free(session->ring);
 		close(session->stop_fd);
 	}
 	session->tick_ns = rscope_clock(CLOCK_MONOTONIC);
@@ -125,6 +129,7 @@ void session_close(struct session *session)
 {
 	rscope_source_close(session->source);
 	rscope_history_free(&session->history);
+	rscope_ring_free(session->ring);
 	close(session->stop_fd);
 }
 
@@ -210,7 +215,7 @@ int session_report(struct session *session, const struct settings *settings)
 {
 	const struct rscope_snapshot *snapshot = &session->source->snapshot;
 	struct rscope_error error;
-	int status;
+	int status, reported;
 
 	if (rscope_source_finish(session->source, &error)) {
 		session_close(session);
@@ -218,8 +223,9 @@ int session_report(struct session *session, const struct settings *settings)
 	}
 	session_show_warnings(session);
 	session_note_history(session, settings);
-	status = print_report(snapshot, settings);
+	status = packets_collect(session, settings, &error) ? complain(&error, EXIT_REFUSED) : 0;
+	reported = print_report(snapshot, settings);
 	status = write_page_file(settings, snapshot, &session->history) ?: status;
 	session_close(session);
-	return status;
+	return status ?: reported;
 }

@@ -17,6 +17,7 @@ struct watcher {
 struct session {
 	struct rscope_source *source;
 	struct rscope_history history; /* for a page */
+	struct rscope_ring *ring;      /* of a capture's latest frames, or NULL */
 	int stop_fd;
 	uint64_t tick_ns;
 	uint64_t warnings_shown;

@@ -126,7 +126,7 @@ static const char *config_for(const struct settings *settings)
 {
 	if (settings->config_path || !(settings->command->options & FOR_AGENT))
 		return settings->config_path;
-	if (writes_files(settings) || settings->files.count ||
+	if (settings->packets.folder || writes_files(settings) || settings->files.count ||
 	    (access(CONFIG_PATH, F_OK) && errno == ENOENT))
 		return NULL;
 	return CONFIG_PATH;
@@ -153,6 +153,7 @@ int parse_options(const struct command *command, int argc, char **argv, struct s
 		.group = AGENT_GROUP,
 		.finding_timeout_ns = FINDING_SECONDS * RSCOPE_SECOND,
 		.journal = { (uint64_t)MAX_MEBIBYTES << 20, KEPT_FILES },
+		.packets = { .ring_bytes = RING_MEBIBYTES << 20, .keep = KEPT_PACKET_FILES },
 		.prometheus.max_series = MAX_SERIES,
 		.control = { .ack_timeout_ns = RSCOPE_ACK_TIMEOUT_NS(ACK_TIMEOUT),
 			     .port = PEER_PORT },
@@ -181,6 +182,8 @@ int parse_options(const struct command *command, int argc, char **argv, struct s
 	source->file_count = settings->files.count;
 	if (!source->engine.max_flows)
 		source->engine.max_flows = source->file_count ? CAPTURE_FLOWS : LIVE_FLOWS;
+	if (settings->packets.folder || wants_excerpts(settings))
+		source->engine.ring_bytes = settings->packets.ring_bytes;
 	/* An agent's earlier lines have its retired flows already. */
 	source->collector.keep_retired =
 		command->options & FOR_AGENT ? 0 : source->engine.max_flows;

@@ -12,6 +12,8 @@
 #define IDLE_SECONDS 60
 #define MAX_SERIES 10000
 #define MAX_MEBIBYTES 100
+#define RING_MEBIBYTES 32
+#define KEPT_PACKET_FILES 64
 #define KEPT_FILES 5
 #define FINDING_SECONDS 60
 #define AGENT_GROUP "rdmascope"

@@ -6,28 +6,10 @@
 #include <pcap/dlt.h>
 #include <string.h>
 
-#define BYTE_ORDER_MAGIC 0x1a2b3c4d
+#include "format/pcapng.h"
+
 #define MAX_BLOCK_BYTES (16 * 1024 * 1024)
 #define MAX_INTERFACES 4096
-#define LINKTYPE_RAW 101
-
-enum block_type {
-	INTERFACE_DESCRIPTION = 1,
-	OBSOLETE_PACKET = 2,
-	SIMPLE_PACKET = 3,
-	INTERFACE_STATISTICS = 5,
-	ENHANCED_PACKET = 6,
-	SECTION_HEADER = 0x0a0d0d0a,
-};
-
-enum option_code {
-	INTERFACE_NAME = 2,
-	INTERFACE_RESOLUTION = 9,
-	INTERFACE_OFFSET = 14,
-	PACKET_FLAGS = 2,
-	STATISTICS_INTERFACE_DROPS = 5,
-	STATISTICS_KERNEL_DROPS = 7,
-};
 
 /* What is left of a block's body. Reading past its end gives zeroes, and is remembered. */
 struct body {
@@ -70,7 +52,7 @@ static struct body take_padded(struct body *body, size_t size)
 }
 
 /* The option's value, or an empty body. */
-static struct body find_option(struct body options, enum option_code wanted)
+static struct body find_option(struct body options, enum pcapng_option wanted)
 {
 	while (options.size) {
 		uint64_t code = take_number(&options, 2);
@@ -105,12 +87,13 @@ static int read_interface(struct rscope_pcapng *pcapng, struct body *body)
 	interface = rscope_list_add(&pcapng->interfaces);
 	if (!interface)
 		return -ENOMEM;
-	name = find_option(*body, INTERFACE_NAME);
-	offset = find_option(*body, INTERFACE_OFFSET);
+	name = find_option(*body, PCAPNG_INTERFACE_NAME);
+	offset = find_option(*body, PCAPNG_INTERFACE_OFFSET);
 	memcpy(interface->name, name.bytes, rscope_min(name.size, sizeof(interface->name) - 1));
-	interface->link_type = link_type == LINKTYPE_RAW ? DLT_RAW : link_type;
+	interface->link_type = link_type == PCAPNG_LINKTYPE_RAW ? DLT_RAW : link_type;
 	interface->offset_seconds = (int64_t)take_number(&offset, 8);
-	interface->ticks_per_second = ticks_per_second(find_option(*body, INTERFACE_RESOLUTION));
+	interface->ticks_per_second =
+		ticks_per_second(find_option(*body, PCAPNG_INTERFACE_RESOLUTION));
 	return interface->ticks_per_second ? 0 : -EBADMSG;
 }
 
@@ -122,8 +105,8 @@ static int read_statistics(struct rscope_pcapng *pcapng, struct body *body)
 	take(body, sizeof(uint64_t)); /* the time */
 	if (body->overrun || index >= pcapng->interfaces.count)
 		return -EBADMSG;
-	by_interface = find_option(*body, STATISTICS_INTERFACE_DROPS);
-	by_kernel = find_option(*body, STATISTICS_KERNEL_DROPS);
+	by_interface = find_option(*body, PCAPNG_STATISTICS_INTERFACE_DROPS);
+	by_kernel = find_option(*body, PCAPNG_STATISTICS_KERNEL_DROPS);
 	if (!by_interface.size && !by_kernel.size)
 		return 0;
 	pcapng->interfaces.items[index].drops_known = true;
@@ -132,7 +115,7 @@ static int read_statistics(struct rscope_pcapng *pcapng, struct body *body)
 	return 0;
 }
 
-static int read_packet(struct rscope_pcapng *pcapng, enum block_type type, struct body *body,
+static int read_packet(struct rscope_pcapng *pcapng, enum pcapng_block type, struct body *body,
 		       struct rscope_record *record)
 {
 	const struct rscope_pcapng_interface *interface;
@@ -140,12 +123,12 @@ static int read_packet(struct rscope_pcapng *pcapng, enum block_type type, struc
 	struct body flags;
 
 	*record = (struct rscope_record){ 0 };
-	if (type == SIMPLE_PACKET) {
+	if (type == PCAPNG_SIMPLE_PACKET) {
 		record->arrival.wire_bytes = take_number(body, 4);
 		captured = rscope_min(record->arrival.wire_bytes, body->size);
 	} else {
-		index = take_number(body, type == OBSOLETE_PACKET ? 2 : 4);
-		take(body, type == OBSOLETE_PACKET ? 2 : 0); /* a count of drops */
+		index = take_number(body, type == PCAPNG_OBSOLETE_PACKET ? 2 : 4);
+		take(body, type == PCAPNG_OBSOLETE_PACKET ? 2 : 0); /* a count of drops */
 		ticks = take_number(body, 4) << 32;
 		ticks |= take_number(body, 4);
 		captured = take_number(body, 4);
@@ -156,11 +139,11 @@ static int read_packet(struct rscope_pcapng *pcapng, enum block_type type, struc
 		return -EBADMSG;
 	interface = &pcapng->interfaces.items[index];
 	/* A simple packet has no time of its own. */
-	if (type != SIMPLE_PACKET)
+	if (type != PCAPNG_SIMPLE_PACKET)
 		pcapng->latest_ns = (uint64_t)((__uint128_t)ticks * RSCOPE_SECOND /
 					       interface->ticks_per_second) +
 				    interface->offset_seconds * RSCOPE_SECOND;
-	flags = find_option(*body, PACKET_FLAGS);
+	flags = find_option(*body, PCAPNG_PACKET_FLAGS);
 	/* The low two bits are 1 for inbound and 2 for outbound, as in enum rscope_direction. */
 	record->arrival.direction = (take_number(&flags, 4) & 3) % 3;
 	record->arrival.now = pcapng->latest_ns;
@@ -201,10 +184,11 @@ static int read_block(struct rscope_pcapng *pcapng, uint32_t *type, struct body 
 	err = read_exactly(pcapng->stream, head, sizeof(head));
 	if (err)
 		return err;
-	if (head[0] == SECTION_HEADER) {
-		if (head[2] != BYTE_ORDER_MAGIC && head[2] != bswap_32(BYTE_ORDER_MAGIC))
+	if (head[0] == PCAPNG_SECTION_HEADER) {
+		if (head[2] != PCAPNG_BYTE_ORDER_MAGIC &&
+		    head[2] != bswap_32(PCAPNG_BYTE_ORDER_MAGIC))
 			return -EBADMSG;
-		start_section(pcapng, head[2] != BYTE_ORDER_MAGIC);
+		start_section(pcapng, head[2] != PCAPNG_BYTE_ORDER_MAGIC);
 	}
 	*type = pcapng->swapped ? bswap_32(head[0]) : head[0];
 	length = pcapng->swapped ? bswap_32(head[1]) : head[1];
@@ -237,11 +221,12 @@ int rscope_pcapng_next(struct rscope_pcapng *pcapng, struct rscope_record *recor
 		result = read_block(pcapng, &type, &body);
 		if (result <= 0)
 			return result;
-		if (type == ENHANCED_PACKET || type == SIMPLE_PACKET || type == OBSOLETE_PACKET)
+		if (type == PCAPNG_ENHANCED_PACKET || type == PCAPNG_SIMPLE_PACKET ||
+		    type == PCAPNG_OBSOLETE_PACKET)
 			result = read_packet(pcapng, type, &body, record);
-		else if (type == INTERFACE_DESCRIPTION)
+		else if (type == PCAPNG_INTERFACE_DESCRIPTION)
 			result = read_interface(pcapng, &body);
-		else if (type == INTERFACE_STATISTICS)
+		else if (type == PCAPNG_INTERFACE_STATISTICS)
 			result = read_statistics(pcapng, &body);
 		else
 			result = 0;

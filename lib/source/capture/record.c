@@ -115,6 +115,15 @@ bool rscope_record_open_erf(struct rscope_record *record)
 	return true;
 }
 
+static void take_link_header(struct rscope_record *record, void *header, uint32_t size)
+{
+	_Static_assert(sizeof(record->link_header) >= sizeof(struct sll2_header), "the longest");
+
+	take_header(record, header, size);
+	memcpy(record->link_header, header, size);
+	record->link_header_bytes = size;
+}
+
 static void note_cooked(struct rscope_arrival *arrival, uint16_t protocol, uint16_t packet_type)
 {
 	arrival->link = RSCOPE_LINK_ETHERTYPE;
@@ -130,6 +139,7 @@ void rscope_record_unwrap(struct rscope_record *record)
 	struct sll_header sll;
 
 	arrival->wire_bytes = rscope_max(arrival->wire_bytes, record->captured);
+	record->link_header_bytes = 0;
 	switch (record->link_type) {
 	case DLT_EN10MB:
 		arrival->link = RSCOPE_LINK_ETHERNET;
@@ -138,17 +148,17 @@ void rscope_record_unwrap(struct rscope_record *record)
 		arrival->link = RSCOPE_LINK_INFINIBAND;
 		break;
 	case DLT_LINUX_SLL:
-		take_header(record, &sll, sizeof(sll));
+		take_link_header(record, &sll, sizeof(sll));
 		note_cooked(arrival, sll.sll_protocol, ntohs(sll.sll_pkttype));
 		break;
 	case DLT_LINUX_SLL2:
-		take_header(record, &sll2, sizeof(sll2));
+		take_link_header(record, &sll2, sizeof(sll2));
 		note_cooked(arrival, sll2.sll2_protocol, sll2.sll2_pkttype);
 		arrival->interface = ntohl(sll2.sll2_if_index);
 		break;
 	case DLT_NULL:
 	case DLT_LOOP:
-		take_header(record, family, sizeof(family));
+		take_link_header(record, family, sizeof(family));
 		arrival->link = RSCOPE_LINK_IP;
 		break;
 	default:

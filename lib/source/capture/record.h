@@ -11,6 +11,8 @@ struct rscope_record {
 	const uint8_t *bytes; /* valid until the next record is read */
 	uint32_t captured;
 	int link_type; /* libpcap's DLT_ number */
+	uint8_t link_header_bytes;
+	uint8_t link_header[20]; /* what unwrapping took off, for writing the frame out again */
 };
 
 bool rscope_link_is_supported(int link_type);

@@ -27,7 +27,8 @@ struct rscope_engine_options {
 	__u32 max_flows;
 	__u32 iwarp_port_count;
 	__u16 iwarp_ports[RSCOPE_MAX_IWARP_PORTS];
-	__u32 thorough; /* no frame takes a quicker way, so that tests can compare the two */
+	__u32 ring_bytes; /* for the latest headers; 0 keeps none */
+	__u32 thorough;	  /* no frame takes a quicker way, so that tests can compare the two */
 };
 
 size_t rscope_table_value_size(enum rscope_table table);

@@ -2,6 +2,7 @@
 #include "source/live/kernel.h"
 
 #include <stdlib.h>
+#include <sys/mman.h>
 
 #include "host/bpf_load.h"
 #include "model/flow.h"
@@ -14,6 +15,8 @@
 struct rscope_kernel {
 	struct rscope_tables tables;
 	struct observe *skeleton;
+	struct rscope_ring_slot *ring; /* NULL if there is none */
+	size_t ring_slots;
 	struct rscope_key keys[BATCH_ENTRIES];
 	union rscope_entry
 		values[BATCH_ENTRIES]; /* room only: they come packed by their own size */
@@ -117,10 +120,28 @@ static void configure(struct observe *skeleton, const struct rscope_engine_optio
 	}
 	bpf_map__set_max_entries(skeleton->maps.shortcuts, config.shortcuts);
 	bpf_map__set_max_entries(skeleton->maps.psn_buckets, config.psn_buckets);
+	skeleton->rodata->ring_slots = options->ring_bytes / RSCOPE_RING_SLOT_BYTES;
+	bpf_map__set_max_entries(skeleton->maps.ring, skeleton->rodata->ring_slots ?: 1);
 	bpf_program__set_autoload(skeleton->progs.rdmascope_xdp, flags & RSCOPE_LOAD_XDP);
 }
 
-static int explain_load(int err, struct rscope_error *error)
+static int map_ring(struct rscope_kernel *kernel)
+{
+	size_t slots = kernel->skeleton->rodata->ring_slots;
+	void *ring;
+
+	if (!slots)
+		return 0;
+	ring = mmap(NULL, slots * RSCOPE_RING_SLOT_BYTES, PROT_READ, MAP_SHARED,
+		    bpf_map__fd(kernel->skeleton->maps.ring), 0);
+	if (ring == MAP_FAILED)
+		return -errno;
+	kernel->ring = ring;
+	kernel->ring_slots = slots;
+	return 0;
+}
+
+static int explain_load(int err, bool has_ring, struct rscope_error *error)
 {
 	if (err == -EPERM)
 		return rscope_fail(
@@ -128,7 +149,8 @@ static int explain_load(int err, struct rscope_error *error)
 			"no permission to load BPF programs; run as root (with sudo), or read a capture with 'rdmascope read', which needs no privilege");
 	if (err == -ENOMEM || err == -E2BIG)
 		return rscope_fail(error, -err,
-				   "the kernel has no room for the flow table; lower --max-flows");
+				   "the kernel has no room for the flow table; lower --max-flows%s",
+				   has_ring ? " or --ring-size" : "");
 	return rscope_explain_refusal(err, error);
 }
 
@@ -150,20 +172,22 @@ int rscope_kernel_load(const struct rscope_engine_options *options, unsigned int
 		goto fail;
 	}
 	configure(kernel->skeleton, options, flags);
-	err = observe__load(kernel->skeleton);
+	err = observe__load(kernel->skeleton) ?: map_ring(kernel);
 	if (err)
 		goto fail;
 	*loaded = kernel;
 	return 0;
 fail:
 	rscope_kernel_free(kernel);
-	return explain_load(err, error);
+	return explain_load(err, options->ring_bytes, error);
 }
 
 void rscope_kernel_free(struct rscope_kernel *kernel)
 {
 	if (!kernel)
 		return;
+	if (kernel->ring)
+		munmap(kernel->ring, kernel->ring_slots * RSCOPE_RING_SLOT_BYTES);
 	observe__destroy(kernel->skeleton);
 	free(kernel);
 }
@@ -201,4 +225,25 @@ int rscope_kernel_replay(struct rscope_kernel *kernel, enum rscope_program progr
 struct rscope_tables *rscope_kernel_tables(struct rscope_kernel *kernel)
 {
 	return &kernel->tables;
+}
+
+bool rscope_kernel_visit_ring(const struct rscope_kernel *kernel,
+			      void (*see)(void *context, struct rscope_ring_slot *copy),
+			      void *context)
+{
+	uint64_t end = __atomic_load_n(&kernel->skeleton->data_ring->ring_frames, __ATOMIC_ACQUIRE);
+	bool overwritten = end > kernel->ring_slots;
+
+	for (uint64_t number = rscope_elapsed(kernel->ring_slots, end); number < end; number++) {
+		const struct rscope_ring_slot *slot = &kernel->ring[number % kernel->ring_slots];
+		uint64_t stamp = __atomic_load_n(&slot->stamp, __ATOMIC_ACQUIRE);
+		struct rscope_ring_slot copy = *slot;
+
+		__atomic_thread_fence(__ATOMIC_ACQUIRE);
+		if (stamp == number + 1 && __atomic_load_n(&slot->stamp, __ATOMIC_RELAXED) == stamp)
+			see(context, &copy);
+		else
+			overwritten |= stamp > number;
+	}
+	return overwritten;
 }

@@ -2,6 +2,7 @@
 /* The engine loaded into the kernel. Attaching it is the business of hooks.h. */
 #pragma once
 
+#include "datapath/track/ring.h"
 #include "source/collect/tables.h"
 #include "util/error.h"
 
@@ -34,3 +35,11 @@ int rscope_kernel_replay(struct rscope_kernel *kernel, enum rscope_program progr
 			 const struct rscope_arrival *arrival, const __u8 *bytes, __u32 captured);
 
 struct rscope_tables *rscope_kernel_tables(struct rscope_kernel *kernel);
+
+/*
+ * Shows @see the ring's frames, oldest first, while the hooks go on writing. Returns whether any
+ * earlier frame has been overwritten.
+ */
+bool rscope_kernel_visit_ring(const struct rscope_kernel *kernel,
+			      void (*see)(void *context, struct rscope_ring_slot *copy),
+			      void *context);
