@@ -3,7 +3,7 @@
 
 TEST_PACKAGES := clang-format clang-tidy shellcheck flake8 mypy python3-pytest python3-pytest-xdist \
 	libcmocka-dev iproute2 tmux tcpdump util-linux nftables libclang-rt-dev zstd lz4 \
-	xz-utils tshark
+	xz-utils chromium tshark
 MPI_PACKAGES := libfabric-bin libopenmpi-dev openmpi-bin netpipe-openmpi
 PACKAGE_TEST_PACKAGES := $(DEB_PACKAGES) $(shell cat tests/package/packages.txt)
 

@@ -341,8 +341,8 @@ static void flag_events(const struct plot *plot)
 			rscope_plot_flag(plot, rscope_wall_time(snapshot, event->ns), "event", "◆",
 					 event->text);
 	/* The worst comes last, and so lies on top. */
-	for (size_t i = rscope_min(snapshot->findings.count, PAGE_FINDINGS); i > 0; i--) {
-		const struct rscope_finding *finding = &snapshot->findings.items[i - 1];
+	for (size_t i = plot->page->leading_count; i > 0; i--) {
+		const struct rscope_finding *finding = plot->page->leading[i - 1];
 		char number[24];
 
 		snprintf(number, sizeof(number), "%zu", i);
@@ -368,6 +368,8 @@ static bool draw_chart(struct drawing *drawing)
 	rscope_html(plot->page, "<figure class=\"chart%s\">", peak > 0 ? "" : " flat");
 	write_caption(drawing);
 	if (peak > 0) {
+		/* A round peak must not get another step for an error in its last bit. */
+		peak *= 0.9999;
 		step = rscope_round_step(peak / 3);
 		plot->top = step * ceil(peak / step);
 		rscope_plot_begin(plot, "");

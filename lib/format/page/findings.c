@@ -6,6 +6,8 @@
 #include "format/page/html.h"
 #include "model/finding.h"
 
+#define LEADING_OF_A_KIND 3
+#define FOLDED_FINDINGS 40
 #define NAMED_FLOWS 3
 #define MOST_PLOTS_OF_A_FINDING 2
 #define MOST_ENTRIES 300
@@ -67,15 +69,19 @@ static void write_plots(const struct page *page, const struct rscope_finding *fi
 	}
 }
 
+/* @number is 0 for none. */
 static void write_finding(const struct page *page, const struct rscope_finding *finding,
 			  size_t number)
 {
 	const char *severity = rscope_severity_name(finding->severity);
 
+	rscope_html(page, "<article class=\"card finding %s\"><h3>", severity);
+	if (number)
+		rscope_html(page, "<span class=number>%zu</span> ", number);
 	rscope_html(
 		page,
-		"<article class=\"card finding %s\" id=f%zu><h3><span class=number>%zu</span> <span class=severity>%s</span> %s <span class=subject>%s</span> <small>from %s",
-		severity, number, number, severity, finding->id, rscope_finding_subject(finding).s,
+		"<span class=severity>%s</span> %s <span class=subject>%s</span> <small>from %s",
+		severity, finding->id, rscope_finding_subject(finding).s,
 		rscope_page_time(page, finding->began_ns).s);
 	if (finding->ended_ns)
 		rscope_html(page, " to %s", rscope_page_time(page, finding->ended_ns).s);
@@ -86,21 +92,75 @@ static void write_finding(const struct page *page, const struct rscope_finding *
 	fputs("</article>\n", page->out);
 }
 
-static void list_the_rest(const struct page *page)
+static bool is_same_kind(const struct rscope_finding *a, const struct rscope_finding *b)
 {
-	size_t count = page->snapshot->findings.count;
-	size_t shown = rscope_min(count, PAGE_FINDINGS + PAGE_ROWS);
+	return a->severity == b->severity && !strcmp(a->id, b->id);
+}
 
-	rscope_page_begin_table(page, "more-findings", "Severity|Finding|About|From");
-	for (size_t i = PAGE_FINDINGS; i < shown; i++) {
-		const struct rscope_finding *finding = &page->snapshot->findings.items[i];
+static size_t leaders_like(const struct page *page, const struct rscope_finding *finding,
+			   size_t among)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < among; i++)
+		count += is_same_kind(page->leading[i], finding);
+	return count;
+}
+
+void rscope_page_choose_findings(struct page *page)
+{
+	rscope_list_for_each(finding, &page->snapshot->findings)
+		if (page->leading_count < PAGE_FINDINGS &&
+		    leaders_like(page, finding, page->leading_count) < LEADING_OF_A_KIND)
+			page->leading[page->leading_count++] = finding;
+}
+
+static void count_the_rest(const struct page *page)
+{
+	rscope_html(page, "<summary>%s.",
+		    rscope_count_text(page->snapshot->findings.count - page->leading_count,
+				      "more finding")
+			    .s);
+	for (size_t i = 0; i < page->leading_count; i++) {
+		size_t count = 0;
+
+		if (leaders_like(page, page->leading[i], i))
+			continue;
+		rscope_list_for_each(finding, &page->snapshot->findings)
+			count += is_same_kind(finding, page->leading[i]);
+		if (count > LEADING_OF_A_KIND)
+			rscope_html(page, " In all, %zu are %s.", count, page->leading[i]->id);
+	}
+	fputs("</summary>\n", page->out);
+}
+
+static void fold_the_rest(const struct page *page)
+{
+	size_t leader = 0, count = 0;
+
+	fputs("<details>", page->out);
+	count_the_rest(page);
+	rscope_list_for_each(finding, &page->snapshot->findings) {
 		const char *severity = rscope_severity_name(finding->severity);
 
-		rscope_html(page, "<tr class=%s><td class=severity>%s<td>%s<td>%s<td>%s\n",
-			    severity, severity, finding->id, rscope_finding_subject(finding).s,
-			    rscope_page_time(page, finding->began_ns).s);
+		if (leader < page->leading_count && finding == page->leading[leader]) {
+			leader++;
+			continue;
+		}
+		if (count == FOLDED_FINDINGS)
+			rscope_page_begin_table(page, "more-findings",
+						"Severity|Finding|About|From");
+		if (++count <= FOLDED_FINDINGS)
+			write_finding(page, finding, 0);
+		else if (count <= FOLDED_FINDINGS + MOST_ENTRIES)
+			rscope_html(page, "<tr class=%s><td class=severity>%s<td>%s<td>%s<td>%s\n",
+				    severity, severity, finding->id,
+				    rscope_finding_subject(finding).s,
+				    rscope_page_time(page, finding->began_ns).s);
 	}
-	rscope_page_end_table(page, count, shown);
+	if (count > FOLDED_FINDINGS)
+		rscope_page_end_table(page, count, FOLDED_FINDINGS + MOST_ENTRIES);
+	fputs("</details>\n", page->out);
 }
 
 static void write_all_clear(const struct page *page)
@@ -122,10 +182,10 @@ void rscope_page_findings(const struct page *page)
 	size_t count = page->snapshot->findings.count;
 
 	fputs("<section id=findings><h2>Findings</h2>\n", page->out);
-	for (size_t i = 0; i < rscope_min(count, PAGE_FINDINGS); i++)
-		write_finding(page, &page->snapshot->findings.items[i], i + 1);
-	if (count > PAGE_FINDINGS)
-		list_the_rest(page);
+	for (size_t i = 0; i < page->leading_count; i++)
+		write_finding(page, page->leading[i], i + 1);
+	if (count > page->leading_count)
+		fold_the_rest(page);
 	if (!count)
 		write_all_clear(page);
 	fputs("</section>\n", page->out);

@@ -6,7 +6,6 @@
 
 #include "format/page/page.h"
 
-/* Those that have a card, a number and a mark on the plots. */
 #define PAGE_FINDINGS 40
 #define PAGE_ROWS 100
 
@@ -14,6 +13,9 @@ struct page {
 	FILE *out;
 	const struct rscope_snapshot *snapshot;
 	const struct rscope_history *history;
+	/* The findings that have a number, from 1, and a mark on the plots. */
+	const struct rscope_finding *leading[PAGE_FINDINGS];
+	size_t leading_count;
 };
 
 /* As fprintf(), but whatever a %s gives is escaped, so no argument can become markup. */
@@ -34,6 +36,9 @@ void rscope_page_count(const struct page *page, uint64_t count, bool bad);
 void rscope_page_duration(const struct page *page, uint64_t ns);
 
 extern const char rscope_page_style[];
+
+/* The first few of each kind, so that a hundred of one do not bury another. */
+void rscope_page_choose_findings(struct page *page);
 
 /* The parts. Those with a result give 0 or -ENOMEM. */
 void rscope_page_findings(const struct page *page);

@@ -93,10 +93,11 @@ static void write_limits(const struct page *page)
 int rscope_write_page(FILE *out, const struct rscope_snapshot *snapshot,
 		      const struct rscope_history *history)
 {
-	const struct page page = { out, snapshot, history };
+	struct page page = { .out = out, .snapshot = snapshot, .history = history };
 	const struct rscope_chronicle *chronicle = &snapshot->chronicle;
 	int err;
 
+	rscope_page_choose_findings(&page);
 	write_head(&page);
 	write_heading(&page);
 	if (*chronicle->verdict)
