@@ -41,6 +41,12 @@ def height_at(figure: str, curve: int, share: float) -> float | None:
     return None
 
 
+def dots(figure: str, kind: str) -> list[tuple[int, int]]:
+    """From the left, and from the bottom."""
+    (path,) = re.findall(rf'<path class="mark {kind}" d="([^"]*)"', figure)
+    return [(int(x), PLOT_HEIGHT - int(y)) for x, y in re.findall(r"M(\d+) (\d+)", path)]
+
+
 def rows(page: str, table: str) -> list[list[str]]:
     (body,) = re.findall(rf'<table id="{table}".*?<tbody>(.*?)</table>', page, re.S)
     return [[text_of(cell) for cell in re.split(r"<td[^>]*>", row)[1:]]
@@ -72,7 +78,7 @@ onload = () => result.textContent = JSON.stringify([...document.querySelectorAll
       attributes: [...new Set(all("*").flatMap(element => element.getAttributeNames()))],
       overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
       background: getComputedStyle(page.body).backgroundColor,
-      plots: all("svg").map(svg => box(svg).width),
+      plots: all("svg").filter(svg => !svg.closest("details")).map(svg => box(svg).width),
       unseen_paths: all("path").filter(path => !path.getTotalLength() ||
                                        getComputedStyle(path).stroke == "none").length,
       colliding_ticks: all(".plot").filter(plot => collide(

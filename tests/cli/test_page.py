@@ -1,9 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 """The page that --html writes, and its file."""
 
+import json
 import os
 import re
 import signal
+import subprocess
 
 import pytest
 
@@ -12,8 +14,8 @@ import pages
 import pcaps
 import qp_report
 from pages import charts, height_at, keys, rows, text_of
-from product import (CAPTURES, FINDINGS, LOSSY, REFUSED, Running, assert_refused, output, read,
-                     run)
+from product import (CAPTURES, FINDINGS, LOSSY, PATIENCE_SECONDS, RDMASCOPE, REFUSED, Running,
+                     assert_refused, output, read, run)
 from sysfs_tree import Device
 from top_recordings import counters_only, owner, port, reading, save
 
@@ -63,6 +65,19 @@ def test_the_plots_add_up_to_the_report(tmp_path, name):
     assert wanted and wanted == {
         name: int(value) for title, plot in plots.items() for name, value in keys(plot).items()
         if title.startswith(("Loss", "Congestion", "Pause"))}
+
+
+def test_psn_against_time(tmp_path):
+    whole, close_up = re.findall("<figure class=sequence>.*?</figure>", page_of(tmp_path, LOSSY),
+                                 re.S)
+    assert keys(whole) == {"ACKs": "162", "requests": "648", "resends": "124",
+                           "sequence NAKs": "8"}
+    assert keys(close_up)["sequence NAKs"] == "1"
+    (nak,), resends, requests = (pages.dots(close_up, kind)
+                                 for kind in ("nak", "resend", "request"))
+    # The requester had gone on past the loss, and goes back to the PSN that the NAK names.
+    assert resends[0][0] > nak[0] and resends[0][1] == nak[1]
+    assert max(height for time, height in requests if time < resends[0][0]) > nak[1]
 
 
 def two_spells():
@@ -137,7 +152,7 @@ def test_a_recording_with_no_packets(tmp_path):
     sent, _, _, latency, loss, _ = plots.values()
     assert keys(sent) == {"sent": "40.0 MB", "received": "not measured"}
     assert keys(latency) == {"mean": "up to 20.0 us"}
-    assert [height_at(loss, 0, at) for at in (0.2, 0.5, 0.8)] == [0, None, 1]
+    assert [height_at(loss, 1, at) for at in (0.2, 0.5, 0.8)] == [0, None, 1]
     assert "class=unmeasured" in loss
     window = charts(page_of(tmp_path, recording, "--since", qp_report.at(50.5)))
     assert keys(window["Throughput from ports' counters"])["sent"] == "10.0 MB"
@@ -199,7 +214,7 @@ def test_in_a_browser(tmp_path, cluster):
         assert not {"script", "img", "link", "iframe"} & set(view["tags"])
         assert not {"src", "onerror"} & set(view["attributes"])
         assert (view["overflow"], view["unseen_paths"], view["colliding_ticks"]) == (0, 0, 0), path
-        assert min(view["plots"]) > width / 2 and view["cell"] >= 16 and view["matrix"][0] < 800
+        assert min(view["plots"]) > 200 and view["cell"] >= 16 and view["matrix"][0] < 800
         assert (int(re.findall(r"\d+", view["background"])[0]) < 128) == (scheme == "dark")
     assert seen[0]["text"].count(MARKUP) == 1
     assert f"{MARKUP}[7]" in seen[2]["text"] and f"warned: {MARKUP}" in seen[2]["text"]
@@ -227,3 +242,23 @@ def test_a_page_is_replaced_whole_or_not_at_all(tmp_path):
     assert path.read_text() == old and os.listdir(tmp_path) == [path.name]
     assert run("read", LOSSY, "--html", path, "--fail-on", "warning").returncode == FINDINGS
     assert "packet-loss" in path.read_text() and path.stat().st_mode & 0o777 == 0o600
+
+
+def test_ranks_that_share_a_page_each_keep_theirs(tmp_path):
+    built = RDMASCOPE.parent / "tests"
+    command = ["env", f"RDMASCOPE_TRACE_FOLDER={tmp_path}", RDMASCOPE, "trace", "--json",
+               "--html", tmp_path / "job.html", "--",
+               "env", f"LD_LIBRARY_PATH={built / 'fake-verbs'}", built / "worker", 1, "kinds"]
+    ranks = [subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL,
+                              stderr=subprocess.PIPE, text=True) for _ in range(4)]
+    logs = [rank.communicate(timeout=PATIENCE_SECONDS)[1] for rank in ranks]
+    assert [rank.returncode for rank in ranks] == [0] * 4
+    written = {path.name: path.read_text() for path in tmp_path.iterdir()}
+    assert len(written) == 4
+    for log in logs:
+        (name,) = [name for name in written if f"this page is {name}" in log] or ["job.html"]
+        (report,) = [json.loads(line) for line in log.splitlines() if line.startswith("{")]
+        plots = charts(written[name])
+        assert f"worker[{report['qps'][0]['owner']['pid']}]" in written[name]
+        assert keys(plots["Throughput from traced work"]) == {"posted or received": "151 kB"}
+        assert "RTT not measured" in plots and "Completion latency from traced work" in plots

@@ -15,7 +15,6 @@ from pathlib import Path
 
 import pytest
 
-import pages
 import worker
 from product import (PATIENCE_SECONDS, RDMASCOPE, TOOLS, UNPRIVILEGED, Running, assert_refused,
                      finding_ids, run, wait_until)
@@ -324,20 +323,3 @@ def test_refusals(tmp_path):
     assert_refused(run("trace", "-o", tmp_path / "no/folder", "echo", "ran"), 1, "--output")
     assert run("trace", "-o", "/dev/full", "true").returncode == 1
     assert run("trace", "-o", "/dev/full", "sh", "-c", "exit 9").returncode == 9
-
-
-def test_ranks_that_share_a_page_each_keep_theirs(tmp_path):
-    command = [*TRACE, "--json", "--html", tmp_path / "job.html", "--", *WORKER, "kinds"]
-    ranks = [subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL,
-                              stderr=subprocess.PIPE, text=True) for _ in range(4)]
-    logs = [rank.communicate(timeout=PATIENCE_SECONDS)[1] for rank in ranks]
-    assert [rank.returncode for rank in ranks] == [0] * 4
-    written = {path.name: path.read_text() for path in tmp_path.iterdir()}
-    assert len(written) == 4
-    for log in logs:
-        (name,) = [name for name in written if f"this page is {name}" in log] or ["job.html"]
-        (report,) = [json.loads(line) for line in log.splitlines() if line.startswith("{")]
-        plots = pages.charts(written[name])
-        assert f"worker[{report['qps'][0]['owner']['pid']}]" in written[name]
-        assert pages.keys(plots["Throughput from traced work"]) == {"posted or received": "151 kB"}
-        assert "RTT not measured" in plots and "Completion latency from traced work" in plots

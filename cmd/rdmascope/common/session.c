@@ -83,6 +83,8 @@ int session_open(struct session *session, struct settings *settings, struct rsco
 	options->history = settings->html_path ? &session->history : NULL;
 	err = packets_prepare(session, settings, error)
 		      ?: rscope_source_open(options, &session->source, error);
+	/* Whoever reads the files a second time must not add to it. */
+	options->history = NULL;
 	if (err) {
 		rscope_history_free(&session->history);
 		rscope_ring_free(session->ring);

@@ -79,13 +79,13 @@ static const struct topic {
 	  { { "Loss",
 	      PACKETS,
 	      COUNT,
-	      { LINE("resent packets", SEEN_RESENDS), LINE("gaps", SEEN_GAPS),
+	      { LINE("gaps", SEEN_GAPS), LINE("resent packets", SEEN_RESENDS),
 		LINE("sequence NAKs", SEEN_SEQUENCE_NAKS), LINE("RNR NAKs", SEEN_RNR_NAKS) },
 	      "" },
 	    { "Loss",
 	      PORTS,
 	      COUNT,
-	      { LINE("timeouts or resends", COUNTED_RESENDS), LINE("out of sequence", COUNTED_GAPS),
+	      { LINE("out of sequence", COUNTED_GAPS), LINE("timeouts or resends", COUNTED_RESENDS),
 		LINE("sequence NAKs", COUNTED_SEQUENCE_NAKS), LINE("RNR NAKs", COUNTED_RNR_NAKS) },
 	      "" } } },
 	{ "Congestion",
@@ -133,7 +133,7 @@ static bool has_line(const struct drawing *drawing, const struct rscope_series *
 	if (drawing->chart->source == PACKETS && !series->totals[RSCOPE_SEEN_FRAMES])
 		return false;
 	if (rscope_is_sampled(&drawing->plot.page->snapshot->totals) &&
-	    drawing->chart->lines[0].measure == RSCOPE_SEEN_RESENDS)
+	    drawing->chart->lines[0].measure == RSCOPE_SEEN_GAPS)
 		return false;
 	return series->measured[line->measure];
 }

@@ -22,9 +22,13 @@ static void write_advice(const struct page *page, const char *advice)
 
 	snprintf(text, sizeof(text), "%s", advice);
 	fputs("<p class=next><b>Next:</b> ", page->out);
-	while ((open = strstr(rest, " '")) && (close = strchr(open + 2, '\''))) {
+	for (char *at = text; (open = strchr(at, '\'')); at = open + 1) {
+		close = strchr(open + 1, '\'');
+		if (!close || open == rest || !strchr(" (", open[-1]))
+			continue;
 		*open = *close = '\0';
-		rscope_html(page, "%s <code>%s</code>", rest, open + 2);
+		rscope_html(page, "%s<code>%s</code>", rest, open + 1);
+		open = close;
 		rest = close + 1;
 	}
 	rscope_html(page, "%s</p>\n", rest);

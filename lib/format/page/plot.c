@@ -4,7 +4,7 @@
 #include <math.h>
 #include <string.h>
 
-#define MOST_TICKS 6
+#define MOST_TICKS 7
 #define MINUTE (60 * RSCOPE_SECOND)
 #define HOUR (60 * MINUTE)
 #define DAY (24 * HOUR)

@@ -7,6 +7,10 @@
 #define MOST_MARKS_OF_A_KIND 2000
 #define MOST_LABELS 5
 
+/* A close-up has few enough marks to tell each from the next. */
+#define CLOSE_UP_BEFORE 30
+#define CLOSE_UP_MARKS 90
+
 /* In the order of drawing, so that what matters lies on top. */
 static const struct kind {
 	enum rscope_mark_kind kind;
@@ -90,11 +94,9 @@ static void draw_kind(const struct drawing *drawing, const struct kind *kind)
 	fputs("\"/>", plot->page->out);
 }
 
-void rscope_page_sequence(const struct page *page, const struct rscope_excerpt *excerpt,
-			  const struct rscope_finding *finding)
+static void draw(const struct page *page, const struct rscope_excerpt *excerpt,
+		 const struct rscope_finding *finding, const char *title)
 {
-	const char *title =
-		excerpt->counts_bytes ? "TCP sequence against time" : "PSN against time";
 	struct drawing drawing = { .plot.page = page, .excerpt = excerpt };
 
 	measure(&drawing);
@@ -110,7 +112,8 @@ void rscope_page_sequence(const struct page *page, const struct rscope_excerpt *
 					    ? ", thinned out"
 					    : "");
 	fputs("</span></figcaption>", page->out);
-	rscope_plot_begin(&drawing.plot, "tall");
+	rscope_plot_begin(&drawing.plot,
+			  drawing.most - drawing.least > MOST_LABELS ? "tall" : "low");
 	label_sequences(&drawing);
 	rscope_plot_flag(&drawing.plot, rscope_wall_time(page->snapshot, finding->began_ns),
 			 "event", "▼", "the finding begins");
@@ -120,4 +123,24 @@ void rscope_page_sequence(const struct page *page, const struct rscope_excerpt *
 			draw_kind(&drawing, kind);
 	rscope_plot_end(&drawing.plot);
 	fputs("</figure>\n", page->out);
+}
+
+void rscope_page_sequence(const struct page *page, const struct rscope_excerpt *excerpt,
+			  const struct rscope_finding *finding)
+{
+	struct rscope_excerpt close_up = *excerpt;
+	size_t count = excerpt->marks.count, start = 0;
+
+	fputs("<div class=sequences>", page->out);
+	draw(page, excerpt, finding,
+	     excerpt->counts_bytes ? "TCP sequence against time" : "PSN against time");
+	if (count > 2 * (size_t)CLOSE_UP_MARKS) {
+		while (start < count && excerpt->marks.items[start].ns < finding->began_ns)
+			start++;
+		close_up.marks.items +=
+			rscope_min(rscope_elapsed(CLOSE_UP_BEFORE, start), count - CLOSE_UP_MARKS);
+		close_up.marks.count = CLOSE_UP_MARKS;
+		draw(page, &close_up, finding, "Close up");
+	}
+	fputs("</div>\n", page->out);
 }
