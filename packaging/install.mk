@@ -26,7 +26,7 @@ EXAMPLES = $(filter-out $(if $(LIBDGRAM),,examples/dgram.c),$(wildcard examples/
 man_folder = $(MANDIR)/man$(subst .,,$(suffix $1))
 man_links = $(foreach other,$2,rscope_$1.3:$(MANDIR)/man3/rscope_$(other).3)
 
-DOCS = $(wildcard docs/*.md docs/*/*.md)
+DOCS = $(wildcard docs/*.md docs/*/*.md docs/*/*.png)
 
 # Each is SOURCE:DESTINATION. Templates have their @NAMES@ filled in.
 INSTALLED_PROGRAMS = $(foreach file,$(BUILD)/rdmascope $(PERF),$(file):$(BINDIR)/$(notdir $(file)))

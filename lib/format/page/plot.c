@@ -4,7 +4,7 @@
 #include <math.h>
 #include <string.h>
 
-#define MOST_TICKS 7
+#define MOST_TICKS 6
 #define MINUTE (60 * RSCOPE_SECOND)
 #define HOUR (60 * MINUTE)
 #define DAY (24 * HOUR)
@@ -93,6 +93,7 @@ static struct rscope_text tick_text(uint64_t wall_ns, uint64_t step_ns)
 	} else if (step_ns >= MINUTE) {
 		to -= strlen(":00");
 	} else if (step_ns < RSCOPE_SECOND) {
+		from += step_ns < RSCOPE_MS ? strlen("14:05") : 0;
 		to += strlen(".");
 		for (uint64_t unit_ns = RSCOPE_SECOND; unit_ns > step_ns; unit_ns /= 10)
 			to++;

@@ -33,6 +33,7 @@ const char rscope_page_style[] =
 	".chart+.chart,.sequence{border-top:1px solid var(--rule)}\n"
 	".sequences{display:grid;grid-template-columns:repeat(auto-fit,minmax(min(440px,100%),1fr));gap:0 20px}\n"
 	".sequence .keys{width:100%;margin:0}.sequence .key{margin:0 10px 0 0}.sequence .odd{display:none}\n"
+	".sequence{display:flex;flex-direction:column;justify-content:space-between}\n"
 	"figcaption{display:flex;flex-wrap:wrap;gap:0 8px;align-items:baseline}\n"
 	".keys{margin-left:auto;font-size:13px}.key{display:inline-block;margin-left:10px}\n"
 	".key:before{content:'';display:inline-block;width:9px;height:9px;margin-right:5px;\n"
