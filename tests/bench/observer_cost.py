@@ -48,7 +48,9 @@ def hooks() -> Iterator[Row]:
             yield row
             yield Row(f"  {1e3 / row.value:.1f} million packets a second: at 4096 bytes / 400 Gb/s",
                       BITS_A_PACKET / row.value, 400, "Gb/s")
-        yield hook_row("RoCEv2 on 1000 QPs, with --packets", hook, "roce", 1000, 4, 32 * MIB)
+        on, off = (hook_row("", hook, "roce", 1000, 0, ring).value for ring in (32 * MIB, 0))
+        yield Row(f"{hook}, RoCEv2 on 1000 QPs: the ring of headers on / off", on, off, "ns",
+                  most=2)
         yield hook_row("other UDP", hook, "udp", 1000, 0.25)
         yield hook_row("other TCP", hook, "tcp", 1000, 1)
 

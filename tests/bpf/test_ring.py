@@ -9,7 +9,7 @@ import frames
 import saved_packets
 from namespace import Cable
 from product import finding_ids, read, wait_until
-from watching import Agent, each_hook
+from watching import Agent, Watch, each_hook
 
 
 def carry_between_updates(agent: Agent, cable: Cable, traffic: list[bytes]) -> None:
@@ -45,3 +45,10 @@ def test_a_ring_that_was_too_small_is_owned_up_to(tmp_path: Path, cable: Cable) 
     saved = saved_packets.load(*saved_packets.files(tmp_path, "remote-access-error"))
     assert len(saved) == 256 and later[-1].startswith(saved[-1].data)
     assert "no longer held the beginning" in saved[0].comments[0]
+
+
+def test_a_page_from_watch_has_its_plot(tmp_path: Path, cable: Cable) -> None:
+    with Watch("-i", "nic0", "--html", tmp_path / "page.html") as watch:
+        cable.carry(saved_packets.refused_write())
+        assert finding_ids(watch.report()) == {"remote-access-error"}
+    assert "<figure class=sequence>" in (tmp_path / "page.html").read_text()

@@ -2,6 +2,7 @@
 """The packets around findings: `read --write`, a plot's marks, and the agent on a pipe."""
 
 import os
+import re
 import struct
 import subprocess
 from collections import Counter
@@ -149,6 +150,15 @@ def test_marks_of_iwarp_count_bytes(tmp_path: Path) -> None:
     ending = stream.carry(stream.fpdu(frames.RDMAP_TERMINATE, bytes(4)))
     made = marks(capture_of(tmp_path, [*opening, data[0], *data, *ending]))
     assert made[:5] == [(REQUEST, 1020), (RESEND, 1020), (ACK, 1120), (REQUEST, 1120), (ACK, 1148)]
+
+
+@pytest.mark.parametrize("piped", [False, True])
+def test_a_page_plots_the_marks(tmp_path: Path, piped: bool) -> None:
+    read("-" if piped else LOSSY, "--html", tmp_path / "page.html",
+         input=LOSSY.read_bytes() * piped)
+    (plot,) = re.findall("<figure class=sequence>.*?</figcaption>",
+                         (tmp_path / "page.html").read_text(), re.S)
+    assert ": 124<" in plot and ": 8<" in plot
 
 
 def test_the_agent_saves_no_payload_from_a_pipe(tmp_path: Path) -> None:
