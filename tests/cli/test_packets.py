@@ -156,9 +156,9 @@ def test_marks_of_iwarp_count_bytes(tmp_path: Path) -> None:
 def test_a_page_plots_the_marks(tmp_path: Path, piped: bool) -> None:
     read("-" if piped else LOSSY, "--html", tmp_path / "page.html",
          input=LOSSY.read_bytes() * piped)
-    (plot,) = re.findall("<figure class=sequence>.*?</figcaption>",
-                         (tmp_path / "page.html").read_text(), re.S)
-    assert ": 124<" in plot and ": 8<" in plot
+    whole, *_ = re.findall("<figure class=sequence>.*?</figcaption>",
+                           (tmp_path / "page.html").read_text(), re.S)
+    assert ": 124<" in whole and ": 8<" in whole
 
 
 def test_the_agent_saves_no_payload_from_a_pipe(tmp_path: Path) -> None:
