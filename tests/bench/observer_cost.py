@@ -104,6 +104,17 @@ def reading() -> Iterator[Row]:
             more, fewer = median_costs(many, few)
         yield Row(f"ten times the {what}, with their packets: time", more[0], fewer[0], "s",
                   most=11)
+    yield from paging()
+
+
+def paging() -> Iterator[Row]:
+    for qps in (1000, 100000):
+        with capture(qps, 10**6) as plain, tempfile.TemporaryDirectory() as folder:
+            page = Path(folder, "page.html")
+            ours, without = median_costs([*plain, "--html", str(page)], plain)
+            size = page.stat().st_size / 1e6
+        yield Row(f"--html with {qps} flows / without: time", ours[0], without[0], "s", most=3)
+    yield Row("that page's size / 5 MB", size, 5, "MB", most=1)
 
 
 def cpu_seconds(pid: int) -> float:

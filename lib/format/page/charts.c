@@ -150,9 +150,9 @@ static double line_value(const struct chart *chart, const struct line *line,
 	return rscope_slot_rate(slot, line->measure);
 }
 
-#define for_each_line(line, chart)                     \
-	for (const struct line *line = (chart)->lines; \
-	     line < (chart)->lines + MOST_LINES && line->name; line++)
+#define for_each_line(line, chart)                   \
+	for (__auto_type(line) = &(chart)->lines[0]; \
+	     (line) < (chart)->lines + MOST_LINES && (line)->name; (line)++)
 
 /* With several hosts each has one curve: the sum of the chart's lines, or the first of its times.
  */
@@ -233,7 +233,7 @@ static struct rscope_text value_text(enum unit unit, double value)
 static void write_key(const struct drawing *drawing, size_t index)
 {
 	struct curve curve = curve_at(drawing, index);
-	double peak = curve.name ? curve_peak(drawing, &curve) : NAN;
+	double peak = curve_peak(drawing, &curve);
 	enum unit unit = drawing->chart->unit;
 	const struct page *page = drawing->plot.page;
 	uint64_t total = 0;
@@ -285,7 +285,7 @@ static void draw_curve(const struct drawing *drawing, size_t index)
 	const struct rscope_series *series = curve.series;
 	const struct plot *plot = &drawing->plot;
 	bool is_filled = drawing->host_count == 1 && drawing->chart->unit < RTT;
-	double peak = curve.name ? curve_peak(drawing, &curve) : NAN;
+	double peak = curve_peak(drawing, &curve);
 	FILE *out = plot->page->out;
 	int y = -1;
 

@@ -20,7 +20,7 @@ static void write_text(FILE *out, const char *text, size_t length)
 	free(copy);
 }
 
-/* NOLINTBEGIN(clang-analyzer-valist.Uninitialized): the caller has started it. */
+/* NOLINTBEGIN(bugprone-branch-clone): the types differ. */
 static void write_conversion(FILE *out, const char *spec, va_list *arguments)
 {
 	char kind = spec[strlen(spec) - 1];
@@ -41,7 +41,7 @@ static void write_conversion(FILE *out, const char *spec, va_list *arguments)
 		fprintf(out, spec, va_arg(*arguments, int));
 	}
 }
-/* NOLINTEND(clang-analyzer-valist.Uninitialized) */
+/* NOLINTEND(bugprone-branch-clone) */
 
 void rscope_html(const struct page *page, const char *format, ...)
 {

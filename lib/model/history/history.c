@@ -149,8 +149,8 @@ static void take_packets(struct take *take, const struct rscope_snapshot *snapsh
 		key = (struct rscope_key){ flow->src, flow->dst, flow->serial, OF_FLOW };
 		rscope_history_take_flow(take->history, take->host, &key, flow, &take->gain);
 	}
-	/* The totals have the flows that are not listed too, but a recording's are not filtered. */
-	if (totals && (snapshot->filtered || !rscope_filter_is_set(&take->history->filter))) {
+	/* The totals have the flows that are not listed too, but may not be filtered. */
+	if (totals && !rscope_filter_is_set(&take->history->filter)) {
 		memset(take->gain.amounts, 0, RSCOPE_FLOW_MEASURES * sizeof(*take->gain.amounts));
 		follow_tally(&take->gain, totals, &snapshot->totals);
 	}

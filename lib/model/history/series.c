@@ -106,7 +106,9 @@ double rscope_slot_rtt(const struct rscope_slot *slot, double fraction)
 {
 	double all = 0, below = 0;
 
-	for (int i = 0; slot->rtts && i < RSCOPE_RTT_BUCKETS; i++)
+	if (!slot->rtts)
+		return NAN;
+	for (int i = 0; i < RSCOPE_RTT_BUCKETS; i++)
 		all += slot->rtts[i];
 	for (int i = 0; all > 0 && i < RSCOPE_RTT_BUCKETS; i++) {
 		below += slot->rtts[i];

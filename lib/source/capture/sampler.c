@@ -50,7 +50,8 @@ static int describe_qp(const struct rscope_sampler *sampler, const struct rscope
 	const struct rscope_key *key = rscope_hash_key(qp);
 	union rscope_entry entry;
 
-	if (tables->ops->fetch(tables, RSCOPE_TABLE_OUTLIERS, key, &entry, false))
+	if (qp->rtts.pages_used < RSCOPE_RTT_PAGES ||
+	    tables->ops->fetch(tables, RSCOPE_TABLE_OUTLIERS, key, &entry, false))
 		entry.outliers.rtts = (struct rscope_rtts){ 0 };
 	rscope_unpage_rtts(&qp->rtts, &entry.outliers.rtts);
 	return rscope_describe_qp(flow, key, qp, &entry.outliers.rtts, ended);
