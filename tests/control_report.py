@@ -8,7 +8,8 @@ from product import PATIENCE_SECONDS, TOOLS
 
 TOO_LOW = "it is below the floor of its 3 QPs; raise the rate, or the ACK timeout"
 LOST = "the replicator 192.0.2.254: its agent has stopped answering"
-CONSUMER = {"pid": 4242, "command": "consumer", "cgroup": "/jobs/7", "job": "7", "pod": None}
+CONSUMER = {"pid": 4242, "command": "consumer", "cgroup": "/jobs/7", "job": "7", "pod": None,
+            "pod_namespace": None, "pod_name": None}
 
 
 def limit(**fields):
