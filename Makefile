@@ -22,14 +22,14 @@ DGRAM ?= yes
 WARNINGS := -Wall -Wextra -Werror -Wno-unused-parameter
 INCLUDES := -Iinclude -Ilib -Icmd -Idashboards -isystem $(BUILD)/bpf
 LANGUAGE := -std=gnu11 -D_GNU_SOURCE
-LIBRARIES := -lbpf -lpcap -lz -lzstd -llz4 -llzma -lmnl -ljansson -lpfm -linih -lsodium -libverbs -lrdmacm -lm -pthread
+LIBRARIES := -lbpf -lpcap -lz -lzstd -llz4 -llzma -lmnl -ljansson -lpfm -linih -lmicrohttpd -lsodium -libverbs -lrdmacm -lm -pthread
 SCREEN_LIBRARIES := -lncursesw -ltinfo
 COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(INCLUDES) $(CPPFLAGS) $(CFLAGS) -MMD -MP
 BPF_FLAGS = -target bpf -mcpu=v3 -std=gnu11 -ffreestanding -Ilib \
 	-idirafter /usr/include/$(shell $(CC) -print-multiarch)
 
 BUILD_PACKAGES := gcc libc6-dev clang llvm bpftool libbpf-dev libpcap0.8-dev zlib1g-dev libmnl-dev \
-	libzstd-dev liblz4-dev liblzma-dev \
+	libzstd-dev liblz4-dev liblzma-dev libmicrohttpd-dev \
 	libjansson-dev libncurses-dev libpfm4-dev libinih-dev libsodium-dev libibverbs-dev librdmacm-dev
 FABRIC_PACKAGES := $(shell cat tests/fabric/packages.txt)
 

@@ -57,6 +57,7 @@ static bool needs_restart(const struct settings *old, const struct settings *new
 	       !same_text(a->host.sysfs, b->host.sysfs) ||
 	       !same_text(a->host.llc_references, b->host.llc_references) ||
 	       !same_text(a->host.llc_misses, b->host.llc_misses) ||
+	       !same_text(old->http_address, new->http_address) ||
 	       !same_text(old->socket_path, new->socket_path) || !same_text(old->group, new->group);
 }
 
@@ -181,7 +182,7 @@ static int publish(struct agent *agent, struct rscope_error *error)
 static int work(struct agent *agent, struct rscope_error *error)
 {
 	struct rscope_source *source = agent->session.source;
-	int err = open_server(agent, error);
+	int err = outputs_open(&agent->outputs, error) ?: open_server(agent, error);
 
 	agent->settings->control.llc_misses = agent->settings->source.host.llc_misses;
 	err = err ?: saver_open(&agent->saver, &agent->session, agent->settings, error);
@@ -191,7 +192,7 @@ static int work(struct agent *agent, struct rscope_error *error)
 		err = answer_probes(agent->settings, &agent->probe_listener, error);
 	if (err)
 		return err;
-	if (!agent->settings->packets.folder && !writes_files(agent->settings))
+	if (!has_outputs(agent->settings))
 		tell("writing no file: findings go to this log, and 'rdmascope top' shows the rest");
 	source->snapshot.run = arc4random_uniform(INT32_MAX) + 1;
 	agent->outputs.snapshot = &source->snapshot;
@@ -218,8 +219,7 @@ static int check_purpose(const struct settings *settings, struct rscope_error *e
 				error, EINVAL,
 				"%s is a recording; open it with 'rdmascope read' or 'top -r'",
 				settings->files.items[i]);
-	if (settings->files.count && !settings->packets.folder && !writes_files(settings) &&
-	    !settings->socket_path)
+	if (settings->files.count && !has_outputs(settings) && !settings->socket_path)
 		return rscope_fail(
 			error, EINVAL,
 			"the agent has nowhere to write; give --prometheus FILE, --jsonl FILE or --csv FILE");
@@ -321,6 +321,7 @@ const struct command agent_command = {
 	.summary = "Keep metric files up to date and log findings, until stopped. SIGHUP reloads.",
 	.examples =
 		"  rdmascope agent --prometheus /var/lib/prometheus/node-exporter/rdma.prom\n"
+		"  rdmascope agent --http 192.0.2.1:9737\n"
 		"  rdmascope agent --config /etc/rdmascope/rdmascope.conf\n"
 		"  rdmascope agent --control --manage-qdisc --peer-key /etc/rdmascope/peer.key\n"
 		"  tcpdump -i mlx5_0 -s 256 -U -w - | rdmascope agent -r - --jsonl rdma.jsonl\n",

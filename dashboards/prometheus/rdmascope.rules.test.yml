@@ -20,6 +20,25 @@ tests:
               summary: "bad: the agent last wrote 20m 0s ago"
               description: "See 'systemctl status rdmascope', and whether the disk is full."
 
+  - name: an agent that cannot be scraped, beside a target that never was one
+    interval: 1m
+    input_series:
+      - series: rdmascope_last_update_timestamp_seconds{instance="bad"}
+        values: 0+60x5 stale
+      - series: up{instance="bad"}
+        values: 1+0x5 0+0x25
+      - series: up{instance="other"}
+        values: 0+0x30
+    alert_rule_test:
+      - {alertname: RdmaAgentDown, eval_time: 9m, exp_alerts: []}
+      - alertname: RdmaAgentDown
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: bad}
+            exp_annotations:
+              summary: "bad: the agent's metrics cannot be scraped"
+              description: The agent has ended, its updates have stopped, or its host cannot be reached.
+
   - name: a saturated counter
     interval: 1m
     input_series:

@@ -12,6 +12,15 @@ groups:
           summary: "{{ $labels.instance }}: the agent last wrote {{ $value | humanizeDuration }} ago"
           description: See 'systemctl status rdmascope', and whether the disk is full.
 
+      # With --http the metrics vanish instead. A target that is taken out of Prometheus has no 'up'.
+      - alert: RdmaAgentDown
+        expr: up == 0 and on (job, instance) last_over_time(rdmascope_last_update_timestamp_seconds[7d])
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }}: the agent's metrics cannot be scraped"
+          description: The agent has ended, its updates have stopped, or its host cannot be reached.
+
       - alert: RdmaCounterSaturated
         expr: rdmascope_port_counter_saturated == 1
         for: 15m
@@ -138,7 +147,7 @@ groups:
           )
         labels: {severity: critical}
         annotations:
-          summary: "{{ $labels.instance }}: {{ $labels.id }}{{ with $labels.dst }} to {{ . }}{{ end }}{{ with $labels.command }} in {{ . }}{{ end }}{{ with $labels.slurm_job }}, job {{ . }}{{ end }}"
+          summary: "{{ $labels.instance }}: {{ $labels.id }}{{ with $labels.dst }} to {{ . }}{{ end }}{{ with $labels.command }} in {{ . }}{{ end }}{{ with $labels.slurm_job }}, job {{ . }}{{ end }}{{ with $labels.pod_name }}, pod {{ $labels.pod_namespace }}/{{ . }}{{ end }}"
           description: The agent's log has the evidence and a next step.
 
   - name: rdmascope-control

@@ -59,8 +59,10 @@ static bool row_contains(const struct top_view *view, const struct top_row *row,
 		    strcasestr(top_column_cell(column, row).s, word))
 			return true;
 	}
-	return top_row_has_owner(row) && (strcasestr(rscope_owner_text(row->owner).s, word) ||
-					  strcasestr(row->owner->cgroup, word));
+	return top_row_has_owner(row) &&
+	       (strcasestr(rscope_owner_text(row->owner).s, word) ||
+		strcasestr(row->owner->pod, word) || strcasestr(row->owner->pod_name, word) ||
+		strcasestr(row->owner->cgroup, word));
 }
 
 static void keep_rows_with(struct top_table *table, const char *word)

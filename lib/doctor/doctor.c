@@ -26,6 +26,13 @@ static void check_devices(struct rscope_exam *exam)
 	size_t count = exam->host->ports.count;
 	int class;
 
+	if (*exam->host->devices_missing) {
+		rscope_exam_say(exam, "devices", RSCOPE_UNAVAILABLE, "%s here, but %s.",
+				rscope_count_text(count, "RDMA port").s,
+				exam->host->devices_missing);
+		rscope_exam_value(exam, "%zu", count);
+		return;
+	}
 	if (count) {
 		rscope_exam_say(exam, "devices", RSCOPE_FINE, "%s.",
 				rscope_count_text(count, "RDMA port").s);

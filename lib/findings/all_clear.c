@@ -149,14 +149,15 @@ static void say_what_qps_hide(struct rscope_all_clear *clear, const struct rscop
 struct rscope_all_clear rscope_all_clear(const struct rscope_snapshot *snapshot)
 {
 	const struct rscope_host *host = &snapshot->host;
+	const char *missing = *host->work_missing ? host->work_missing : host->devices_missing;
 	bool has_packets = snapshot->totals.counts[RSCOPE_FRAMES];
 	struct rscope_qp_counts listed = rscope_count_qps(host);
 	size_t ports = 0, qps = listed.all + host->omitted_qps, in_error = 0;
 	struct rscope_all_clear clear = { .is_empty = !has_packets && !host->ports.count &&
 						      !listed.traced };
 
-	if (*host->work_missing && !has_packets && !host->ports.count) {
-		say(&clear, "This is no all-clear: %s.", host->work_missing);
+	if (*missing && !has_packets && !host->ports.count) {
+		say(&clear, "This is no all-clear: %s.", missing);
 		clear.is_empty = false;
 		clear.has_doubts = true;
 		return clear;
@@ -171,6 +172,9 @@ struct rscope_all_clear rscope_all_clear(const struct rscope_snapshot *snapshot)
 		say_what_was_judged(&clear, snapshot, ports, qps);
 	else
 		say(&clear, "No packets and no counters could be judged.");
+	if (*host->devices_missing)
+		say(&clear, " But %s.", host->devices_missing);
+	clear.has_doubts |= *host->devices_missing;
 	say_what_qps_hide(&clear, host, &listed);
 	say_earlier_failures(&clear, host);
 	name_ports(&clear, host, lacks_counters, "Nothing can be seen");

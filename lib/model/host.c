@@ -8,6 +8,28 @@
 #include "model/metrics.h"
 #include "model/port_signs.h"
 
+/* The pods of one job differ at the ends of their names. */
+struct rscope_pod_text rscope_pod_text(const struct rscope_owner *owner)
+{
+	char whole[sizeof(owner->pod_namespace) + sizeof(owner->pod_name)];
+	struct rscope_pod_text text;
+	size_t length;
+
+	if (*owner->pod_name)
+		snprintf(whole, sizeof(whole), "%s/%s", owner->pod_namespace, owner->pod_name);
+	else
+		snprintf(whole, sizeof(whole), "%s", owner->pod);
+	length = strlen(whole);
+	if (length < sizeof(text.s)) {
+		memcpy(text.s, whole, length + 1);
+		return text;
+	}
+	snprintf(text.s, sizeof(text.s), "%.28s...%.28s", whole, whole + length - 28);
+	/* A recording's names may have been cut inside a character. */
+	rscope_defuse(text.s);
+	return text;
+}
+
 struct rscope_owner_text rscope_owner_text(const struct rscope_owner *owner)
 {
 	struct rscope_owner_text text = { "-" };
@@ -15,7 +37,7 @@ struct rscope_owner_text rscope_owner_text(const struct rscope_owner *owner)
 	if (owner->pid)
 		snprintf(text.s, sizeof(text.s), "%s[%u]%s%s%s%s", owner->command, owner->pid,
 			 *owner->job ? " job " : "", owner->job, *owner->pod ? " pod " : "",
-			 owner->pod);
+			 rscope_pod_text(owner).s);
 	else if (*owner->command)
 		snprintf(text.s, sizeof(text.s), "[%s]", owner->command);
 	return text;
@@ -25,7 +47,11 @@ struct rscope_owner_text rscope_job_text(const struct rscope_owner *owner)
 {
 	struct rscope_owner_text text;
 
-	if (*owner->job || *owner->pod)
+	/* A pod that is made again has the same name, and another UID. */
+	if (!*owner->job && *owner->pod_name)
+		snprintf(text.s, sizeof(text.s), "pod %s (%.8s)", rscope_pod_text(owner).s,
+			 owner->pod);
+	else if (*owner->job || *owner->pod)
 		snprintf(text.s, sizeof(text.s), "%s %s", *owner->job ? "job" : "pod",
 			 *owner->job ? owner->job : owner->pod);
 	else if (owner->pid)

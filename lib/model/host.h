@@ -183,7 +183,9 @@ struct rscope_host {
 	char llc_missing[256];
 	char tracing_missing[256]; /* likewise, for all or part of the kernel's verbs layer */
 	char work_missing[256];	   /* likewise, for some of a traced program's work */
-	char llc_events[2][64];	   /* what is counted as references, and as misses */
+	char devices_missing[256]; /* likewise, for devices in other network namespaces */
+	uint32_t unseen_devices;
+	char llc_events[2][64]; /* what is counted as references, and as misses */
 };
 
 /* Whether every healthy job has events of this kind. */

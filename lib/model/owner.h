@@ -35,6 +35,13 @@ struct rscope_owner_text {
 
 struct rscope_owner_text rscope_owner_text(const struct rscope_owner *owner);
 
+/* "ml/trainer-0", with the middle left out if it is long; or else the UID; or empty. */
+struct rscope_pod_text {
+	char s[60];
+};
+
+struct rscope_pod_text rscope_pod_text(const struct rscope_owner *owner);
+
 /* The same for all processes of a Slurm job or a pod, and otherwise for one process or module. */
 struct rscope_owner_text rscope_job_text(const struct rscope_owner *owner);
 

@@ -22,7 +22,7 @@ from monitoring import (
     ALERTS, DASHBOARD, PANELS, RULES, Prometheus, as_grafana_sends, metric_names, node_exporter,
     program,
 )
-from qp_report import failed_connect, failed_verb, qp, stalled_work, work
+from qp_report import TRAINER, failed_connect, failed_verb, qp, stalled_work, work
 from sysfs_tree import Device
 
 EXPECTED = json.loads((FAULTS / "expected.json").read_text())
@@ -52,6 +52,7 @@ def paused_host_with_a_job(gained):
     def reading(count):
         return {"state": "counting", "total": count * gained}
 
+    pod = {"owner": {**TRAINER, "pod": "a" * 32, "pod_namespace": "ml", "pod_name": "trainer-0"}}
     return {
         "host": {},
         "ports": [{"device": "mlx5_1", "port": 1, "driver": "mlx5", "state": "ACTIVE", "pause": [
@@ -59,9 +60,10 @@ def paused_host_with_a_job(gained):
              "microseconds": reading(250_000)}]}],
         "processes": [{"owner": {"pid": 4242, "command": "trainer"}, "qps": 6,
                        "llc": {"references": reading(9000), "misses": reading(700)}}],
-        "qps": [qp(17, work=work(1000 * gained)), qp(18, "192.0.2.8", work=stalled_work())],
-        "failed_verbs": [failed_verb(3 * gained, 5)],
-        "failed_connects": [failed_connect(2 * gained, 5)],
+        "qps": [qp(17, work=work(1000 * gained), **pod),
+                qp(18, "192.0.2.8", work=stalled_work(), **pod)],
+        "failed_verbs": [failed_verb(3 * gained, 5) | pod],
+        "failed_connects": [failed_connect(2 * gained, 5) | pod],
     }
 
 
@@ -160,7 +162,7 @@ def test_node_exporter_reads_every_file(fleet):
 def test_a_query_is_accepted_and_names_only_our_metrics(fleet, query):
     fleet.prometheus.query(as_grafana_sends(QUERIES[query]))
     exported = set(fleet.prometheus.get("label/__name__/values"))
-    names = metric_names(QUERIES[query])
+    names = metric_names(QUERIES[query]) - {"up"}
     assert names and all(name.startswith("rdmascope_") for name in names)
     assert names <= exported
 

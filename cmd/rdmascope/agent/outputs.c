@@ -23,6 +23,13 @@
 #define PATIENCE_MS 2000
 #define NAP_MS 2
 
+/* Three times as long as Prometheus waits by default. */
+#define SCRAPE_NS (30 * RSCOPE_SECOND)
+
+/* A page is stale after so many intervals, and the time that a slow update may take. */
+#define FRESH_INTERVALS 3
+#define SLOW_UPDATE_NS (15 * RSCOPE_SECOND)
+
 static int write_prometheus(FILE *out, const void *context)
 {
 	const struct outputs *outputs = context;
@@ -166,18 +173,57 @@ static int check_file(const struct settings *settings, size_t kind, struct rscop
 
 int outputs_check(const struct settings *settings, struct rscope_error *error)
 {
+	union rscope_http_address address;
 	int err = 0;
 
+	if (settings->http_address && !rscope_http_parse(settings->http_address, &address))
+		return rscope_fail(
+			error, EINVAL,
+			"--http wants an IP address and a port, such as 127.0.0.1:9737 or [::]:9737, not '%s'",
+			settings->http_address);
 	for (size_t i = 0; !err && i < FILE_KINDS; i++)
 		err = path_of(settings, i) ? check_file(settings, i, error) : 0;
+	return err;
+}
+
+int outputs_open(struct outputs *outputs, struct rscope_error *error)
+{
+	const char *address = outputs->settings->http_address;
+	int err = address ? rscope_http_open(address, SCRAPE_NS, &outputs->http, error) : 0;
+
+	if (address && !err)
+		tell("serving http://%.*s:%u/metrics", (int)(strrchr(address, ':') - address),
+		     address, rscope_http_port(outputs->http));
+	return err;
+}
+
+static int publish_page(struct outputs *outputs)
+{
+	/* No interval that the parser takes may make the sum wrap. */
+	uint64_t interval_ns = rscope_min(outputs->settings->interval_ns, UINT64_MAX / 8);
+	char *page = NULL;
+	size_t size = 0;
+	FILE *out = open_memstream(&page, &size);
+	int err = out ? write_prometheus(out, outputs) : -ENOMEM;
+
+	if (out && ferror(out))
+		err = -ENOMEM;
+	if (out && fclose(out))
+		err = -ENOMEM;
+	if (!err)
+		return rscope_http_publish(outputs->http, page, size,
+					   FRESH_INTERVALS * interval_ns + SLOW_UPDATE_NS);
+	free(page);
 	return err;
 }
 
 int outputs_update(struct outputs *outputs, struct rscope_error *error)
 {
 	log_events(outputs);
-	if (outputs->settings->prometheus_path &&
+	if ((outputs->settings->prometheus_path || outputs->http) &&
 	    rscope_ledger_add(&outputs->ledger, outputs->snapshot))
+		return rscope_out_of_memory(error);
+	if (outputs->http && publish_page(outputs))
 		return rscope_out_of_memory(error);
 	for (size_t i = 0; i < FILE_KINDS; i++) {
 		const char *path = path_of(outputs->settings, i);
@@ -210,7 +256,7 @@ bool outputs_are_unread(const struct outputs *outputs)
 		open += outputs->files[i] != NULL;
 		unread += outputs->files[i] && agent_file_is_unread(outputs->files[i]);
 	}
-	return unread && unread == open;
+	return unread && unread == open && !outputs->http;
 }
 
 static bool is_any_moving(const struct outputs *outputs)
@@ -225,6 +271,7 @@ bool outputs_finish(struct outputs *outputs, int stop_fd)
 {
 	bool complete = true;
 
+	rscope_http_close(outputs->http);
 	while (is_any_moving(outputs) && !poll(&(struct pollfd){ stop_fd, POLLIN, 0 }, 1, NAP_MS))
 		;
 	for (int waited = 0; waited < PATIENCE_MS && is_any_moving(outputs); waited += NAP_MS)

@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* Where the agent's snapshots go: its files, its log and its socket. */
+/* Where the agent's snapshots go: its files, its page of metrics, its log and its socket. */
 #pragma once
 
 #include "../common/command.h"
 #include "file.h"
 #include "format/prometheus/ledger.h"
+#include "net/http.h"
 
 #define FILE_KINDS 3
 
@@ -15,15 +16,19 @@ struct outputs {
 	uint64_t earlier_updates_ns[2]; /* the latest first */
 	struct rscope_ledger ledger;
 	struct agent_file *files[FILE_KINDS];
+	struct rscope_http *http; /* or NULL */
 };
 
-/* Refuses settings under which one file would spoil another. */
+/* Refuses a bad address, and settings under which one file would spoil another. */
 int outputs_check(const struct settings *settings, struct rscope_error *error);
+
+/* Starts to serve HTTP, if that was asked for. */
+int outputs_open(struct outputs *outputs, struct rscope_error *error);
 
 /* Hands every file its update, and waits for none. Returns 0 or a negative errno. */
 int outputs_update(struct outputs *outputs, struct rscope_error *error);
 
-/* Whether the only file is standard output, whose reader has gone. */
+/* Whether the only output is standard output, whose reader has gone. */
 bool outputs_are_unread(const struct outputs *outputs);
 
 /* Waits while files move, but hardly once @stop_fd is readable. Returns whether all are whole. */

@@ -84,6 +84,7 @@ struct settings {
 	uint64_t duration_ns;
 	uint64_t interval_ns;
 	const char *prometheus_path;
+	const char *http_address;
 	const char *jsonl_path;
 	const char *csv_path;
 	const char *output_path;
@@ -113,9 +114,10 @@ struct settings {
 	bool wants_help;
 };
 
-static inline bool writes_files(const struct settings *settings)
+static inline bool has_outputs(const struct settings *settings)
 {
-	return settings->prometheus_path || settings->jsonl_path || settings->csv_path;
+	return settings->packets.folder || settings->prometheus_path || settings->http_address ||
+	       settings->jsonl_path || settings->csv_path;
 }
 
 struct command {

@@ -126,7 +126,7 @@ static const char *config_for(const struct settings *settings)
 {
 	if (settings->config_path || !(settings->command->options & FOR_AGENT))
 		return settings->config_path;
-	if (settings->packets.folder || writes_files(settings) || settings->files.count ||
+	if (has_outputs(settings) || settings->files.count ||
 	    (access(CONFIG_PATH, F_OK) && errno == ENOENT))
 		return NULL;
 	return CONFIG_PATH;

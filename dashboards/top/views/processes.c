@@ -55,6 +55,8 @@ static struct top_cell job(const struct top_row *row, int unused)
 {
 	if (*row->owner->job)
 		return top_cell("%s", row->owner->job);
+	if (*row->owner->pod_name)
+		return top_cell("%s", rscope_pod_text(row->owner).s);
 	return *row->owner->pod ? top_cell("pod:%.8s", row->owner->pod) : top_cell("-");
 }
 
@@ -76,7 +78,8 @@ static const struct top_column columns[] = {
 	TOP_MARK_COLUMN("X it has a QP that is in error or stalled"),
 	{ "OWNER", "the command, or a [kernel module]", TOP_ESSENTIAL, .words = top_owner_words },
 	{ "PID", "its process ID", TOP_ESSENTIAL, .number = top_pid_number, .format = top_integer },
-	{ "JOB", "its Slurm job, or the start of its pod's UID", TOP_ESSENTIAL, .words = job },
+	{ "JOB", "its Slurm job, or its pod's name or the start of its UID", TOP_ESSENTIAL,
+	  .words = job },
 	{ "QPS", "the QPs that it has", TOP_ESSENTIAL, .number = figure, .which = QPS,
 	  .format = top_integer },
 	{ "FAILED", "those that are in error", TOP_ESSENTIAL, TOP_QUANTITY(figure, FAILED_QPS) },

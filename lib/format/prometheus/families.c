@@ -25,6 +25,10 @@ void rscope_write_owner_labels(FILE *out, const struct rscope_owner *owner)
 {
 	rscope_write_label(out, "command", owner->command, false);
 	rscope_write_label(out, "slurm_job", owner->job, false);
+	if (*owner->pod_name) {
+		rscope_write_label(out, "pod_namespace", owner->pod_namespace, false);
+		rscope_write_label(out, "pod_name", owner->pod_name, false);
+	}
 	rscope_write_label(out, "pod_uid", owner->pod, true);
 }
 

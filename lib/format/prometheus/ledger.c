@@ -73,6 +73,9 @@ static int find_accounts(struct update *update, const struct rscope_owner *owner
 			account->owner = *owner;
 			account->peer = peer->address;
 		}
+		/* A pod's name can be learnt later than its UID. */
+		if (scope == RSCOPE_BY_JOB && *owner->pod_name && !*account->owner.pod_name)
+			account->owner = *owner;
 		account->active_ns = update->now_ns;
 		update->accounts[update->count++] = account;
 	}

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "host/owners/pods.h"
 #include "util/text.h"
 
 #define STAT_START_FIELD 22
@@ -67,10 +68,16 @@ static bool find_pod(const char *path, struct rscope_owner *owner)
 		STATIC_POD_LENGTH = 32
 	};
 
-	for (const char *uid = past(past(path, "kubepods"), "pod"); uid; uid = past(uid, "pod")) {
-		size_t length = strspn(uid, "0123456789abcdef-_");
+	/* From a pod's own cgroup namespace, the path to another is /../../podUID. */
+	const char *below = past(path, "kubepods") ?: past(path, "/../");
 
-		if (length != UUID_LENGTH && length != STATIC_POD_LENGTH)
+	for (const char *uid = past(below, "pod"); uid; uid = past(uid, "pod")) {
+		size_t length = strspn(uid, "0123456789abcdef-_");
+		char before = *(uid - strlen("/pod"));
+
+		/* Podman's libpod-ID is no pod of the kubelet's. */
+		if ((length != UUID_LENGTH && length != STATIC_POD_LENGTH) ||
+		    (before != '/' && before != '-'))
 			continue;
 		for (size_t i = 0; i < length; i++)
 			owner->pod[i] = uid[i] == '_' ? '-' : uid[i];
@@ -115,6 +122,7 @@ void rscope_parse_cgroups(const char *text, struct rscope_owner *owner)
 		}
 	}
 	rscope_defuse(owner->cgroup);
+	rscope_name_pod(owner);
 }
 
 void rscope_describe_process(uint32_t thread, struct rscope_owner *owner)

@@ -10,5 +10,5 @@ uint64_t rscope_thread_start(uint32_t thread);
 /* Describes the process of @thread. If /proc does not show it, the owner is "?" with that PID. */
 void rscope_describe_process(uint32_t thread, struct rscope_owner *owner);
 
-/* Sets the cgroup, job and pod from the text of /proc/PID/cgroup, in version 1, 2 or both. */
+/* Sets the cgroup, job and pod, with its name, from /proc/PID/cgroup in version 1, 2 or both. */
 void rscope_parse_cgroups(const char *text, struct rscope_owner *owner);

@@ -7,6 +7,7 @@
 
 #include "host/ports/counter_files.h"
 #include "host/ports/device.h"
+#include "host/ports/elsewhere.h"
 #include "host/ports/gids.h"
 #include "host/ports/links.h"
 #include "host/ports/pause.h"
@@ -236,5 +237,6 @@ int rscope_ports_refresh(struct rscope_ports *ports, struct rscope_snapshot *sna
 	if (err)
 		return err;
 	line_up(ports, snapshot);
+	rscope_note_devices_elsewhere(ports->sysfs, host);
 	return read_pause(ports, snapshot);
 }

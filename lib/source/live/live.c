@@ -292,7 +292,9 @@ static void warn_of_blind_spots(struct live *live)
 {
 	struct rscope_snapshot *snapshot = &live->source.snapshot;
 
-	if (!live->options->hooks.interface_count && !snapshot->host.ports.count)
+	if (*snapshot->host.devices_missing)
+		rscope_snapshot_warn(snapshot, "%s", snapshot->host.devices_missing);
+	else if (!live->options->hooks.interface_count && !snapshot->host.ports.count)
 		rscope_snapshot_warn(
 			snapshot,
 			"no RDMA device under %s/class/infiniband yet; 'rdmascope doctor' says more, and -i IFACE watches traffic that passes through",
