@@ -139,7 +139,6 @@ int rscope_select_from_files(struct rscope_selection *selection,
 
 	if (!selection->count)
 		return 0;
-	again.history = NULL; /* the first reading has filled it */
 	again.tap = (struct rscope_tap){ see_again, selection };
 	err = rscope_source_open(&again, &source, error);
 	if (err)
