@@ -8,6 +8,7 @@ one, and refuses any key that it does not know, so that the two cannot drift apa
 import json
 import re
 import shlex
+import time
 from pathlib import Path
 
 import yaml
@@ -40,7 +41,8 @@ def in_pod(uid: str) -> str:
 def container(spec: dict, node_ip: str, argv: list[str] | None = None) -> list[str]:
     context = {**POD["securityContext"], **spec["securityContext"]}
     assert POD.keys() <= {"hostNetwork", "hostPID", "automountServiceAccountToken", "nodeSelector",
-                          "tolerations", "securityContext", "initContainers", "containers", "volumes"}
+                          "tolerations", "securityContext", "initContainers", "containers",
+                          "volumes"}
     assert spec.keys() <= {"name", "image", "imagePullPolicy", "command", "args", "env", "ports",
                            "readinessProbe", "livenessProbe", "resources", "securityContext",
                            "volumeMounts"}
@@ -57,7 +59,8 @@ def container(spec: dict, node_ip: str, argv: list[str] | None = None) -> list[s
     mounts = ["mount -t tmpfs -o mode=755 none /run", "mount -t tmpfs -o mode=755 none /var/log"]
     for mount in spec["volumeMounts"]:
         mode = "ro" if mount.get("readOnly") else "rw"
-        mounts.append(f"mount --mkdir -o bind,{mode} {NODE}{paths[mount['name']]} {mount['mountPath']}")
+        source = NODE + paths[mount["name"]]
+        mounts.append(f"mount --mkdir -o bind,{mode} {source} {mount['mountPath']}")
     mounts += ["mount -o remount,ro /run", "mount -o remount,ro /var/log",
                "mount -t tmpfs -o ro none /tmp", "mount -t tmpfs -o ro none /sys",
                "mount -t sysfs -o ro sysfs /sys"]
@@ -65,7 +68,8 @@ def container(spec: dict, node_ip: str, argv: list[str] | None = None) -> list[s
     confined = ["setpriv", f"--bounding-set=-all{added}", "--inh-caps=-all", "--clear-groups",
                 *([] if context.get("allowPrivilegeEscalation", True) else ["--no-new-privs"])]
     script = "\n".join([*mounts, f"PATH={BUILD}:$PATH", f"exec {shlex.join(confined + argv)}"])
-    unshare = ["unshare", "--mount", "--cgroup", "--ipc", *([] if POD.get("hostNetwork") else ["--net"]),
+    unshare = ["unshare", "--mount", "--cgroup", "--ipc",
+               *([] if POD.get("hostNetwork") else ["--net"]),
                *([] if POD.get("hostPID") else ["--pid", "--fork", "--mount-proc"])]
     return ["sh", "-ec", f'{in_pod(OWN_UID)}; exec "$@"', "sh", *unshare, "sh", "-ec", script]
 
@@ -75,8 +79,8 @@ def test_the_agent_works_as_the_manifest_starts_it(fabric: Fabric) -> None:
     (port,) = (each["containerPort"] for each in AGENT["ports"])
 
     def get(path: str) -> str:
-        script = (f"exec 3<>/dev/tcp/{node.ip}/{port}; printf 'GET {path} HTTP/1.0\\r\\n\\r\\n' >&3;"
-                  "cat <&3")
+        script = (f"exec 3<>/dev/tcp/{node.ip}/{port};"
+                  f"printf 'GET {path} HTTP/1.0\\r\\n\\r\\n' >&3; cat <&3")
         assert agent.running, agent.stderr
         return other.run(["bash", "-ec", script], check=False).stdout
 
@@ -96,36 +100,42 @@ def test_the_agent_works_as_the_manifest_starts_it(fabric: Fabric) -> None:
     with node.start(container(AGENT, node.ip)) as agent:
         health = AGENT["readinessProbe"]["httpGet"]["path"]
         agent.wait_for_output("serving http", timeout=START_SECONDS)
-        wait_until(lambda: " 200 " in get(health), "the agent to be ready", START_SECONDS)
+        wait_until(lambda: time.sleep(0.5) or " 200 " in get(health), "readiness", START_SECONDS)
         with node.start(job):
-            def complete() -> str | None:
+            def complete() -> bool:
+                # Each look takes CPU from the guests.
+                time.sleep(0.5)
                 page = get("/metrics")
                 wanted = "process_qps", "verbs_job_failed_connects_total", "verbs_job_traced_qps"
-                return page if all(has(metric, page) for metric in wanted) else None
+                return all(has(metric, page) for metric in wanted)
 
             wait_until(complete, "the pod's QP, its work and its refused connection")
-            page = complete()
+            page = get("/metrics")
             top = node.run(container(AGENT, node.ip, ["rdmascope", "top", "--count", "1"]))
         assert "ml/trainer-0" in top.stdout
         assert 'rdmascope_port_watched{device="rxe0",port="1"} 1' in page
         assert 'rdmascope_port_tx_packets_total{device="rxe0",port="1"}' in page
-        status = node.run(f"cat /proc/{agent.pid}/task/*/status; test -s {NODE}/var/log/rdmascope/*").stdout
+        status = node.run(f"test -s {NODE}/var/log/rdmascope/rdmascope.jsonl &&"
+                          f"cat /proc/{agent.pid}/task/*/status").stdout
         assert {int(mask, 16) for mask in re.findall(r"CapPrm:\t(\w+)", status)} == {KEPT}
         assert set(re.findall(r"(?:Uid|NoNewPrivs):\t(\d+)", status)) == {"65532", "1"}
     node.run(f"umount {NODE}/cgroup; rm -r {NODE}")
 
 
 def test_a_device_of_another_namespace_is_named_as_unseen(fabric: Fabric) -> None:
-    """rxe cannot be moved, so rdmascope moves instead. The kernel hides a device alike either way."""
-    guest = fabric.guests[2]
-    script = (f"mount -t sysfs sysfs /sys; {RDMASCOPE} doctor --json | tr -d '\\n'; echo;"
-              f"{RDMASCOPE} watch --no-tracing --duration 0.1")
+    """rxe cannot be moved, so rdmascope moves instead. The kernel hides it alike either way."""
+    guest, rdmascope = fabric.guests[2], shlex.join([*NOBODY, RDMASCOPE])
+    script = (f"mount -t sysfs sysfs /sys; {rdmascope} doctor --json | tr -d '\\n'; echo;"
+              f"{rdmascope} watch --duration 0.1")
     guest.run("rdma system set netns exclusive")
     try:
-        checkup, report = guest.run([*"unshare --net --mount sh -c".split(), script]).stdout.split("\n", 1)
+        output = guest.run(["unshare", "--net", "--mount", "sh", "-c", script]).stdout
     finally:
         # The kernel refuses until it has freed the namespace.
-        wait_until(lambda: not guest.run("rdma system set netns shared", check=False).status, "shared mode")
+        wait_until(lambda: not guest.run("rdma system set netns shared", check=False).status,
+                   "shared mode")
+    checkup, report = output.split("\n", 1)
+    named = "rxe0 is in another network namespace"
     (devices,) = (check for check in json.loads(checkup)["checks"] if check["id"] == "devices")
-    assert devices["verdict"] == "unavailable" and "rxe0 is in another network" in json.dumps(devices)
-    assert "This is no all-clear: rxe0 is in another network namespace" in " ".join(report.split())
+    assert devices["verdict"] == "unavailable" and named in json.dumps(devices)
+    assert f"This is no all-clear: {named}" in " ".join(report.split())

@@ -52,7 +52,7 @@ void rscope_note_devices_elsewhere(const char *sysfs, struct rscope_host *host)
 	if (count)
 		snprintf(
 			host->devices_missing, sizeof(host->devices_missing),
-			"%s%s%.32s %s, so %s counters and QPs cannot be read; run rdmascope there too, as with 'ip netns exec NAME rdmascope top'",
+			"%s%s%.32s %s, so %s counters and QPs cannot be read; look there with 'ip netns exec NAME rdmascope top --no-agent'",
 			first, count > 1 ? " and " : "",
 			count > 1 ? rscope_count_text(count - 1, "other device").s : "",
 			count > 1 ? "are in other network namespaces"
