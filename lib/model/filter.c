@@ -64,13 +64,46 @@ bool rscope_hosts_parse(const char *text, struct rscope_prefix *prefix)
 
 bool rscope_filter_is_set(const struct rscope_filter *filter)
 {
-	return filter->host_count || filter->qpn_count || filter->protocols;
+	return filter->host_count || filter->qpn_count || filter->protocols ||
+	       rscope_filter_names_owners(filter);
+}
+
+bool rscope_filter_names_owners(const struct rscope_filter *filter)
+{
+	return filter->pid_count || filter->whose.job_count || filter->whose.pod_count;
+}
+
+static bool is_pod(const struct rscope_owner *owner, const char *pod)
+{
+	size_t length = strcspn(pod, "/");
+
+	if (!pod[length])
+		return !strcmp(pod, owner->pod);
+	return strlen(owner->pod_namespace) == length &&
+	       !strncmp(pod, owner->pod_namespace, length) &&
+	       !strcmp(pod + length + 1, owner->pod_name);
+}
+
+static bool owner_passes(const struct rscope_filter *filter, const struct rscope_owner *owner)
+{
+	const struct rscope_job_filter *whose = &filter->whose;
+	bool pid = !filter->pid_count, job = !whose->job_count, pod = !whose->pod_count;
+
+	for (size_t i = 0; owner && i < filter->pid_count; i++)
+		pid |= filter->pids[i] == owner->pid;
+	for (size_t i = 0; owner && i < whose->job_count; i++)
+		job |= !strcmp(whose->jobs[i], owner->job);
+	for (size_t i = 0; owner && i < whose->pod_count; i++)
+		pod |= is_pod(owner, whose->pods[i]);
+	return pid && job && pod;
 }
 
 bool rscope_filters_are_equal(const struct rscope_filter *a, const struct rscope_filter *b)
 {
 	return a->host_count == b->host_count && a->qpn_count == b->qpn_count &&
-	       a->protocols == b->protocols &&
+	       a->protocols == b->protocols && a->pid_count == b->pid_count &&
+	       !memcmp(a->pids, b->pids, a->pid_count * sizeof(*a->pids)) &&
+	       !memcmp(&a->whose, &b->whose, sizeof(a->whose)) &&
 	       !memcmp(a->hosts, b->hosts, a->host_count * sizeof(*a->hosts)) &&
 	       !memcmp(a->qpns, b->qpns, a->qpn_count * sizeof(*a->qpns));
 }
@@ -93,14 +126,16 @@ bool rscope_filter_passes(const struct rscope_filter *filter, const struct rscop
 {
 	struct rscope_key hosts = rscope_flow_hosts(flow);
 
-	return passes(filter, &hosts, flow->src_qpn, flow->dst_qpn, flow->origin.protocol);
+	return passes(filter, &hosts, flow->src_qpn, flow->dst_qpn, flow->origin.protocol) &&
+	       (owner_passes(filter, flow->owner) || owner_passes(filter, flow->ends.peer_owner));
 }
 
 bool rscope_filter_passes_setup(const struct rscope_filter *filter, const struct rscope_key *hosts,
 				const struct rscope_handshake *handshake)
 {
 	return passes(filter, hosts, handshake->qpn ?: RSCOPE_NO_QPN,
-		      handshake->peer_qpn ?: RSCOPE_NO_QPN, handshake->protocol);
+		      handshake->peer_qpn ?: RSCOPE_NO_QPN, handshake->protocol) &&
+	       owner_passes(filter, NULL);
 }
 
 static uint8_t protocol_of(const struct rscope_host *host, const struct rscope_local_qp *qp)
@@ -124,7 +159,8 @@ bool rscope_filter_passes_qp(const struct rscope_filter *filter, const struct rs
 	struct rscope_key hosts = { .src = qp->path.source, .dst = qp->peer.address };
 
 	return passes(filter, &hosts, qp->qpn ?: RSCOPE_NO_QPN, qp->remote_qpn ?: RSCOPE_NO_QPN,
-		      protocol_of(host, qp));
+		      protocol_of(host, qp)) &&
+	       (owner_passes(filter, &qp->owner) || owner_passes(filter, qp->ends.peer_owner));
 }
 
 static bool attempts_pass(const struct rscope_filter *filter, const struct rscope_host *host,
@@ -132,7 +168,9 @@ static bool attempts_pass(const struct rscope_filter *filter, const struct rscop
 {
 	struct rscope_local_qp qp = { .port = attempts->port,
 				      .qpn = attempts->qpn,
-				      .peer = attempts->peer };
+				      .peer = attempts->peer,
+				      .owner = attempts->owner,
+				      .ends.host = attempts->host };
 
 	memcpy(qp.device, attempts->device, sizeof(qp.device));
 	return rscope_filter_passes_qp(filter, host, &qp);
@@ -140,7 +178,7 @@ static bool attempts_pass(const struct rscope_filter *filter, const struct rscop
 
 void rscope_filter_host(const struct rscope_filter *filter, struct rscope_host *host)
 {
-	size_t qps = 0, verbs = 0, connects = 0;
+	size_t qps = 0, verbs = 0, connects = 0, processes = 0;
 
 	if (!rscope_filter_is_set(filter))
 		return;
@@ -153,7 +191,125 @@ void rscope_filter_host(const struct rscope_filter *filter, struct rscope_host *
 	rscope_list_for_each(connect, &host->failed_connects)
 		if (attempts_pass(filter, host, &connect->attempts))
 			host->failed_connects.items[connects++] = *connect;
+	rscope_list_for_each(process, &host->processes)
+		if (owner_passes(filter, &process->owner))
+			host->processes.items[processes++] = *process;
+	host->processes.count = processes;
 	host->qps.count = qps;
 	host->failed_verbs.count = verbs;
 	host->failed_connects.count = connects;
+}
+
+/* A finding names only its first few flows and QPs. The rest are like those. */
+static bool may_have_unnamed(const struct rscope_snapshot *snapshot,
+			     const struct rscope_finding *finding)
+{
+	for (size_t i = 0; finding->flow_count > RSCOPE_FINDING_FLOWS && i < snapshot->flows.count;
+	     i++) {
+		struct rscope_key hosts = rscope_flow_hosts(snapshot->flows.items[i]);
+
+		if ((!*finding->src.s || !strcmp(finding->src.s, rscope_addr_text(&hosts.src).s)) &&
+		    (!*finding->dst.s || !strcmp(finding->dst.s, rscope_addr_text(&hosts.dst).s)))
+			return true;
+	}
+	for (size_t i = 0; finding->qps.count > RSCOPE_FINDING_QPS && i < snapshot->host.qps.count;
+	     i++) {
+		const struct rscope_local_qp *qp = &snapshot->host.qps.items[i];
+
+		if (qp->ends.host == finding->host && rscope_qp_is_troubled(qp) &&
+		    (!rscope_owner_is_known(&finding->owner) ||
+		     rscope_is_same_job(&finding->owner, &qp->owner)))
+			return true;
+	}
+	return false;
+}
+
+static bool finding_passes(const struct rscope_filter *filter,
+			   const struct rscope_snapshot *snapshot,
+			   const struct rscope_finding *finding)
+{
+	for (int i = 0; i < RSCOPE_FINDING_FLOWS && finding->flows[i]; i++)
+		if (rscope_filter_passes(filter, finding->flows[i]))
+			return true;
+	for (size_t i = 0; i < rscope_named_count(&finding->qps); i++)
+		if (rscope_filter_passes_qp(filter, &snapshot->host, &finding->qps.first[i]))
+			return true;
+	/* A link is everybody's, whoever's QPs went with it. */
+	if (!finding->flows[0] && !strncmp(finding->id, "link-", strlen("link-")) &&
+	    !rscope_owner_is_known(&finding->owner))
+		return true;
+	if (finding->flows[0] || finding->qps.count)
+		return may_have_unnamed(snapshot, finding);
+	if (!rscope_owner_is_known(&finding->owner))
+		return true;
+	rscope_list_for_each(verb, &snapshot->host.failed_verbs)
+		if (rscope_is_same_job(&verb->attempts.owner, &finding->owner))
+			return true;
+	rscope_list_for_each(connect, &snapshot->host.failed_connects)
+		if (rscope_is_same_job(&connect->attempts.owner, &finding->owner))
+			return true;
+	return owner_passes(filter, &finding->owner) && !filter->host_count && !filter->qpn_count;
+}
+
+void rscope_filter_findings(const struct rscope_filter *filter, struct rscope_snapshot *snapshot)
+{
+	size_t kept = 0;
+
+	if (!rscope_filter_is_set(filter))
+		return;
+	rscope_list_for_each(finding, &snapshot->findings)
+		if (finding_passes(filter, snapshot, finding))
+			snapshot->findings.items[kept++] = *finding;
+	snapshot->findings.count = kept;
+}
+
+static void warn_once(struct rscope_snapshot *snapshot, const char *text)
+{
+	rscope_list_for_each(warning, &snapshot->warnings)
+		if (!strcmp(warning->text, text))
+			return;
+	rscope_snapshot_warn(snapshot, "%s", text);
+}
+
+static bool has_chosen_owner(const struct rscope_filter *filter,
+			     const struct rscope_snapshot *snapshot)
+{
+	bool found = false;
+
+	rscope_list_for_each(qp, &snapshot->host.qps)
+		found |= owner_passes(filter, &qp->owner);
+	rscope_list_for_each(flow, &snapshot->flows)
+		found |= owner_passes(filter, (*flow)->owner) ||
+			 owner_passes(filter, (*flow)->ends.peer_owner);
+	rscope_list_for_each(process, &snapshot->host.processes)
+		found |= owner_passes(filter, &process->owner);
+	rscope_list_for_each(finding, &snapshot->findings)
+		found |= owner_passes(filter, &finding->owner);
+	return found;
+}
+
+void rscope_note_filter_limits(const struct rscope_filter *filter, struct rscope_snapshot *snapshot)
+{
+	bool only_counted = false;
+
+	rscope_list_for_each(port, &snapshot->host.ports)
+		only_counted |= !port->watched;
+	if (only_counted && rscope_filter_is_set(filter))
+		warn_once(
+			snapshot,
+			"the filter cannot apply to ports' counters, which count all traffic together; they are shown whole, as are the findings that rest on them alone");
+	if (!rscope_filter_names_owners(filter))
+		return;
+	if (!snapshot->host.present)
+		warn_once(
+			snapshot,
+			"--job, --pid and --pod cannot apply, since this agent read a capture and knew no owners; select by --host or --qp");
+	else if (*snapshot->host.owners_missing && !snapshot->host.qps.count)
+		warn_once(
+			snapshot,
+			"--job, --pid and --pod cannot apply, since the owners of QPs could not be read; select by --host or --qp");
+	else if (snapshot->ended && !has_chosen_owner(filter, snapshot))
+		warn_once(
+			snapshot,
+			"no QP belongs to that job, process or pod, so the report says nothing of it; leave the filter out to see who has QPs");
 }

@@ -1,9 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* Which flows to show. A flow passes if it matches one of each kind of thing that is given. */
+/* What to show. A thing passes if it matches one of each kind of thing that is given. */
 #pragma once
 
-#include "model/flow.h"
-#include "model/host.h"
+#include "model/snapshot.h"
 
 #define RSCOPE_FILTER_TERMS 16
 
@@ -12,7 +11,19 @@ struct rscope_prefix {
 	unsigned int bits; /* of the 128 */
 };
 
+/* Slurm jobs and pods, which span hosts. A pod is a UID, or NAMESPACE/NAME. */
+struct rscope_job_filter {
+	char jobs[RSCOPE_FILTER_TERMS][sizeof(((struct rscope_owner *)0)->job)];
+	char pods[RSCOPE_FILTER_TERMS][sizeof(((struct rscope_owner *)0)->pod_namespace) +
+				       sizeof(((struct rscope_owner *)0)->pod_name)];
+	size_t job_count;
+	size_t pod_count;
+};
+
 struct rscope_filter {
+	struct rscope_job_filter whose;
+	uint32_t pids[RSCOPE_FILTER_TERMS];
+	size_t pid_count;
 	struct rscope_prefix hosts[RSCOPE_FILTER_TERMS];
 	uint32_t qpns[RSCOPE_FILTER_TERMS];
 	size_t host_count;
@@ -21,6 +32,7 @@ struct rscope_filter {
 };
 
 bool rscope_filter_is_set(const struct rscope_filter *filter);
+bool rscope_filter_names_owners(const struct rscope_filter *filter);
 bool rscope_filters_are_equal(const struct rscope_filter *a, const struct rscope_filter *b);
 bool rscope_filter_passes(const struct rscope_filter *filter, const struct rscope_flow *flow);
 bool rscope_filter_passes_setup(const struct rscope_filter *filter, const struct rscope_key *hosts,
@@ -28,8 +40,15 @@ bool rscope_filter_passes_setup(const struct rscope_filter *filter, const struct
 bool rscope_filter_passes_qp(const struct rscope_filter *filter, const struct rscope_host *host,
 			     const struct rscope_local_qp *qp);
 
-/* Keeps the QPs, failed verbs and failed connects that are known to pass. */
+/* Keeps the QPs, processes, failed verbs and failed connects that are known to pass. */
 void rscope_filter_host(const struct rscope_filter *filter, struct rscope_host *host);
+
+/* Keeps the findings about what passes, and about links. Filter the flows and the host first. */
+void rscope_filter_findings(const struct rscope_filter *filter, struct rscope_snapshot *snapshot);
+
+/* Warns, once, of what the filter cannot tell apart in a snapshot. Call it before filtering. */
+void rscope_note_filter_limits(const struct rscope_filter *filter,
+			       struct rscope_snapshot *snapshot);
 
 bool rscope_prefix_contains(const struct rscope_prefix *prefix, const struct rscope_addr *addr);
 

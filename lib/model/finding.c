@@ -43,12 +43,16 @@ struct rscope_subject rscope_finding_subject(const struct rscope_finding *findin
 	const char *src = backwards ? finding->dst.s : finding->src.s;
 	const char *dst = backwards ? finding->src.s : finding->dst.s;
 	struct rscope_subject subject = { "" };
+	size_t used = 0;
 
+	if (finding->host)
+		used = snprintf(subject.s, sizeof(subject.s), "on %.63s%s", finding->host,
+				*finding->port.s || *src || *dst ? ", " : "");
 	if (*finding->port.s)
-		snprintf(subject.s, sizeof(subject.s), "%s%s%s", finding->port.s,
+		snprintf(subject.s + used, sizeof(subject.s) - used, "%s%s%s", finding->port.s,
 			 *dst ? " -> " : "", dst);
 	else if (*src || *dst)
-		snprintf(subject.s, sizeof(subject.s), "%s %s %s", *src ? src : "*",
+		snprintf(subject.s + used, sizeof(subject.s) - used, "%s %s %s", *src ? src : "*",
 			 finding->lost >= RSCOPE_LOST_BOTH ? "<->" : "->", *dst ? dst : "*");
 	return subject;
 }
@@ -111,7 +115,7 @@ static int worst_first(const void *left, const void *right)
 	       strcmp(a->id, b->id) ?:
 	       strcmp(a->port.s, b->port.s) ?: strcmp(a->src.s, b->src.s) ?:
 	       strcmp(a->dst.s, b->dst.s) ?:
-	       strcmp(a->evidence, b->evidence);
+	       strcmp(a->evidence, b->evidence) ?: strcmp(a->host ?: "", b->host ?: "");
 }
 
 void rscope_sort_findings(struct rscope_snapshot *snapshot)

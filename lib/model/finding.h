@@ -16,10 +16,11 @@ const char *rscope_lost_name(enum rscope_lost lost);
 
 /*
  * "192.0.2.1 -> 192.0.2.2", with "*" for several hosts, or a port and any peer. Empty if it is
- * about none. For loss, the arrow points the way that the lost packets went.
+ * about none. For loss, the arrow points the way that the lost packets went. Among several hosts,
+ * it starts with "on node7".
  */
 struct rscope_subject {
-	char s[2 * sizeof(struct rscope_text) + sizeof(" <-> ")];
+	char s[3 * sizeof(struct rscope_text) + sizeof("on ,  <-> ")];
 };
 
 struct rscope_subject rscope_finding_subject(const struct rscope_finding *finding);

@@ -86,6 +86,7 @@ struct rscope_flow {
 	struct rscope_owner *owner;   /* of its end on this host; NULL if that is not known */
 	struct rscope_slim_histogram rtt;
 	struct rscope_tally tally;
+	struct rscope_ends ends;
 };
 
 /* Never NULL. */

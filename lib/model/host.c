@@ -70,9 +70,13 @@ struct rscope_text rscope_port_text(const struct rscope_port *port)
 {
 	struct rscope_text text;
 
-	snprintf(text.s, sizeof(text.s), "%.52s/%u", port->device, port->number);
+	if (port->host)
+		snprintf(text.s, sizeof(text.s), "%.32s:%.19s/%u", port->host, port->device,
+			 port->number);
+	else
+		snprintf(text.s, sizeof(text.s), "%.52s/%u", port->device, port->number);
 	/* A long name may have been cut inside a character. */
-	if (strlen(port->device) > 52)
+	if (port->host || strlen(port->device) > 52)
 		rscope_defuse(text.s);
 	return text;
 }

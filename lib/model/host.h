@@ -90,6 +90,7 @@ enum rscope_fabric {
 };
 
 struct rscope_port {
+	const char *host; /* only among several hosts */
 	char device[RSCOPE_DEVICE_NAME];
 	uint32_t number;
 	char driver[32]; /* "mlx5", "bnxt_re", "rxe" ...; "other" if it has no name */
@@ -109,7 +110,7 @@ struct rscope_port {
 	RSCOPE_LIST(struct rscope_gid) gids;		 /* those in use, by index */
 };
 
-/* "mlx5_0/1". */
+/* "mlx5_0/1", or among several hosts "node7:mlx5_0/1". */
 struct rscope_text rscope_port_text(const struct rscope_port *port);
 
 bool rscope_port_is_active(const struct rscope_port *port);
@@ -137,7 +138,8 @@ bool rscope_is_routable(const struct rscope_gid *gid);
 
 /* Something that happened at a moment: a GID or a device came or went, a link changed state. */
 struct rscope_event {
-	uint64_t serial; /* counts up from 1 */
+	const char *host; /* only among several hosts */
+	uint64_t serial;  /* counts up from 1 */
 	uint64_t ns;
 	struct rscope_text port;
 	char kind[24]; /* "gid-added", "link", "device", "connect", "async" ... */
@@ -160,11 +162,13 @@ struct rscope_process {
 	struct rscope_qp_peer peer; /* of the first of them that has one */
 	bool has_other_peers;
 	struct rscope_llc llc;
+	const char *host; /* only among several hosts */
 };
 
 struct rscope_socket {
 	uint32_t id;
 	struct rscope_llc llc;
+	const char *host; /* only among several hosts */
 };
 
 struct rscope_host {

@@ -17,6 +17,13 @@ struct rscope_owner {
 	char cgroup[256];
 };
 
+/* Where a QP or a flow was recorded, among several hosts. Equal names are at one address. */
+struct rscope_ends {
+	const char *host;
+	const char *peer_host;		       /* NULL unless the other end's host was recorded */
+	const struct rscope_owner *peer_owner; /* likewise; whoever made the snapshot owns it */
+};
+
 static inline bool rscope_owner_is_known(const struct rscope_owner *owner)
 {
 	return owner->pid || *owner->command;

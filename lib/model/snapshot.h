@@ -122,6 +122,7 @@ static inline size_t rscope_named_count(const struct rscope_named_qps *qps)
 
 struct rscope_finding {
 	const char *id;
+	const char *host; /* only among several hosts */
 	enum rscope_severity severity;
 	enum rscope_place place;
 	enum rscope_lost lost;
@@ -153,12 +154,13 @@ struct rscope_warning {
 };
 
 struct rscope_snapshot {
-	char source[256];   /* the interfaces' or the files' names */
-	bool live;	    /* from hooks */
+	char source[256];		  /* the interfaces' or the files' names */
+	char host_name[RSCOPE_HOST_NAME]; /* empty for a capture, and for several hosts */
+	bool live;			  /* from hooks */
 	bool counters_only; /* no packets are seen, so the totals and flows say nothing */
 	bool recorded;	    /* read back from an agent's JSON Lines */
 	bool ended;
-	bool filtered; /* by host, QP or protocol: then the totals are those of the flows shown */
+	bool filtered; /* then the totals are those of the flows shown */
 	/* Times are on the source's own clock, where 0 is never. rscope_wall_time() converts. */
 	uint64_t start_ns;
 	uint64_t now_ns;

@@ -33,6 +33,10 @@ static int open_kind(const struct rscope_source_options *options, struct rscope_
 	for (size_t i = 0; i < options->file_count; i++)
 		if (rscope_is_recording(options->files[i]))
 			return rscope_open_recording(options, source, error);
+	if (options->file_count && rscope_filter_names_owners(&options->collector.filter))
+		return rscope_fail(
+			error, EINVAL,
+			"--job, --pid and --pod cannot apply to a capture, since packets do not say whose they are; select by --host or --qp, or read an agent's recording");
 	if (options->file_count)
 		return rscope_open_playback(options, source, error);
 	if (options->agent_socket)
@@ -62,6 +66,9 @@ int rscope_source_open(const struct rscope_source_options *options, struct rscop
 		name_source(snapshot, hooks->interfaces, hooks->interface_count);
 	else if (!gethostname(snapshot->source, sizeof(snapshot->source) - 1))
 		rscope_defuse(snapshot->source);
+	if (!options->file_count && !options->agent_socket &&
+	    !gethostname(snapshot->host_name, sizeof(snapshot->host_name) - 1))
+		rscope_defuse(snapshot->host_name);
 	*opened = source;
 	return 0;
 }
@@ -76,6 +83,7 @@ static int refresh(struct rscope_source *source, struct rscope_error *error)
 
 int rscope_source_collect(struct rscope_source *source, struct rscope_error *error)
 {
+	const struct rscope_filter *filter = &source->collector.options.filter;
 	int err = rscope_collect(&source->collector);
 
 	if (err == -ENOMEM)
@@ -83,7 +91,9 @@ int rscope_source_collect(struct rscope_source *source, struct rscope_error *err
 	if (err)
 		return rscope_fail(error, -err, "cannot read the flow table: %s", strerror(-err));
 	/* Only now, since flows' owners and the findings rest on all of the QPs. */
-	rscope_filter_host(&source->collector.options.filter, &source->snapshot.host);
+	rscope_note_filter_limits(filter, &source->snapshot);
+	rscope_filter_host(filter, &source->snapshot.host);
+	rscope_filter_findings(filter, &source->snapshot);
 	return 0;
 }
 

@@ -225,10 +225,10 @@ def test_many_breaks_are_counted_and_not_all_named(files):
     assert len(report["warnings"]) == 21 and "9 more such breaks" in report["warnings"][-1]
 
 
-def test_two_hosts_are_never_added_in_silence(files):
+def test_two_agents_of_one_host_are_never_added_in_silence(files):
     other, namesake = another_run(WHOLE, 2, "guest1"), another_run(WHOLE, 2)
     for contents in [(WHOLE, other), (WHOLE + other,), (WHOLE, namesake)]:
-        assert_refused(run("read", *files(*contents)), REFUSED, "two agents", "each host's files")
+        assert_refused(run("read", *files(*contents)), REFUSED, "two agents", "each agent's files")
     assert_total(files(WHOLE + namesake), 2 * PACKETS, ("count twice", '"run":3,'))
     assert_total(files(WHOLE, another_run(WHOLE, 20, "guest1")), 2 * PACKETS,
                  ("started again",), ("'guest0'", "'guest1'", "two hosts"))

@@ -111,6 +111,38 @@ bool add_qp(const struct option_spec *spec, void *target, const char *text)
 	return true;
 }
 
+static bool copy_term(char *term, size_t size, const char *text)
+{
+	return *text && (size_t)snprintf(term, size, "%s", text) < size;
+}
+
+bool add_job(const struct option_spec *spec, void *target, const char *text)
+{
+	struct rscope_job_filter *whose = &((struct rscope_filter *)target)->whose;
+
+	return whose->job_count < RSCOPE_FILTER_TERMS &&
+	       copy_term(whose->jobs[whose->job_count++], sizeof(*whose->jobs), text);
+}
+
+bool add_pod(const struct option_spec *spec, void *target, const char *text)
+{
+	struct rscope_job_filter *whose = &((struct rscope_filter *)target)->whose;
+
+	return whose->pod_count < RSCOPE_FILTER_TERMS && *text != '/' &&
+	       copy_term(whose->pods[whose->pod_count++], sizeof(*whose->pods), text);
+}
+
+bool add_pid(const struct option_spec *spec, void *target, const char *text)
+{
+	struct rscope_filter *filter = target;
+	uint64_t pid;
+
+	if (filter->pid_count == RSCOPE_FILTER_TERMS || !parse_number(text, 1, INT32_MAX, &pid))
+		return false;
+	filter->pids[filter->pid_count++] = pid;
+	return true;
+}
+
 bool add_protocol(const struct option_spec *spec, void *target, const char *text)
 {
 	struct rscope_filter *filter = target;

@@ -22,8 +22,8 @@ option_taker take_time;
 /* The exponent that verbs and perftest take, or a time with a unit, into nanoseconds. */
 option_taker take_ack_timeout;
 
-option_taker add_name;			     /* to a name_list */
-option_taker add_host, add_qp, add_protocol; /* to the rscope_filter */
-option_taker add_iwarp_port;		     /* to the rscope_engine_options */
-option_taker add_source_port;		     /* to the rscope_case_values */
-option_taker add_member;		     /* to the new_group */
+option_taker add_name;							/* to a name_list */
+option_taker add_host, add_qp, add_protocol, add_job, add_pid, add_pod; /* to the rscope_filter */
+option_taker add_iwarp_port;  /* to the rscope_engine_options */
+option_taker add_source_port; /* to the rscope_case_values */
+option_taker add_member;      /* to the new_group */

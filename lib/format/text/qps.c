@@ -9,6 +9,7 @@ struct layout {
 	int device;
 	int peer;
 	bool has_work;
+	int host; /* 0 for one host */
 };
 
 static struct rscope_text peer_text(const struct rscope_local_qp *qp)
@@ -60,24 +61,32 @@ static void write_trouble(FILE *out, const struct rscope_local_qp *qp)
 
 static void write_qp(FILE *out, const struct rscope_local_qp *qp, const struct layout *layout)
 {
+	if (qp->ends.host)
+		fprintf(out, "%-*s  ", layout->host, qp->ends.host);
 	fprintf(out, "%-*s %7u  %-*s  %-4s %-7s", layout->device, qp->device, qp->qpn, layout->peer,
 		peer_text(qp).s, *qp->type ? qp->type : "-", rscope_qp_condition_text(qp));
 	if (layout->has_work)
 		write_work(out, &qp->work);
-	fprintf(out, "  %s\n", rscope_owner_text(&qp->owner).s);
+	fprintf(out, "  %s", rscope_owner_text(&qp->owner).s);
+	end_with_peer(out, &qp->ends);
 	write_trouble(out, qp);
 }
 
 static void write_table(const struct report *report, const struct rscope_host *chosen,
 			const struct rscope_qp_counts *counts)
 {
-	struct layout layout = { strlen("DEVICE"), strlen("PEER"), counts->traced };
+	struct layout layout = { strlen("DEVICE"), strlen("PEER"), counts->traced, 0 };
 	size_t shown = 0;
 
 	rscope_list_for_each(qp, &chosen->qps) {
 		layout.device = rscope_max(layout.device, (int)strlen(qp->device));
 		layout.peer = rscope_max(layout.peer, (int)strlen(peer_text(qp).s));
+		if (qp->ends.host)
+			layout.host = rscope_max(layout.host, (int)rscope_max(strlen(qp->ends.host),
+									      strlen("HOST")));
 	}
+	if (layout.host)
+		fprintf(report->out, "%-*s  ", layout.host, "HOST");
 	fprintf(report->out, "%-*s %7s  %-*s  %-4s %-7s", layout.device, "DEVICE", "QP",
 		layout.peer, "PEER", "KIND", "STATE");
 	if (layout.has_work)
@@ -115,9 +124,9 @@ static void write_attempts(FILE *out, const struct rscope_attempts *attempts, co
 {
 	struct rscope_text peer = rscope_qp_peer_text(&attempts->peer);
 
-	fprintf(out, "%s%s%s failed %s for %s: %s\n", what, *peer.s ? " to " : "", peer.s,
+	fprintf(out, "%s%s%s failed %s for %s%s%s: %s\n", what, *peer.s ? " to " : "", peer.s,
 		rscope_count_text(attempts->count, "time").s, rscope_owner_text(&attempts->owner).s,
-		how);
+		attempts->host ? " on " : "", attempts->host ?: "", how);
 }
 
 static void write_failures(const struct report *report)

@@ -44,6 +44,8 @@ static void write_heading(const struct report *report)
 		fprintf(report->out, ", and %s", rscope_count_text(qps.all, "QP").s);
 	if (snapshot->filtered)
 		fprintf(report->out, " that pass the filter");
+	if (has_several_hosts(report))
+		fprintf(report->out, ", on %zu hosts", snapshot->chronicle.hosts.count);
 	if (snapshot->start_ns)
 		fprintf(report->out, ", over %s from %.19sZ",
 			rscope_duration_text(rscope_elapsed(snapshot->start_ns, snapshot->now_ns))
@@ -69,8 +71,7 @@ static void explain_emptiness(const struct report *report)
 		     rscope_count_text(snapshot->frames_read, "frame").s);
 }
 
-/* With the date too, if that is not the day on which the report starts. */
-static struct rscope_text time_of_day(const struct rscope_snapshot *snapshot, uint64_t ns)
+struct rscope_text rscope_time_of_day(const struct rscope_snapshot *snapshot, uint64_t ns)
 {
 	struct rscope_text start = rscope_time_text(rscope_wall_time(snapshot, snapshot->start_ns));
 	struct rscope_text moment = rscope_time_text(rscope_wall_time(snapshot, ns)), text;
@@ -86,7 +87,9 @@ static void end_with_owner(FILE *out, const struct rscope_flow *flow)
 {
 	if (flow->owner)
 		fprintf(out, "  %s", rscope_owner_text(flow->owner).s);
-	fputc('\n', out);
+	if (flow->ends.host)
+		fprintf(out, "%s on %s", flow->owner ? "" : " ", flow->ends.host);
+	end_with_peer(out, &flow->ends);
 }
 
 static void write_suspects(FILE *out, const struct rscope_named_qps *suspects)
@@ -116,9 +119,10 @@ static void write_finding(const struct report *report, const struct rscope_findi
 	FILE *out = report->out;
 
 	fprintf(out, "%s: %s%s%s, from %s", rscope_severity_name(finding->severity), finding->id,
-		*subject.s ? ", " : "", subject.s, time_of_day(snapshot, finding->began_ns).s);
+		*subject.s ? ", " : "", subject.s,
+		rscope_time_of_day(snapshot, finding->began_ns).s);
 	if (finding->ended_ns)
-		fprintf(out, " to %s UTC\n", time_of_day(snapshot, finding->ended_ns).s);
+		fprintf(out, " to %s UTC\n", rscope_time_of_day(snapshot, finding->ended_ns).s);
 	else if (snapshot->recorded)
 		fputs(" UTC\n", out);
 	else
@@ -167,13 +171,24 @@ static void count_kinds(const struct report *report)
 
 void rscope_report_findings(const struct report *report)
 {
-	size_t count = report->snapshot->findings.count,
-	       shown = shown_of(report, count, SHORT_LIST);
+	const struct rscope_finding *written[SHORT_LIST];
+	size_t count = report->snapshot->findings.count, shown = 0;
 
 	if (count >= MANY_FINDINGS)
 		count_kinds(report);
-	for (size_t i = 0; i < shown; i++)
-		write_finding(report, &report->snapshot->findings.items[i]);
+	rscope_list_for_each(finding, &report->snapshot->findings) {
+		size_t alike = 0;
+
+		if (!report->everything) {
+			for (size_t i = 0; i < shown && has_several_hosts(report); i++)
+				alike += !strcmp(written[i]->id, finding->id);
+			if (shown == SHORT_LIST || alike == SHORT_ALIKE)
+				continue;
+			written[shown] = finding;
+		}
+		write_finding(report, finding);
+		shown++;
+	}
 	note_cut(report, count, shown);
 	if (shown < count)
 		fputc('\n', report->out);
@@ -379,16 +394,18 @@ static void write_host(const struct report *report)
 {
 	const struct rscope_host *host = &report->snapshot->host;
 	size_t ports = shown_of(report, host->ports.count, SHORT_LIST);
-	size_t events = shown_of(report, host->events.count, SHORT_LIST);
+	/* Several hosts' events are in the timeline. */
+	size_t all_events = has_several_hosts(report) ? 0 : host->events.count;
+	size_t events = shown_of(report, all_events, SHORT_LIST);
 
 	for (size_t i = 0; i < ports; i++)
 		write_port(report, &host->ports.items[i]);
 	note_cut(report, host->ports.count, ports);
 	for (size_t i = 0; i < events; i++)
 		fprintf(report->out, "%s UTC, %s: %s\n",
-			time_of_day(report->snapshot, host->events.items[i].ns).s,
+			rscope_time_of_day(report->snapshot, host->events.items[i].ns).s,
 			host->events.items[i].port.s, host->events.items[i].text);
-	note_cut(report, host->events.count, events);
+	note_cut(report, all_events, events);
 	if (ports || events)
 		fputc('\n', report->out);
 }
@@ -430,6 +447,7 @@ int rscope_write_report(FILE *out, const struct rscope_snapshot *snapshot, bool 
 		return 0;
 	}
 	write_heading(&report);
+	rscope_report_timeline(&report);
 	rscope_report_findings(&report);
 	err = write_flows(&report) ?: rscope_report_qps(&report);
 	write_groups(&report);

@@ -10,6 +10,7 @@
 #define WIDTH 100
 #define SHORT_FLOWS 40
 #define SHORT_LIST 20
+#define SHORT_ALIKE 3 /* of one kind, since every host tells the same of a dead peer */
 
 struct report {
 	FILE *out;
@@ -83,6 +84,25 @@ static inline __attribute__((format(printf, 2, 3))) void add_item(struct paragra
 	add_word(list, item, (int)strlen(item));
 }
 
+/* With the date too, if that is not the day on which the report starts. */
+struct rscope_text rscope_time_of_day(const struct rscope_snapshot *snapshot, uint64_t ns);
+
+static inline bool has_several_hosts(const struct report *report)
+{
+	return report->snapshot->chronicle.hosts.count > 1;
+}
+
+/* Ends a row with the other end's host and owner, where they are known. */
+static inline void end_with_peer(FILE *out, const struct rscope_ends *ends)
+{
+	if (ends->peer_host)
+		fprintf(out, ", with %s%s%s",
+			ends->peer_owner ? rscope_owner_text(ends->peer_owner).s : "",
+			ends->peer_owner ? " on " : "", ends->peer_host);
+	fputc('\n', out);
+}
+
+void rscope_report_timeline(const struct report *report);
 void rscope_report_findings(const struct report *report);
 void rscope_report_probes(const struct report *report);
 void rscope_report_control(const struct report *report);

@@ -40,3 +40,11 @@
 #define PRIORITY(member)                                                            \
 	OPTIONAL(member), .none = RSCOPE_LINK_PAUSE, .most = RSCOPE_PRIORITIES - 1, \
 			  .identifies = true
+
+/* Only a report on several hosts has these. */
+#define AMONG_HOSTS .omitted = true, .unread = true
+#define HOST(member)                                                             \
+	{                                                                        \
+		"host", AT(member, CONSTANT), AMONG_HOSTS,                       \
+			.help = "Among several hosts, the one that recorded it." \
+	}

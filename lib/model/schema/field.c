@@ -188,7 +188,8 @@ void rscope_release(const struct rscope_schema *schema, void *item)
 			free(((struct rscope_slim_histogram *)place)->buckets);
 		} else if (field->type == RSCOPE_FIELD_OBJECT) {
 			rscope_release(field->of, place);
-		} else if (field->type == RSCOPE_FIELD_POINTER && *(void **)place) {
+		} else if (field->type == RSCOPE_FIELD_POINTER && !field->shared &&
+			   *(void **)place) {
 			rscope_release(field->of, *(void **)place);
 			free(*(void **)place);
 		}
@@ -241,7 +242,12 @@ static int unshare(const struct rscope_schema *schema, void *to, const void *fro
 		void **place = rscope_field_place(field, to);
 		const void *object = rscope_field_object(field, from);
 
-		if (field->type == RSCOPE_FIELD_LIST || field->shared) {
+		if (field->type == RSCOPE_FIELD_POINTER && field->shared) {
+			*place = object ? pooled(pool, field->of) : NULL;
+			if (object)
+				err |= *place ? rscope_copy(field->of, *place, object, pool)
+					      : -ENOMEM;
+		} else if (field->type == RSCOPE_FIELD_LIST || field->shared) {
 			err |= copy_items(field, to, from, pool);
 		} else if (field->type == RSCOPE_FIELD_BUCKETS) {
 			err |= copy_buckets((void *)place);

@@ -279,6 +279,7 @@ static const struct rscope_field flow_fields[] = {
 	  .help = "Where that point is. Beside the responder, an RTT is only its turnaround time." },
 	{ "rtt_histogram", OBJECT(rtt, histogram), .help = "The same samples." },
 	{ "iwarp", AT(iwarp, POINTER), .of = &iwarp, .help = "For iWARP over TCP." },
+	{ OBJECT(ends, rscope_ends_schema) },
 	INTERNAL(origin.direction),
 	INTERNAL(ports_vary),
 	INTERNAL(is_congested_now),

@@ -29,6 +29,19 @@ const struct rscope_schema rscope_owner_schema = { "An owner", .known = is_owner
 						   FIELDS(owner_fields) };
 
 #undef OF
+#define OF struct rscope_ends
+
+static const struct rscope_field ends_fields[] = {
+	HOST(host),
+	{ "peer_host", AT(peer_host, CONSTANT), AMONG_HOSTS,
+	  .help = "The host at its other end, if that was recorded too." },
+	{ "peer_owner", AT(peer_owner, POINTER), .of = &rscope_owner_schema, .shared = true,
+	  AMONG_HOSTS, .help = "Whose that end is." },
+};
+
+const struct rscope_schema rscope_ends_schema = { FIELDS(ends_fields) };
+
+#undef OF
 #define OF struct rscope_reading
 
 static bool is_present(const void *item)
@@ -144,6 +157,7 @@ static int sort_pause(void *item)
 }
 
 static const struct rscope_field port_fields[] = {
+	HOST(host),
 	{ "device", TEXT(device), .identifies = true, .help = "Such as `mlx5_0`." },
 	{ "port", NUMBER(number), .identifies = true, .help = "Its number on the device." },
 	{ "software", FLAG(software),
@@ -196,6 +210,7 @@ const struct rscope_schema rscope_llc_schema = { FIELDS(llc_fields), .known = ha
 #define OF struct rscope_process
 
 static const struct rscope_field process_fields[] = {
+	HOST(host),
 	{ "owner", OBJECT(owner, rscope_owner_schema), .identifies = true,
 	  .help = "The process or module." },
 	{ "qps", NUMBER(qps), .metric = "qps", .help = "QPs that a process or module has." },
@@ -212,6 +227,7 @@ const struct rscope_schema rscope_process_schema = { "A process", FIELDS(process
 #define OF struct rscope_socket
 
 static const struct rscope_field socket_fields[] = {
+	HOST(host),
 	{ "id", NUMBER(id), .identifies = true, .help = "Its number." },
 	{ "llc", OBJECT(llc, rscope_llc_schema), .help = "Its cache's use." },
 };

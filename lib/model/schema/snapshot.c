@@ -43,6 +43,7 @@ static int mend_finding(void *item)
 }
 
 static const struct rscope_field finding_fields[] = {
+	HOST(host),
 	{ "id", AT(id, CONSTANT), .help = "Which [finding](findings.md) it is." },
 	{ "severity", NAME(severity, rscope_severity_name, RSCOPE_ERROR + 1),
 	  .help = "How bad it is." },
@@ -81,6 +82,7 @@ static const struct rscope_schema finding = { "A finding", .mend = mend_finding,
 #define OF struct rscope_event
 
 static const struct rscope_field event_fields[] = {
+	HOST(host),
 	{ "serial", NUMBER(serial), .help = "It counts up from 1." },
 	{ "time", TIME(ns), .help = "When it was noticed." },
 	{ "port", TEXT(port.s), .help = "Such as `mlx5_0/1`." },
@@ -123,7 +125,6 @@ const struct rscope_schema rscope_peer_schema = { FIELDS(peer_fields) };
 /* Plain data that only the rules use. */
 static const struct rscope_schema failed_setup = { .size = sizeof(struct rscope_failed_setup) };
 static const struct rscope_schema mark = { .size = sizeof(struct rscope_mark) };
-static const struct rscope_schema timeline_entry = { .size = sizeof(struct rscope_timeline_entry) };
 static const struct rscope_schema dead_end = { .size = sizeof(struct rscope_dead_end) };
 
 #undef OF
@@ -153,6 +154,11 @@ static bool has_probes(const void *item, const struct rscope_field *field)
 	return ((const OF *)item)->probing.probes.count;
 }
 
+static bool has_timeline(const void *item, const struct rscope_field *field)
+{
+	return ((const OF *)item)->chronicle.hosts.count;
+}
+
 #define ONLY_OF_PROBE .known = has_probes, .omitted = true, .unread = true
 
 static void assume_counters_only(void *item)
@@ -178,6 +184,8 @@ static int mend_snapshot(void *item)
 
 static const struct rscope_field source_fields[] = {
 	{ "name", TEXT(source), .unread = true, .help = "The interfaces' or the files' names." },
+	{ "host", OPTIONAL_TEXT(host_name),
+	  .help = "The name of the host that it is about, if that is one host." },
 	{ "live", FLAG(live), .help = "Whether it is this host, and not a capture." },
 	{ "ended", FLAG(ended), .unread = true, .help = "Whether this is its last report." },
 	{ "filtered", FLAG(filtered),
@@ -245,6 +253,8 @@ static const struct rscope_field snapshot_fields[] = {
 	{ "shared_rail", TEXT(probing.shared_rail.s), ONLY_OF_PROBE,
 	  .help = "Likewise, the one rail." },
 	{ "summary", TEXT(probing.summary), ONLY_OF_PROBE, .help = "The same for a person." },
+	{ "timeline", OBJECT(chronicle, rscope_chronicle_schema), .known = has_timeline,
+	  .omitted = true, .unread = true, .help = "Only a report on recordings has this." },
 	{ "sockets", LIST(host.sockets, rscope_socket_schema), .help = "CPU sockets." },
 	{ "warnings", LIST(warnings, warning), .bare = true, .unread = true,
 	  .help = "About the source, as also printed on standard error." },
@@ -252,9 +262,6 @@ static const struct rscope_field snapshot_fields[] = {
 	{ LIST(failed_setups, failed_setup), .internal = true },
 	{ LIST(dead_ends, dead_end), .internal = true },
 	{ LIST(excerpts, excerpt), .internal = true },
-	{ LIST(chronicle.entries, timeline_entry), .internal = true },
-	INTERNAL(chronicle.first_host),
-	INTERNAL(chronicle.verdict),
 	INTERNAL(counters_only),
 	INTERNAL(recorded),
 	INTERNAL(wall_offset_ns),

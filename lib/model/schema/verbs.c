@@ -171,6 +171,7 @@ static const struct rscope_field local_qp_fields[] = {
 	{ "kernel_traced", FLAG(kernel_traced), .help = "Whether the kernel's verbs layer did." },
 	{ "work", OBJECT(work, work), KNOWN_BY(work.known),
 	  .help = "Its posts and completions, if its program is traced." },
+	{ OBJECT(ends, rscope_ends_schema) },
 	INTERNAL(well_ns),
 };
 
@@ -181,6 +182,7 @@ const struct rscope_schema rscope_local_qp_schema = { "A local QP", .known = is_
 #define OF struct rscope_attempts
 
 static const struct rscope_field attempt_fields[] = {
+	HOST(host),
 	{ "owner", OBJECT(owner, rscope_owner_schema), .help = "Who tried." },
 	{ "device", OPTIONAL_TEXT(device), .help = "Such as `mlx5_0`." },
 	{ "port", OPTIONAL(port), .help = "Its port's number." },

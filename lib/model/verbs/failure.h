@@ -32,6 +32,7 @@ struct rscope_attempts {
 	uint64_t count;
 	uint64_t first_ns;
 	uint64_t last_ns;
+	const char *host; /* only among several hosts */
 };
 
 struct rscope_failed_verb {

@@ -96,6 +96,7 @@ struct rscope_local_qp {
 	uint8_t fatal_event; /* the first */
 	uint64_t fatal_event_ns;
 	struct rscope_work work;
+	struct rscope_ends ends;
 };
 
 /* "QP 17 of train[77] with 192.0.2.7:4420", with as much as is known. */

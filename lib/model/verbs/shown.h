@@ -29,7 +29,11 @@ bool rscope_qp_is_management(const struct rscope_local_qp *qp);
 static inline const struct rscope_port *rscope_port_of_qp(const struct rscope_host *host,
 							  const struct rscope_local_qp *qp)
 {
-	return rscope_host_port(host, qp->device, qp->port);
+	rscope_list_for_each(port, &host->ports)
+		if (port->host == qp->ends.host && !strcmp(port->device, qp->device) &&
+		    (!qp->port || port->number == qp->port))
+			return port;
+	return NULL;
 }
 
 static inline uint64_t rscope_work_operations(const struct rscope_work_counts *counts)

@@ -64,3 +64,6 @@ int rscope_collect(struct rscope_collector *collector);
 
 /* For a snapshot that was read from JSON: applies the filter, and sums its flows into peers. */
 int rscope_collect_imported(struct rscope_collector *collector);
+
+/* Only the filtering. */
+void rscope_filter_imported(struct rscope_snapshot *snapshot, const struct rscope_filter *filter);

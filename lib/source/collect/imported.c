@@ -2,19 +2,12 @@
 /* Finishes a snapshot that was read from JSON, and not from the engine's tables. */
 #include "source/collect/parts.h"
 
-/* A finding that names no flow is about the host, and no filter hides it. */
-static bool finding_passes(const struct rscope_filter *filter, const struct rscope_finding *finding)
+void rscope_filter_imported(struct rscope_snapshot *snapshot, const struct rscope_filter *filter)
 {
-	for (int i = 0; i < RSCOPE_FINDING_FLOWS && finding->flows[i]; i++)
-		if (rscope_filter_passes(filter, finding->flows[i]))
-			return true;
-	return !finding->flows[0];
-}
+	size_t flows = 0;
 
-static void apply_filter(struct rscope_snapshot *snapshot, const struct rscope_filter *filter)
-{
-	size_t flows = 0, findings = 0;
-
+	if (!rscope_filter_is_set(filter))
+		return;
 	snapshot->filtered = true;
 	snapshot->totals = (struct rscope_tally){ 0 };
 	snapshot->live_flows = 0;
@@ -27,12 +20,9 @@ static void apply_filter(struct rscope_snapshot *snapshot, const struct rscope_f
 		snapshot->live_flows += !flow->retired;
 		rscope_tally_add(&snapshot->totals, &flow->tally);
 	}
-	for (size_t i = 0; i < snapshot->findings.count; i++)
-		if (finding_passes(filter, &snapshot->findings.items[i]))
-			snapshot->findings.items[findings++] = snapshot->findings.items[i];
 	snapshot->flows.count = flows;
-	snapshot->findings.count = findings;
 	rscope_filter_host(filter, &snapshot->host);
+	rscope_filter_findings(filter, snapshot);
 }
 
 int rscope_collect_imported(struct rscope_collector *collector)
@@ -40,8 +30,8 @@ int rscope_collect_imported(struct rscope_collector *collector)
 	struct rscope_snapshot *snapshot = collector->snapshot;
 	int err = 0;
 
-	if (rscope_filter_is_set(&collector->options.filter))
-		apply_filter(snapshot, &collector->options.filter);
+	rscope_note_filter_limits(&collector->options.filter, snapshot);
+	rscope_filter_imported(snapshot, &collector->options.filter);
 	collector->options.idle_ns = 0;
 	rscope_hash_clear(&collector->peers);
 	for (size_t i = 0; i < snapshot->flows.count && !err; i++)

@@ -109,7 +109,7 @@ static void note_owner(const struct rscope_standpoint *standpoint, struct rscope
 static int sort_out(struct rscope_collector *collector, struct rscope_tracked *tracked)
 {
 	struct rscope_flow *flow = tracked->flow;
-	bool passes = rscope_filter_passes(&collector->options.filter, flow);
+	bool passes;
 
 	flow->vantage = vantage_of(collector, flow);
 	flow->before = tracked->traffic;
@@ -119,6 +119,7 @@ static int sort_out(struct rscope_collector *collector, struct rscope_tracked *t
 		watch_for_congestion(tracked);
 	measure_rates(collector, tracked);
 	note_owner(&collector->standpoint, tracked);
+	passes = rscope_filter_passes(&collector->options.filter, flow);
 	if (!flow->retired) {
 		collector->snapshot->live_flows += passes;
 		return passes ? gather(collector, flow) : 0;

@@ -13,6 +13,7 @@
 #include "format/json/read.h"
 
 #define OPENING "{\"schema\":"
+#define BEFORE_GID "\"gids\":[{"
 #define AFTER_HEADING ",\"table\":"
 
 /* What one file holds, besides the lines that were listed. */
@@ -107,10 +108,29 @@ static struct rscope_line describe(const json_t *report)
 		.time_ns = rscope_json_time(report, "time"),
 		.frames = rscope_json_number(source, "frames"),
 		.name = rscope_lasting_text(json_string_value(json_object_get(source, "name"))),
+		.host = rscope_lasting_text(json_string_value(json_object_get(source, "host"))),
 		.run = rscope_json_number(report, "run"),
 		.live = json_is_true(json_object_get(source, "live")),
 		.ended = json_is_true(json_object_get(source, "ended")),
 	};
+}
+
+/* It comes from the NIC's own address, so it tells hosts apart whatever they are called. */
+static struct rscope_addr first_gid(const char *text, size_t length)
+{
+	const char *start = memmem(text, length, BEFORE_GID, strlen(BEFORE_GID)), *address;
+	struct rscope_prefix found = { 0 };
+	json_t *gid;
+
+	if (!start)
+		return found.addr;
+	start += strlen(BEFORE_GID) - 1;
+	gid = json_loadb(start, text + length - start, JSON_DISABLE_EOF_CHECK, NULL);
+	address = json_string_value(json_object_get(gid, "address"));
+	if (address)
+		rscope_hosts_parse(address, &found);
+	json_decref(gid);
+	return found.addr;
 }
 
 static void note_bad_line(struct survey *survey, const char *text, size_t length)
@@ -150,6 +170,7 @@ static int list_report(struct rscope_recording_parts *parts, struct survey *surv
 	listed = rscope_list_add(&parts->lines);
 	if (!listed)
 		return -ENOMEM;
+	line.gid = first_gid(text, length);
 	line.part = survey->part;
 	line.offset = offset;
 	line.length = length;

@@ -13,8 +13,10 @@ struct rscope_line {
 	uint64_t length;
 	uint64_t start_ns; /* of its agent */
 	uint64_t time_ns;
-	uint64_t frames;  /* that its agent had read, if from a capture */
-	const char *name; /* of its source; equal names are at one address */
+	uint64_t frames;	/* that its agent had read, if from a capture */
+	const char *name;	/* of its source; equal names are at one address */
+	const char *host;	/* likewise; empty in older recordings */
+	struct rscope_addr gid; /* its first port's first, or all zeroes */
 	uint32_t part;
 	uint32_t run;
 	bool live;
@@ -26,6 +28,8 @@ struct rscope_line {
 	} use;
 };
 
+typedef RSCOPE_LIST(struct rscope_line) rscope_line_list;
+
 struct rscope_recording_part {
 	const char *path;
 	FILE *plain;   /* held open, since the agent may rotate it; NULL while it is compressed */
@@ -34,7 +38,7 @@ struct rscope_recording_part {
 
 struct rscope_recording_parts {
 	RSCOPE_LIST(struct rscope_recording_part) files;
-	RSCOPE_LIST(struct rscope_line) lines;
+	rscope_line_list lines;
 	struct rscope_snapshot *notes; /* takes the warnings */
 	char *text;
 	size_t text_room;

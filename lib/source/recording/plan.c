@@ -226,7 +226,7 @@ static int check_pair(struct plan *plan, const struct run *earlier, const struct
 	bool live = a->live && b->live;
 
 	if (b->start_ns >= a->time_ns) {
-		if (live && a->name != b->name)
+		if (live && a->name != b->name && !(*a->host && a->host == b->host))
 			warn_of_gap(
 				plan,
 				"the totals add what was recorded on '%s' to what was recorded on '%s'; if those are two hosts, read each one's files alone",
@@ -237,7 +237,7 @@ static int check_pair(struct plan *plan, const struct run *earlier, const struct
 	if (live && (a->name != b->name || a->part != b->part))
 		return rscope_fail(
 			error, EINVAL,
-			"two agents recorded at once, on '%s' (%s) and on '%s' (%s), and their counts cannot be added; read each host's files alone, or pick one agent's lines with grep '\"run\":%u,'",
+			"two agents recorded one host at once, on '%s' (%s) and on '%s' (%s), and their counts cannot be added; read each agent's files alone, or pick one agent's lines with grep '\"run\":%u,'",
 			a->name, files[a->part].path, b->name, files[b->part].path, b->run);
 	warn_of_gap(
 		plan,
