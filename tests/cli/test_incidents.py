@@ -95,6 +95,7 @@ def test_a_host_that_is_cut_off_is_named_though_another_failed_earlier(save, ske
     b.fail(bc[0], 50.5)
     c.fail(ca[0], 50.7)
     ab[1]["gone"] = b.at(50.6)
+    ca[1]["gone"] = a.at(50.69)  # told of the failure, by a clock that is a little behind
     a.fail(ab[0], 54)
     assert_first(save(a, b, c), "node3", "cut off", "node2 waited for it", "1 later wait")
 
@@ -106,7 +107,7 @@ def test_a_process_that_died_is_named_and_not_the_host_between_two_errors(save, 
     b.fail(bc[0], 50.5)
     ab[1]["gone"] = b.at(50.6)
     a.fail(ab[0], 54)
-    timeline = assert_first(save(a, b, c), "node3", "trainer[1003]", "The order rests on 500 ms")
+    timeline = assert_first(save(a, b, c), "node3", "trainer[1003]", "The order rests on 232 ms")
     assert ("node3", "process-ended") in [(e["host"], e["kind"]) for e in timeline["entries"]]
 
 

@@ -260,6 +260,9 @@ static void find_cause(struct rscope_wait *wait)
 	uint64_t broken_ns =
 		other && !wait_of(other, false).began_ns ? rscope_qp_proven_failure(other) : 0;
 	uint64_t gone_ns = other ? other->gone_ns : 0;
+	/* An end that outlived the first tries did not cause them. Peers close once told of a
+	 * failure. */
+	uint64_t midway_ns = began_ns + rscope_elapsed(began_ns, noticed_ns) / 2;
 	bool closed = !other || gone_ns || other->failed_ns;
 
 	if (wait->not_ready)
@@ -267,16 +270,17 @@ static void find_cause(struct rscope_wait *wait)
 		      UINT64_MAX);
 	else if (closed && peer->failed_ns && peer->failed_ns <= began_ns)
 		blame(wait, RSCOPE_FOLLOWS, began_ns, began_ns - peer->failed_ns);
-	else if (broken_ns && broken_ns < noticed_ns)
-		blame(wait, RSCOPE_PEER_FAILED, broken_ns, noticed_ns - broken_ns);
-	else if (gone_ns && gone_ns < noticed_ns && (!peer->waited_ns || gone_ns < peer->waited_ns))
-		blame(wait, RSCOPE_PEER_ENDED, gone_ns, noticed_ns - gone_ns);
+	else if (broken_ns && broken_ns < midway_ns)
+		blame(wait, RSCOPE_PEER_FAILED, broken_ns, midway_ns - broken_ns);
+	else if (gone_ns && gone_ns < midway_ns && (!peer->waited_ns || gone_ns < peer->waited_ns))
+		blame(wait, RSCOPE_PEER_ENDED, gone_ns, midway_ns - gone_ns);
 	else if (stopped_ns && !peer->waited_ns)
 		blame(wait, RSCOPE_PEER_STOPPED, stopped_ns, noticed_ns - stopped_ns);
 	else if (closed && peer->failed_ns)
 		blame(wait, RSCOPE_UNREACHED, wait->began_ns, peer->failed_ns - began_ns);
 	else
-		blame(wait, RSCOPE_UNREACHED, wait->began_ns, UINT64_MAX);
+		blame(wait, RSCOPE_UNREACHED, wait->began_ns,
+		      gone_ns ? distance(gone_ns, midway_ns) : UINT64_MAX);
 }
 
 int rscope_find_waits(struct rscope_waits *waits, const struct rscope_snapshot *snapshot)

@@ -16,11 +16,11 @@ static const struct rscope_schema address = { FIELDS(address_fields) };
 
 static const struct rscope_field host_fields[] = {
 	{ "name", AT(name, CONSTANT), .help = "As the rest of the report has it." },
-	{ "file", TEXT(file), .help = "The one with its oldest line." },
 	{ "start", TIME(start_ns), .help = "The start of its part of the window, if it has one." },
 	{ "time", TIME(end_ns), .help = "The end of that." },
 	{ "addresses", LIST(addresses, address), .bare = true,
 	  .help = "Its GIDs, and the addresses that its QPs and flows show." },
+	INTERNAL(file),
 	INTERNAL(breaks_ns),
 };
 

@@ -57,7 +57,7 @@ static int likeness(const struct rscope_host_lines *host, const struct run *run)
 	bool same_name = named ? last->host == next->host : last->name == next->name;
 
 	if (!last->live || !next->live)
-		return last->live == next->live;
+		return last->live == next->live || same_file;
 	if (has_gid(&last->gid) && has_gid(&run->gid)) {
 		if (rscope_addr_equal(&last->gid, &run->gid))
 			return named && !same_name && at_once ? 0 : 4 + same_name;
@@ -163,8 +163,10 @@ static int by_name(const void *left, const void *right)
 /* Namesakes get more and more of a mark, until they differ. */
 static void name_hosts(rscope_host_lines_list *hosts)
 {
+	/* One host's report is the same however its files are cut and named. */
 	rscope_list_for_each(host, hosts)
-		host->about.name = name_of(host, BY_NAME, 0);
+		host->about.name = name_of(
+			host, hosts->count > 1 || *host->newest.host ? BY_NAME : WITH_GID, 0);
 	for (enum naming naming = WITH_FILE; naming <= WITH_NUMBER; naming++) {
 		const char *previous = NULL;
 
