@@ -17,6 +17,7 @@ from pages import charts, height_at, keys, rows, text_of
 from product import (CAPTURES, FINDINGS, LOSSY, PATIENCE_SECONDS, RDMASCOPE, REFUSED, Running,
                      assert_refused, output, read, run)
 from sysfs_tree import Device
+from test_incidents import Host, connect
 from top_recordings import counters_only, owner, port, reading, save
 
 MARKUP = "<img src=x onerror=a()>\"'&lt;"
@@ -156,6 +157,26 @@ def test_a_recording_with_no_packets(tmp_path):
     assert "class=unmeasured" in loss
     window = charts(page_of(tmp_path, recording, "--since", qp_report.at(50.5)))
     assert keys(window["Throughput from ports' counters"])["sent"] == "10.0 MB"
+
+
+def test_several_hosts_stay_apart_and_the_verdict_leads(tmp_path):
+    *others, dead = hosts = [Host(number) for number in range(1, 10)]
+    for other in others:
+        ours, theirs = connect(other, dead)
+        theirs["gone"] = dead.at(50)
+        other.fail(ours, 50.5)
+    for each in hosts:
+        (tmp_path / f"{each.number}.jsonl").write_text(each.lines())
+    page = page_of(tmp_path, *sorted(tmp_path.iterdir()))
+    verdict = read(*tmp_path.glob("*.jsonl"))["timeline"]["verdict"]
+    assert re.search(f"{re.escape(verdict)} Timeline .* Findings .* Over time", text_of(page))
+    assert re.search(r"node\d", text_of(page))[0] == dead.name
+    assert len(rows(page, "entries")) < len(rows(page, "all-entries"))
+    throughput = keys(charts(page)["Throughput from traced work"])
+    assert list(throughput.items())[:2] == [("node9", "8.00 MB"), ("node1", "1.00 MB")]
+    assert "3 more hosts" in page and "node1 192.0.2.1 → node9 192.0.2.9" in page
+    assert rows(page, "troubled-hosts")[0] == ["node9 192.0.2.9", "8", "16"]
+    assert rows(page, "qps")[0][0].endswith(" on node1")
 
 
 def test_watch_draws_the_ports_counters(tmp_path):

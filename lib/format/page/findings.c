@@ -11,6 +11,7 @@
 #define NAMED_FLOWS 3
 #define MOST_PLOTS_OF_A_FINDING 2
 #define MOST_ENTRIES 300
+#define ENTRY_COLUMNS "UTC|Host|What|Detail"
 
 /* Findings that come after this much of the page get no plots, so that it can still be mailed. */
 #define PLOTS_END (2 << 20)
@@ -195,21 +196,40 @@ void rscope_page_findings(const struct page *page)
 	fputs("</section>\n", page->out);
 }
 
+static void write_entry(const struct page *page, const struct rscope_timeline_entry *entry)
+{
+	rscope_html(page, "<tr class=%s><td>%s<td>%s<td class=severity>%s<td class=prose>%s\n",
+		    rscope_severity_name(entry->severity), rscope_page_time(page, entry->ns).s,
+		    entry->host, entry->kind, entry->text);
+}
+
+/* Every host tells the same of a dead peer, so the first few of each kind lead. */
 static void write_chronicle(const struct page *page)
 {
 	const struct rscope_chronicle *chronicle = &page->snapshot->chronicle;
-	size_t shown = rscope_min(chronicle->entries.count, MOST_ENTRIES);
+	size_t count = chronicle->entries.count, leaders = 0;
+	const char *kinds[PAGE_FINDINGS];
 
-	rscope_page_begin_table(page, "entries", "UTC|Host|What|Detail");
-	for (size_t i = 0; i < shown; i++) {
-		const struct rscope_timeline_entry *entry = &chronicle->entries.items[i];
+	rscope_page_begin_table(page, "entries", ENTRY_COLUMNS);
+	rscope_list_for_each(entry, &chronicle->entries) {
+		size_t alike = 0;
 
-		rscope_html(
-			page, "<tr class=%s><td>%s<td>%s<td class=severity>%s<td class=prose>%s\n",
-			rscope_severity_name(entry->severity), rscope_page_time(page, entry->ns).s,
-			entry->host, entry->kind, entry->text);
+		for (size_t i = 0; i < leaders; i++)
+			alike += !strcmp(kinds[i], entry->kind);
+		if (alike >= LEADING_OF_A_KIND || leaders == PAGE_FINDINGS)
+			continue;
+		kinds[leaders++] = entry->kind;
+		write_entry(page, entry);
 	}
-	rscope_page_end_table(page, chronicle->entries.count, shown);
+	rscope_page_end_table(page, 0, 0);
+	if (leaders == count)
+		return;
+	rscope_html(page, "<details><summary>The whole timeline has %zu entries.</summary>", count);
+	rscope_page_begin_table(page, "all-entries", ENTRY_COLUMNS);
+	for (size_t i = 0; i < rscope_min(count, MOST_ENTRIES); i++)
+		write_entry(page, &chronicle->entries.items[i]);
+	rscope_page_end_table(page, count, MOST_ENTRIES);
+	fputs("</details>\n", page->out);
 }
 
 static void write_events(const struct page *page)
@@ -228,11 +248,13 @@ static void write_events(const struct page *page)
 void rscope_page_timeline(const struct page *page)
 {
 	const struct rscope_snapshot *snapshot = page->snapshot;
+	bool has_hosts = rscope_page_has_hosts(page);
 
-	if (!snapshot->chronicle.entries.count && !snapshot->host.events.count)
+	if (has_hosts ? !snapshot->chronicle.entries.count : !snapshot->host.events.count)
 		return;
-	fputs("<section id=timeline><h2>Timeline</h2>\n", page->out);
-	if (snapshot->chronicle.entries.count)
+	rscope_html(page, "<section id=timeline><h2>Timeline <small>%s</small></h2>\n",
+		    has_hosts ? "by each host's own clock" : "");
+	if (has_hosts)
 		write_chronicle(page);
 	else
 		write_events(page);

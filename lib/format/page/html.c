@@ -4,6 +4,8 @@
 #include <stdarg.h>
 #include <string.h>
 
+#include "format/text/report.h"
+
 static void write_text(FILE *out, const char *text, size_t length)
 {
 	char *copy = strndup(text, length);
@@ -66,14 +68,7 @@ void rscope_html(const struct page *page, const char *format, ...)
 
 struct rscope_text rscope_page_time(const struct page *page, uint64_t ns)
 {
-	const struct rscope_snapshot *snapshot = page->snapshot;
-	struct rscope_text start = rscope_time_text(rscope_wall_time(snapshot, snapshot->start_ns));
-	struct rscope_text moment = rscope_time_text(rscope_wall_time(snapshot, ns)), text;
-	int date = (int)strlen("2026-01-31T");
-
-	snprintf(text.s, sizeof(text.s), "%.*s%.12s", strncmp(start.s, moment.s, date) ? date : 0,
-		 moment.s, moment.s + date);
-	return text;
+	return rscope_time_of_day(page->snapshot, ns);
 }
 
 void rscope_page_begin_table(const struct page *page, const char *id, const char *columns)

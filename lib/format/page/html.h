@@ -18,6 +18,11 @@ struct page {
 	size_t leading_count;
 };
 
+static inline bool rscope_page_has_hosts(const struct page *page)
+{
+	return page->snapshot->chronicle.hosts.count > 1;
+}
+
 /* As fprintf(), but whatever a %s gives is escaped, so no argument can become markup. */
 void rscope_html(const struct page *page, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "format/page/html.h"
+#include "model/ends.h"
 #include "model/verbs/shown.h"
 
 #define MOST_ROWS 32
@@ -40,6 +41,7 @@ struct host {
 
 struct matrix {
 	const struct page *page;
+	struct rscope_directory directory;
 	struct rscope_hash pairs;
 	struct rscope_hash hosts;
 	struct host *sorted;
@@ -79,6 +81,17 @@ static int add_flow(struct matrix *matrix, const struct rscope_flow *flow)
 	return 0;
 }
 
+/* Where a QP's own address is not known, any of its host's keeps it apart from other hosts'. */
+static const struct rscope_addr *source_of(const struct matrix *matrix,
+					   const struct rscope_local_qp *qp)
+{
+	if (rscope_addr_is_unspecified(&qp->path.source))
+		rscope_list_for_each(host, &matrix->page->snapshot->chronicle.hosts)
+			if (host->name == qp->ends.host && host->addresses.count)
+				return &host->addresses.items[host->addresses.count - 1];
+	return &qp->path.source;
+}
+
 static int add_qp(struct matrix *matrix, const struct rscope_local_qp *qp)
 {
 	enum rscope_qp_condition condition = rscope_qp_condition(qp);
@@ -86,7 +99,7 @@ static int add_qp(struct matrix *matrix, const struct rscope_local_qp *qp)
 
 	if (!rscope_peer_is_known(&qp->peer))
 		return 0;
-	pair = pair_of(matrix, &qp->path.source, &qp->peer.address);
+	pair = pair_of(matrix, source_of(matrix, qp), &qp->peer.address);
 	if (!pair)
 		return -ENOMEM;
 	if (qp->work.known && !pair->from_packets) {
@@ -186,10 +199,18 @@ static int arrange(struct matrix *matrix)
 	return 0;
 }
 
-static struct rscope_text host_text(const struct rscope_addr *address)
+static struct rscope_text host_text(const struct matrix *matrix, const struct rscope_addr *address)
 {
-	return rscope_addr_is_unspecified(address) ? (struct rscope_text){ "local" }
-						   : rscope_addr_text(address);
+	struct rscope_text text = { "local" };
+	const char *name = rscope_page_has_hosts(matrix->page)
+				   ? rscope_host_at(&matrix->directory, address)
+				   : NULL;
+
+	if (name)
+		snprintf(text.s, sizeof(text.s), "%.16s %.46s", name, rscope_addr_text(address).s);
+	else if (!rscope_addr_is_unspecified(address))
+		text = rscope_addr_text(address);
+	return text;
 }
 
 static void write_header(const struct matrix *matrix, size_t row, const char *scope)
@@ -198,7 +219,7 @@ static void write_header(const struct matrix *matrix, size_t row, const char *sc
 	size_t more = rscope_min(matrix->hosts_a_row, matrix->hosts.count - first) - 1;
 
 	rscope_html(matrix->page, "<th scope=%s><span>%s", scope,
-		    host_text(&matrix->sorted[first].address).s);
+		    host_text(matrix, &matrix->sorted[first].address).s);
 	if (more)
 		rscope_html(matrix->page, " +%zu", more);
 	fputs("</span>", matrix->page->out);
@@ -220,8 +241,8 @@ static void write_cell(const struct matrix *matrix, const struct pair *cell)
 		    (int)ceil(SHADES * (double)cell->bytes / (double)(matrix->most_bytes ?: 1)));
 	if (cell->pairs > 1)
 		rscope_html(page, "%zu pairs, %zu troubled, such as ", cell->pairs, cell->troubled);
-	rscope_html(page, "%s → %s; %s", host_text(&cell->worst.src).s,
-		    host_text(&cell->worst.dst).s, bytes.s);
+	rscope_html(page, "%s → %s; %s", host_text(matrix, &cell->worst.src).s,
+		    host_text(matrix, &cell->worst.dst).s, bytes.s);
 	if (cell->resends)
 		rscope_html(page, ", %" PRIu64 " resent", cell->resends);
 	rscope_html(page, "\">%s", signs[cell->state]);
@@ -240,7 +261,7 @@ static void list_hosts(struct matrix *matrix)
 	rscope_page_begin_table(page, "troubled-hosts", "Most troubled hosts|>Troubled pairs|>Of");
 	for (size_t i = 0;
 	     i < rscope_min(matrix->hosts.count, LISTED_HOSTS) && matrix->sorted[i].troubled; i++) {
-		rscope_html(page, "<tr><td>%s", host_text(&matrix->sorted[i].address).s);
+		rscope_html(page, "<tr><td>%s", host_text(matrix, &matrix->sorted[i].address).s);
 		rscope_page_count(page, matrix->sorted[i].troubled, true);
 		rscope_page_count(page, matrix->sorted[i].pairs, false);
 	}
@@ -287,13 +308,14 @@ int rscope_page_matrix(const struct page *page)
 	matrix->page = page;
 	rscope_hash_init(&matrix->pairs, sizeof(struct pair));
 	rscope_hash_init(&matrix->hosts, sizeof(struct host));
-	err = gather(matrix);
+	err = rscope_directory_init(&matrix->directory, page->snapshot) ?: gather(matrix);
 	if (!err && matrix->pairs.count)
 		err = arrange(matrix);
 	if (!err && matrix->pairs.count)
 		write_matrix(matrix);
 	rscope_hash_clear(&matrix->pairs);
 	rscope_hash_clear(&matrix->hosts);
+	rscope_directory_free(&matrix->directory);
 	free(matrix->sorted);
 	free(matrix);
 	return err;

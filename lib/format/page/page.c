@@ -46,6 +46,8 @@ static void write_heading(const struct page *page)
 			rscope_duration_text(rscope_elapsed(snapshot->start_ns, snapshot->now_ns))
 				.s,
 			start.s, strchrnul(start.s, 'T') + 1);
+	if (rscope_page_has_hosts(page))
+		write_fact(page, "", snapshot->chronicle.hosts.count, "host");
 	write_fact(page, "", snapshot->totals.counts[RSCOPE_FRAMES], "RDMA packet");
 	write_fact(page, "", snapshot->flows.count, "flow");
 	write_fact(page, "", rscope_count_qps(&snapshot->host).all, "QP");
@@ -100,15 +102,15 @@ int rscope_write_page(FILE *out, const struct rscope_snapshot *snapshot,
 	rscope_page_choose_findings(&page);
 	write_head(&page);
 	write_heading(&page);
-	if (*chronicle->verdict)
+	if (*chronicle->verdict && (*chronicle->first_host || rscope_page_has_hosts(&page)))
 		rscope_html(&page, "<p id=verdict class=\"card %s\">%s</p>\n",
 			    *chronicle->first_host ? "error" : "info", chronicle->verdict);
-	if (chronicle->entries.count)
+	if (rscope_page_has_hosts(&page))
 		rscope_page_timeline(&page);
 	rscope_page_findings(&page);
 	write_limits(&page);
 	err = rscope_page_charts(&page);
-	if (!chronicle->entries.count)
+	if (!rscope_page_has_hosts(&page))
 		rscope_page_timeline(&page);
 	err = err ?: rscope_page_matrix(&page);
 	err = err ?: rscope_page_flows(&page);

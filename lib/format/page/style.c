@@ -28,7 +28,7 @@ const char rscope_page_style[] =
 	"color:var(--card);font:700 12px/20px system-ui,sans-serif;text-align:center;white-space:nowrap}\n"
 	".severity{color:var(--c)}.subject{font-weight:400;margin:0 6px}h3 small{display:inline-block}\n"
 	".named{margin:0;padding-left:16px;list-style:none;color:var(--dim)}\n"
-	"summary{cursor:pointer;font-weight:600;margin:0 0 10px}\n"
+	"summary{cursor:pointer;font-weight:600;margin:10px 0}\n"
 	"figure{margin:0;padding:10px 0;break-inside:avoid}\n"
 	".chart+.chart,.sequence{border-top:1px solid var(--rule)}\n"
 	".sequences{display:grid;grid-template-columns:repeat(auto-fit,minmax(min(440px,100%),1fr));gap:0 20px}\n"

@@ -23,6 +23,13 @@ static int worst_flow_first(const void *left, const void *right)
 	       rscope_compare(a->serial, b->serial);
 }
 
+static void write_owner(const struct page *page, const struct rscope_owner *owner,
+			const struct rscope_ends *ends)
+{
+	rscope_html(page, "<td>%s%s%s", rscope_owner_text(owner).s, ends->host ? " on " : "",
+		    ends->host ?: "");
+}
+
 static void write_flow(const struct page *page, const struct rscope_flow *flow, bool has_owners)
 {
 	const struct rscope_slim_histogram *rtt = &flow->rtt;
@@ -45,7 +52,7 @@ static void write_flow(const struct page *page, const struct rscope_flow *flow, 
 	}
 	rscope_page_count(page, rscope_flow_naks(flow), true);
 	if (has_owners)
-		rscope_html(page, "<td>%s", rscope_owner_text(rscope_flow_owner(flow)).s);
+		write_owner(page, rscope_flow_owner(flow), &flow->ends);
 	fputc('\n', page->out);
 }
 
@@ -66,7 +73,7 @@ int rscope_page_flows(const struct page *page)
 	memcpy(flows, page->snapshot->flows.items, count * sizeof(struct rscope_flow *));
 	qsort(flows, count, sizeof(struct rscope_flow *), worst_flow_first);
 	for (size_t i = 0; i < shown; i++) {
-		has_owners |= flows[i]->owner != NULL;
+		has_owners |= flows[i]->owner || flows[i]->ends.host;
 		vantages |= (flows[i]->rtt.samples > 0) << flows[i]->vantage;
 	}
 	fputs("<section><h2>Flows <small>the troubled ones first</small></h2>\n", page->out);
@@ -88,8 +95,10 @@ static void write_qp(const struct page *page, const struct rscope_local_qp *qp)
 {
 	const struct rscope_work *work = &qp->work;
 
-	rscope_html(page, "<tr><td>%s<td>%s<td class=n>%u<td>%s", rscope_owner_text(&qp->owner).s,
-		    qp->device, qp->qpn, rscope_qp_peer_text(&qp->peer).s);
+	fputs("<tr>", page->out);
+	write_owner(page, &qp->owner, &qp->ends);
+	rscope_html(page, "<td>%s<td class=n>%u<td>%s", qp->device, qp->qpn,
+		    qp->ends.peer_host ?: rscope_qp_peer_text(&qp->peer).s);
 	if (qp->remote_qpn)
 		rscope_html(page, " qp %u", qp->remote_qpn);
 	rscope_html(page, "<td class=\"%s\">%s", rscope_qp_is_troubled(qp) ? "bad" : "",
