@@ -230,6 +230,16 @@ static struct rscope_text value_text(enum unit unit, double value)
 	return text;
 }
 
+/* Among hosts, red goes to the one that failed first, or else is the last to be given. */
+static int colour_of(const struct drawing *drawing, size_t index)
+{
+	static const int colours[NAMED_HOSTS] = { 2, 0, 4, 3, 1, 5 };
+
+	if (drawing->host_count == 1 || index >= NAMED_HOSTS)
+		return (int)rscope_min(index, NAMED_HOSTS);
+	return colours[(index + !drawing->hosts->failed_first) % NAMED_HOSTS];
+}
+
 static void write_key(const struct drawing *drawing, size_t index)
 {
 	struct curve curve = curve_at(drawing, index);
@@ -242,7 +252,7 @@ static void write_key(const struct drawing *drawing, size_t index)
 		return;
 	for_each_line(line, drawing->chart) total +=
 		is_part(drawing, &curve, line) ? curve.series->totals[line->measure] : 0;
-	rscope_html(page, "<span class=\"key c%zu\">%s: ", index, curve.name);
+	rscope_html(page, "<span class=\"key c%d\">%s: ", colour_of(drawing, index), curve.name);
 	if (isnan(peak))
 		rscope_html(page, "not measured");
 	else if (unit >= RTT)
@@ -291,7 +301,7 @@ static void draw_curve(const struct drawing *drawing, size_t index)
 
 	if (isnan(peak) || (is_filled && peak <= 0))
 		return;
-	fprintf(out, "<path class=\"curve c%d%s\" d=\"", (int)rscope_min(index, NAMED_HOSTS),
+	fprintf(out, "<path class=\"curve c%d%s\" d=\"", colour_of(drawing, index),
 		is_filled ? " filled" : "");
 	for (uint64_t i = series->first; i <= series->last + 1; i++) {
 		double value = i <= series->last ? curve_value(drawing, &curve, i) : NAN;

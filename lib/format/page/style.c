@@ -11,7 +11,7 @@ const char rscope_page_style[] =
 	"*{box-sizing:border-box;print-color-adjust:exact;-webkit-print-color-adjust:exact}\n"
 	"body{max-width:1100px;margin:auto;padding:20px 20px 48px;background:var(--back);color:var(--ink);\n"
 	"font:15px/1.5 system-ui,sans-serif;overflow-wrap:anywhere}\n"
-	"h1{font-size:22px;margin:0 0 8px}h2{font-size:17px;margin:26px 0 8px;break-after:avoid}\n"
+	"h1{font-size:19px;margin:0 0 8px}h2{font-size:17px;margin:26px 0 8px;break-after:avoid}\n"
 	"h3{font-size:16px;margin:0}p{margin:8px 0}a{color:var(--blue)}\n"
 	"small,.note{color:var(--dim);font-size:13px;font-weight:400}h1 small{display:block}\n"
 	"code,.named{font:13px ui-monospace,monospace}code{background:var(--back);padding:1px 4px;border-radius:3px}\n"
