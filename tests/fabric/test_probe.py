@@ -94,7 +94,7 @@ def test_faults_are_named(fabric, which):
 def test_a_clean_path_raises_nothing_and_a_job_is_replayed_undisturbed(fabric):
     client, server = fabric.guests[:2]
     key = new_key(fabric)
-    answering = Agent(server, "-i", "lo", "--answer-probes", "--peer-key", key)
+    answering = Agent(server, "--answer-probes", "--peer-key", key)
     with (answering, traffic.misuse("write", client, server, count=1000000, ack_timeout=22,
                                     size=64, options=["-i", 100, "-m", 2],
                                     limit=RUNS * 300) as job):

@@ -36,7 +36,8 @@ static bool has_telling_port(const struct rscope_flow *flow)
 
 	return rscope_is_connected(flow->origin.transport) && !flow->responses_only &&
 	       !flow->ports_vary && port && port != RSCOPE_PORT_ROCE &&
-	       port != rscope_soft_port(flow->src_qpn);
+	       port != rscope_soft_port(flow->src_qpn) &&
+	       !(flow->owner && rscope_is_prober(flow->owner));
 }
 
 static struct port_users *suspect_of(struct path *path, uint16_t port)

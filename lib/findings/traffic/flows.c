@@ -287,6 +287,8 @@ int rscope_apply_flow_rules(struct rscope_snapshot *snapshot, struct rscope_spel
 	err = err ?: open_inquiries(&inquiries, &context);
 	for (size_t i = 0; i < snapshot->flows.count && !err; i++) {
 		judged.flow = rscope_flow_in_turn(snapshot, i, sizeof(*judged.flow));
+		if (judged.flow->owner && rscope_is_prober(judged.flow->owner))
+			continue;
 		err = recall(spells, &judged, snapshot->now_ns);
 		for (size_t rule = 0; rule < inquiries.count && !err; rule++)
 			err = judge(snapshot, &inquiries.items[rule], &judged);
