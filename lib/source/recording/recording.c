@@ -87,7 +87,8 @@ static int take_line(struct recording *recording, struct rscope_error *error)
 	err = rscope_read_json(&source->snapshot, &recording->flows, report);
 	err = err ?: rscope_window_add(&recording->window, &source->snapshot, inside);
 	if (!err && recording->history)
-		rscope_history_take(recording->history, recording->host ?: "", &source->snapshot, inside);
+		rscope_history_take(recording->history, recording->host ?: "", &source->snapshot,
+				    inside);
 	if (!err && inside)
 		err = pass_on_warnings(recording, report);
 	json_decref(report);
