@@ -7,6 +7,7 @@
 #include "model/flow.h"
 #include "model/host.h"
 #include "model/probe.h"
+#include "model/segment.h"
 #include "model/survey.h"
 #include "model/timeline.h"
 #include "util/list.h"
@@ -178,6 +179,7 @@ struct rscope_snapshot {
 	struct rscope_host host;
 	struct rscope_control control;
 	struct rscope_probing probing;
+	struct rscope_path path;
 	struct rscope_chronicle chronicle;
 	RSCOPE_LIST(struct rscope_excerpt) excerpts;
 	struct rscope_tally totals;

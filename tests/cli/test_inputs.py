@@ -143,12 +143,12 @@ def test_a_tap_for_each_direction(tmp_path, whole):
     assert measurements(read(*save(tmp_path, taps))) == whole
 
 
-def test_two_taps_on_one_path_are_copies_not_resends(tmp_path):
+def test_two_taps_on_one_path_count_each_packet_once(tmp_path):
     traffic = frames.Connection().exchanges(50)
     near, far = pcaps.timed(traffic), pcaps.timed(traffic, start_ns=pcaps.START_NS + 2000)
     report = read(*save(tmp_path, {"far": pcaps.pcap(far), "near": pcaps.pcap(near)}))
     counts = ("rdma_packets", "capture_copies", "request_packets", "retransmitted")
-    assert [report["totals"][key] for key in counts] == [200, 100, 50, 0]
+    assert [report["totals"][key] for key in counts] == [100, 0, 50, 0]
     assert finding_ids(report) == set()
 
 

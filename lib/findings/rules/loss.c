@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "findings/registry.h"
+#include "findings/traffic/segments.h"
 
 #define LOSS_SHARE 1e-6
 
@@ -26,7 +27,7 @@ static void say_place(struct rscope_finding *finding, uint64_t requesters_side,
 
 static uint64_t loss_onset(const struct rscope_flow *flow, const struct rscope_context *context)
 {
-	return flow->tally.began_ns[RSCOPE_SIGN_LOSS];
+	return flow->tally.began_ns[RSCOPE_SIGN_LOSS] ?: rscope_read_loss_onset(flow, context);
 }
 
 static void explain_loss(struct rscope_finding *finding, const struct rscope_cases *cases)
@@ -35,6 +36,7 @@ static void explain_loss(struct rscope_finding *finding, const struct rscope_cas
 	uint64_t before = rscope_cite_count(finding, cases, RSCOPE_LOSSES_BEFORE);
 	uint64_t after = rscope_cite_count(finding, cases, RSCOPE_LOSSES_AFTER);
 	uint64_t naks = 0, reads = 0;
+	bool placed;
 
 	if (cases->first->iwarp) {
 		rscope_say(finding, "TCP made up for %s.", PLURAL(before + after, "loss"));
@@ -56,7 +58,10 @@ static void explain_loss(struct rscope_finding *finding, const struct rscope_cas
 			finding,
 			"READ responses from %s to %s went missing %s, and were asked for again.",
 			finding->dst.s, finding->src.s, PLURAL(reads, "time"));
+	placed = rscope_say_segments(finding, cases);
 	rscope_say_resent(finding, cases);
+	if (placed)
+		return;
 	if (counts[RSCOPE_REORDERED])
 		rscope_say(finding,
 			   " Packets were also reordered, which a receiver takes for loss.");
@@ -71,7 +76,8 @@ static void explain_loss(struct rscope_finding *finding, const struct rscope_cas
 
 static uint64_t timeout_onset(const struct rscope_flow *flow, const struct rscope_context *context)
 {
-	if (!rscope_flow_count(flow, RSCOPE_TIMEOUTS) || rscope_is_cut_off(flow, context))
+	if (!rscope_flow_count(flow, RSCOPE_TIMEOUTS) || rscope_is_cut_off(flow, context) ||
+	    rscope_read_loss_onset(flow, context))
 		return 0;
 	return flow->tally.began_ns[RSCOPE_SIGN_TIMEOUT];
 }
@@ -105,6 +111,13 @@ static void explain_timeouts(struct rscope_finding *finding, const struct rscope
 
 	rscope_say(finding, "The requester went back and resent %s with nothing asking it to.",
 		   PLURAL(timeouts, "time"));
+	if (rscope_say_segments(finding, cases)) {
+		rscope_say_resent(finding, cases);
+		rscope_advise(
+			finding,
+			"Look for discards and CRC errors on the switch ports between those two points, in that direction. A longer timeout would not help.");
+		return;
+	}
 	if (cases->first->stuck.slowest_ns && !answered) {
 		rscope_say(
 			finding,

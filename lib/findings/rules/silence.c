@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "findings/registry.h"
+#include "findings/traffic/segments.h"
 
 /* A round trip between continents. While more packets may come, an answer gets this long. */
 #define FIRST_ANSWER_NS (300 * RSCOPE_MS)
@@ -45,8 +46,11 @@ static void explain_large_packets(struct rscope_finding *finding, const struct r
 			stuck->large_bytes, cases->first->iwarp ? " or more" : "",
 			PLURAL(cases->most_rounds, "time"));
 	}
-	rscope_say(finding, " An MTU between here and the %s is probably too small.",
-		   rscope_place_name(finding->place));
+	if (rscope_say_segments(finding, cases))
+		rscope_say(finding, " An MTU between those points is probably too small.");
+	else
+		rscope_say(finding, " An MTU between here and the %s is probably too small.",
+			   rscope_place_name(finding->place));
 }
 
 /* An adaptive timer resends long before the answer on a long path can be back. */
@@ -140,7 +144,9 @@ static void explain_silence(struct rscope_finding *finding, const struct rscope_
 		rscope_say(finding, "nothing came back, though the responder had answered before.");
 	else
 		rscope_say(finding, "nothing ever came back, not even a NAK.");
-	rscope_say(finding, " The fault is between here and the responder, or in the responder.");
+	if (!rscope_say_segments(finding, cases))
+		rscope_say(finding,
+			   " The fault is between here and the responder, or in the responder.");
 	if (!cases->first->iwarp)
 		rscope_say(finding, " This ends in \"retry exceeded\".");
 	if (!responses && cases->first->largest_bytes >= RSCOPE_LARGE_BYTES)

@@ -449,6 +449,7 @@ int rscope_write_report(FILE *out, const struct rscope_snapshot *snapshot, bool 
 	write_heading(&report);
 	rscope_report_timeline(&report);
 	rscope_report_findings(&report);
+	rscope_report_segments(&report);
 	err = write_flows(&report) ?: rscope_report_qps(&report);
 	write_groups(&report);
 	write_pauses(&report);

@@ -104,6 +104,7 @@ static inline void end_with_peer(FILE *out, const struct rscope_ends *ends)
 
 void rscope_report_timeline(const struct report *report);
 void rscope_report_findings(const struct report *report);
+void rscope_report_segments(const struct report *report);
 void rscope_report_probes(const struct report *report);
 void rscope_report_control(const struct report *report);
 

@@ -158,4 +158,5 @@ extern const struct rscope_schema rscope_snapshot_schema, rscope_flow_schema,
 	rscope_port_schema, rscope_gid_schema, rscope_probe_schema, rscope_local_qp_schema,
 	rscope_qp_peer_schema, rscope_work_counts_schema, rscope_failed_verb_schema,
 	rscope_failed_connect_schema, rscope_process_schema, rscope_socket_schema,
-	rscope_llc_schema, rscope_ends_schema, rscope_chronicle_schema, rscope_control_schema;
+	rscope_llc_schema, rscope_ends_schema, rscope_chronicle_schema, rscope_point_schema,
+	rscope_segment_schema, rscope_control_schema;

@@ -161,6 +161,13 @@ static bool has_timeline(const void *item, const struct rscope_field *field)
 
 #define ONLY_OF_PROBE .known = has_probes, .omitted = true, .unread = true
 
+static bool has_segments(const void *item, const struct rscope_field *field)
+{
+	return ((const OF *)item)->path.segments.count;
+}
+
+#define ONLY_OF_POINTS .known = has_segments, .omitted = true, .unread = true
+
 static void assume_counters_only(void *item)
 {
 	((OF *)item)->counters_only = true;
@@ -232,6 +239,10 @@ static const struct rscope_field snapshot_fields[] = {
 	{ "findings", LIST(findings, finding), .help = "Worst first." },
 	{ "flows", LIST(flows, rscope_flow_schema), .shared = true,
 	  .help = "In the order of their first packets." },
+	{ "points", LIST(path.points, rscope_point_schema), ONLY_OF_POINTS,
+	  .help = "Only [captures from several points](../guides/captures.md#compare-captures-from-several-points) have this and the next." },
+	{ "segments", LIST(path.segments, rscope_segment_schema), ONLY_OF_POINTS,
+	  .help = "One for each direction between neighbouring points, in the order of the path." },
 	{ "groups", LIST(groups, rscope_group_schema), .help = "Multicast groups." },
 	{ "pauses", LIST(pauses, rscope_pause_schema), .help = "By sender and priority." },
 	{ "ports", LIST(host.ports, rscope_port_schema), .help = "This host's RDMA ports." },

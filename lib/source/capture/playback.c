@@ -9,6 +9,7 @@
 #include "source/capture/native.h"
 #include "source/capture/sampler.h"
 #include "source/capture/surveyor.h"
+#include "source/points/points.h"
 #include "source/source.h"
 #include "util/clock.h"
 
@@ -18,6 +19,10 @@ struct playback {
 	struct rscope_moment until;
 	struct rscope_tap tap;
 	struct rscope_capture *capture;
+	struct rscope_points *points; /* read in its place, if the files hold the same packets */
+	RSCOPE_LIST(const char *) files;
+	struct rscope_input_control control;
+	struct rscope_filter filter;
 	pthread_t reader;
 	bool reading;
 	int stop_fd;
@@ -33,6 +38,30 @@ struct playback {
 	struct rscope_error error;
 };
 
+static int next_record(struct playback *playback, const struct rscope_record **record)
+{
+	return playback->points ? rscope_points_next(playback->points, record, &playback->error)
+				: rscope_capture_next(playback->capture, record, &playback->error);
+}
+
+/* It reads the files through, so a pipe rules it out. */
+static int look_for_points(struct playback *playback)
+{
+	struct rscope_points *points = NULL;
+	int err = 0;
+
+	if (!rscope_capture_has_pipe(playback->capture))
+		err = rscope_points_open(playback->files.items, playback->files.count,
+					 &playback->control, &playback->notes, &points,
+					 &playback->error);
+	else if (playback->files.count > 1)
+		rscope_snapshot_warn(
+			&playback->notes,
+			"with a pipe among them, the captures are taken to be from one point; save it to a file to compare points");
+	__atomic_store_n(&playback->points, points, __ATOMIC_RELEASE);
+	return err;
+}
+
 static void feed(struct playback *playback)
 {
 	struct rscope_snapshot *notes = &playback->notes;
@@ -41,7 +70,7 @@ static void feed(struct playback *playback)
 	bool started = false;
 	int result;
 
-	while ((result = rscope_capture_next(playback->capture, &record, &playback->error)) > 0) {
+	while ((result = next_record(playback, &record)) > 0) {
 		uint64_t now = record->arrival.now, wall_ns = now - RSCOPE_CAPTURE_CLOCK_AHEAD_NS;
 
 		if (!started) {
@@ -65,7 +94,17 @@ static void feed(struct playback *playback)
 			rscope_sampler_advance(playback->sampler, wall_ns);
 		rscope_native_observe(playback->engine, &record->arrival, record->bytes,
 				      record->captured);
+		if (playback->points) {
+			result = rscope_points_count(playback->points,
+						     rscope_native_tables(playback->engine),
+						     &playback->error);
+			if (result)
+				break;
+		}
 	}
+	if (!result && playback->points)
+		result = rscope_points_conclude(playback->points, &playback->filter, &notes->path,
+						&playback->error);
 	playback->err = result;
 }
 
@@ -74,7 +113,9 @@ static void *run_reader(void *context)
 	struct playback *playback = context;
 
 	pthread_mutex_lock(&playback->lock);
-	feed(playback);
+	playback->err = look_for_points(playback);
+	if (!playback->err)
+		feed(playback);
 	rscope_sampler_finish(playback->sampler);
 	playback->sampler = NULL;
 	pthread_mutex_unlock(&playback->lock);
@@ -90,6 +131,10 @@ static void copy_notes(struct rscope_snapshot *snapshot, struct rscope_snapshot 
 	for (size_t i = 0; i < notes->interfaces.count; i++)
 		rscope_snapshot_name_interface(snapshot, notes->interfaces.items[i].index,
 					       notes->interfaces.items[i].name, NULL);
+	if (notes->path.segments.count) {
+		snapshot->path = notes->path;
+		notes->path = (struct rscope_path){ 0 };
+	}
 	snapshot->frames_read = notes->frames_read;
 	snapshot->survey = notes->survey;
 	snapshot->capture_drops = notes->capture_drops;
@@ -136,7 +181,10 @@ static void stop(struct rscope_source *source)
 
 static double progress(const struct rscope_source *source)
 {
-	return rscope_capture_progress(((const struct playback *)source)->capture);
+	const struct playback *playback = (const struct playback *)source;
+	const struct rscope_points *points = __atomic_load_n(&playback->points, __ATOMIC_ACQUIRE);
+
+	return points ? rscope_points_progress(points) : rscope_capture_progress(playback->capture);
 }
 
 static void release(struct rscope_source *source)
@@ -144,7 +192,9 @@ static void release(struct rscope_source *source)
 	struct playback *playback = (struct playback *)source;
 
 	stop(source);
+	rscope_points_close(playback->points);
 	rscope_capture_close(playback->capture);
+	free(playback->files.items);
 	rscope_sampler_finish(playback->sampler);
 	rscope_native_free(playback->engine);
 	rscope_snapshot_free(&playback->notes);
@@ -157,7 +207,6 @@ int rscope_open_playback(const struct rscope_source_options *options, struct rsc
 {
 	static const struct rscope_source_ops ops = { refresh, stop, progress, release };
 	struct playback *playback = calloc(1, sizeof(*playback));
-	struct rscope_input_control control;
 	struct rscope_source *source;
 	int err;
 
@@ -179,10 +228,18 @@ int rscope_open_playback(const struct rscope_source_options *options, struct rsc
 		playback->sampler = rscope_sampler_new(options->history, playback->engine);
 	if (!playback->engine || (options->history && !playback->sampler))
 		return rscope_out_of_memory(error);
-	control = (struct rscope_input_control){ .stop_fd = playback->stop_fd,
-						 .held = &playback->lock };
-	err = rscope_capture_open(options->files, options->file_count, &control, &playback->notes,
-				  &playback->capture, error);
+	for (size_t i = 0; i < options->file_count; i++) {
+		const char **file = rscope_list_add(&playback->files);
+
+		if (!file)
+			return rscope_out_of_memory(error);
+		*file = options->files[i];
+	}
+	playback->filter = options->collector.filter;
+	playback->control = (struct rscope_input_control){ .stop_fd = playback->stop_fd,
+							   .held = &playback->lock };
+	err = rscope_capture_open(options->files, options->file_count, &playback->control,
+				  &playback->notes, &playback->capture, error);
 	if (err)
 		return err;
 	rscope_collector_init(&source->collector, &options->collector,
