@@ -66,7 +66,7 @@ bool rscope_say_segments(struct rscope_finding *finding, const struct rscope_cas
 
 	if (!losses.segments) {
 		if (losses.first && !losses.undecided)
-			rscope_say(finding, " Nothing was lost between %s and %s%s.",
+			rscope_say(finding, " Nothing was lost between %s and %s while both ran%s.",
 				   losses.first->from, losses.last->to,
 				   losses.reordered ? ", but packets were reordered there" : "");
 		return false;

@@ -178,8 +178,12 @@ int rscope_matcher_add(struct rscope_matcher *matcher, size_t point,
 
 		/* The same point has it twice: in parts that overlap, or on two ports. */
 		if (seen->ns && seen->capture_point != packet.capture_point &&
-		    now - seen->ns < COPY_NS)
-			return 0;
+		    now - seen->ns < COPY_NS) {
+			/* A group's copies are its fan-out. */
+			if (!packet.multicast || now == seen->ns)
+				return 0;
+			return hold(matcher, record, &packet) ? 0 : -ENOMEM;
+		}
 		held = likeliest(*newest, point, now);
 		if (held) {
 			match(matcher, held, point, &packet);
