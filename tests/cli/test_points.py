@@ -142,3 +142,13 @@ def test_a_clock_that_was_stepped_is_refused(tmp_path: Path) -> None:
     near, far = pair("clean-write")
     paths = save(tmp_path, a=near, b=far[:500] + skewed(far[500:], HOUR))
     assert_refused(run("read", *paths), REFUSED, "cannot be aligned", "editcap")
+
+
+@pytest.mark.parametrize("name", ["ib-raw.pcap.gz", "erspan-2.pcap", "siw-write-64k.pcap.gz"])
+def test_other_wires_count_once(name: str, tmp_path: Path) -> None:
+    (path,) = CAPTURES.glob(f"*/{name}")
+    far = tmp_path / "far"
+    far.write_bytes(pcaps.pcap(skewed(pcaps.load(path), HOUR), pcaps.link_type(path)))
+    report = read(path, far)
+    assert report["totals"] == read(path)["totals"]
+    assert column(report, "sent") == column(report, "arrived") != {}
