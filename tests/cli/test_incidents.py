@@ -212,8 +212,8 @@ def test_a_flow_that_two_older_recordings_have_is_counted_once(tmp_path):
     other.write_text("".join(json.dumps(line, separators=(",", ":")) + "\n" for line in lines))
     alone, both = read(stored), read(other, stored)
     assert both["totals"] == alone["totals"]
-    assert [(each["host"], each["peer_host"], each["peer_owner"]["pid"]) for each in both["flows"]] \
-        == [(stored.name, other.name, 9)] * len(alone["flows"])
+    ends = [(each["host"], each["peer_host"], each["peer_owner"]["pid"]) for each in both["flows"]]
+    assert ends == [(stored.name, other.name, 9)] * len(alone["flows"])
     assert len(read(other, stored, "--pid", 9)["flows"]) == len(alone["flows"])
 
 
