@@ -81,6 +81,15 @@ def test_psn_against_time(tmp_path):
     assert max(height for time, height in requests if time < resends[0][0]) > nak[1]
 
 
+def test_captures_at_two_points(tmp_path):
+    names = LOSSY.name, "loss-write.responder.pcap.gz"
+    page = page_of(tmp_path, *names, cwd=LOSSY.parent)
+    assert f"8 of 772 packets from 192.0.2.2 passed {names[0]} and never reached" in page
+    assert [row[2:5] for row in rows(page, "segments")] == [["772", "764", "8"],
+                                                            ["170", "170", "0"]]
+    assert keys(charts(page)["Loss from packets"])["resent packets"] == "124"
+
+
 def two_spells():
     """A second with RTTs of 1 ms, a silent one, and one with half the data and RTTs of 2 ms."""
     connection, packets = frames.Connection(17), []
@@ -265,7 +274,9 @@ def test_a_page_is_replaced_whole_or_not_at_all(tmp_path):
     assert "packet-loss" in path.read_text() and path.stat().st_mode & 0o777 == 0o600
 
 
-def test_ranks_that_share_a_page_each_keep_theirs(tmp_path):
+def test_ranks_that_share_a_page_each_keep_theirs(tmp_path, monkeypatch):
+    # The inner env has no sanitizer, and is preloaded with a library that may have one.
+    monkeypatch.setenv("ASAN_OPTIONS", os.environ["ASAN_OPTIONS"] + ":verify_asan_link_order=0")
     built = RDMASCOPE.parent / "tests"
     command = ["env", f"RDMASCOPE_TRACE_FOLDER={tmp_path}", RDMASCOPE, "trace", "--json",
                "--html", tmp_path / "job.html", "--",

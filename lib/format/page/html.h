@@ -49,6 +49,7 @@ void rscope_page_choose_findings(struct page *page);
 void rscope_page_findings(const struct page *page);
 void rscope_page_sequence(const struct page *page, const struct rscope_excerpt *excerpt,
 			  const struct rscope_finding *finding);
+void rscope_page_segments(const struct page *page);
 void rscope_page_timeline(const struct page *page);
 int rscope_page_charts(const struct page *page);
 int rscope_page_matrix(const struct page *page);

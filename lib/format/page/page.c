@@ -108,6 +108,7 @@ int rscope_write_page(FILE *out, const struct rscope_snapshot *snapshot,
 	if (rscope_page_has_hosts(&page))
 		rscope_page_timeline(&page);
 	rscope_page_findings(&page);
+	rscope_page_segments(&page);
 	write_limits(&page);
 	err = rscope_page_charts(&page);
 	if (!rscope_page_has_hosts(&page))
