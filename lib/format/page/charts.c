@@ -5,111 +5,13 @@
 #include <string.h>
 
 #include "format/page/plot.h"
+#include "format/page/topics.h"
 #include "model/finding.h"
 #include "model/metrics.h"
 
-#define MOST_LINES 4
 #define NAMED_HOSTS 6
 #define MOST_HOSTS 64
 #define MOST_EVENT_FLAGS 40
-
-enum source {
-	PACKETS,
-	PORTS,
-	WORK,
-};
-
-enum unit {
-	BYTES,
-	COUNT,
-	RTT,
-	LATENCY,
-};
-
-struct line {
-	const char *name;
-	enum rscope_measure measure;
-	double fraction; /* of an RTT */
-};
-
-struct chart {
-	const char *title;
-	enum source source;
-	enum unit unit;
-	struct line lines[MOST_LINES];
-	const char *note;
-};
-
-#define LINE(text, which)                                 \
-	{                                                 \
-		.name = (text), .measure = RSCOPE_##which \
-	}
-
-static const struct topic {
-	const char *title;
-	const char *unmeasured;
-	struct chart charts[WORK + 1];
-} topics[] = {
-	{ "Throughput",
-	  "No packets, byte counters or traced work were seen.",
-	  { { "Throughput", PACKETS, BYTES, { LINE("payload", SEEN_BYTES) }, "" },
-	    { "Throughput",
-	      PORTS,
-	      BYTES,
-	      { LINE("sent", COUNTED_TX_BYTES), LINE("received", COUNTED_RX_BYTES) },
-	      "" },
-	    { "Throughput", WORK, BYTES, { LINE("posted or received", TRACED_BYTES) }, "" } } },
-	{ "RTT",
-	  "It takes a request and its response among the packets.",
-	  { { "RTT",
-	      PACKETS,
-	      RTT,
-	      { { "median", RSCOPE_SEEN_FRAMES, 0.5 },
-		{ "99th percentile", RSCOPE_SEEN_FRAMES, 0.99 } },
-	      ", from where they were seen to the responder and back" } } },
-	{ "Completion latency",
-	  NULL,
-	  { { "Completion latency",
-	      WORK,
-	      LATENCY,
-	      { LINE("mean", TRACED_LATENCY_NS) },
-	      ", from post to poll, with queueing" } } },
-	{ "Loss",
-	  "It takes every packet of a flow, or a port that counts it.",
-	  { { "Loss",
-	      PACKETS,
-	      COUNT,
-	      { LINE("gaps", SEEN_GAPS), LINE("resent packets", SEEN_RESENDS),
-		LINE("sequence NAKs", SEEN_SEQUENCE_NAKS), LINE("RNR NAKs", SEEN_RNR_NAKS) },
-	      "" },
-	    { "Loss",
-	      PORTS,
-	      COUNT,
-	      { LINE("out of sequence", COUNTED_GAPS), LINE("timeouts or resends", COUNTED_RESENDS),
-		LINE("sequence NAKs", COUNTED_SEQUENCE_NAKS), LINE("RNR NAKs", COUNTED_RNR_NAKS) },
-	      "" } } },
-	{ "Congestion",
-	  NULL,
-	  { { "Congestion",
-	      PACKETS,
-	      COUNT,
-	      { LINE("CE marks", SEEN_CE_MARKS), LINE("CNPs", SEEN_CNPS) },
-	      "" },
-	    { "Congestion",
-	      PORTS,
-	      COUNT,
-	      { LINE("CE marks", COUNTED_CE_MARKS), LINE("CNPs handled", COUNTED_CNPS) },
-	      "" } } },
-	{ "Pause",
-	  "No port's pause counters were read, and most NICs keep pause frames from a capture.",
-	  { { "Pause", PACKETS, COUNT, { LINE("frames that stop traffic", SEEN_PAUSES) }, "" },
-	    { "Pause",
-	      PORTS,
-	      COUNT,
-	      { LINE("frames received", COUNTED_PAUSES_RECEIVED),
-		LINE("frames sent", COUNTED_PAUSES_SENT) },
-	      "" } } },
-};
 
 struct ranked_host {
 	const struct rscope_host_history *history;
@@ -450,8 +352,8 @@ int rscope_page_charts(const struct page *page)
 		return -ENOMEM;
 	gather_hosts(&drawing);
 	fputs("<section id=time><h2>Over time</h2><div class=card>\n", page->out);
-	for (size_t i = 0; i < RSCOPE_ARRAY_SIZE(topics); i++)
-		draw_topic(&drawing, &topics[i]);
+	for (const struct topic *topic = rscope_page_topics; topic->title; topic++)
+		draw_topic(&drawing, topic);
 	fputs("</div><p class=note>A numbered line is where that finding begins, and ◆ is an event. Nothing was measured where a curve breaks off or the plot is grey.",
 	      page->out);
 	if (drawing.host_count > 1)
