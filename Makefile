@@ -22,7 +22,7 @@ DGRAM ?= yes
 WARNINGS := -Wall -Wextra -Werror -Wno-unused-parameter
 INCLUDES := -Iinclude -Ilib -Icmd -Idashboards -isystem $(BUILD)/bpf
 LANGUAGE := -std=gnu11 -D_GNU_SOURCE
-LIBRARIES := -lbpf -lpcap -lz -lzstd -llz4 -llzma -lmnl -ljansson -lpfm -linih -lmicrohttpd -lsodium -libverbs -lrdmacm -lm -pthread
+LIBRARIES := -lbpf -lpcap -lz -lzstd -llz4 -llzma -lmnl -ljansson -lpfm -linih -lmicrohttpd -lsodium -lm -pthread
 SCREEN_LIBRARIES := -lncursesw -ltinfo
 COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(INCLUDES) $(CPPFLAGS) $(CFLAGS) -MMD -MP
 BPF_FLAGS = -target bpf -mcpu=v3 -std=gnu11 -ffreestanding -Ilib \
@@ -34,7 +34,7 @@ BUILD_PACKAGES := gcc libc6-dev clang llvm bpftool libbpf-dev libpcap0.8-dev zli
 FABRIC_PACKAGES := $(shell cat tests/fabric/packages.txt)
 
 objects = $(patsubst %.c,$(BUILD)/%.o,$(wildcard $1))
-LIBRARY_OBJECTS := $(filter-out $(BUILD)/lib/verbs/% $(BUILD)/lib/dgram/%,\
+LIBRARY_OBJECTS := $(filter-out $(BUILD)/lib/verbs/% $(BUILD)/lib/dgram/% $(BUILD)/lib/probe/verbs/%,\
 	$(call objects,lib/*/*.c lib/*/*/*.c))
 COMMAND_OBJECTS := $(call objects,cmd/options/*.c cmd/rdmascope/*.c cmd/rdmascope/*/*.c \
 	dashboards/top/*.c dashboards/top/*/*.c)

@@ -36,7 +36,7 @@ INSTALLED_TEMPLATES = \
 	packaging/rdmascope.service:$(UNITDIR)/rdmascope.service
 INSTALLED_DATA = \
 	$(LIBRDMASCOPE):$(LIBDIR)/$(notdir $(LIBRDMASCOPE)) \
-	$(foreach file,$(PRELOAD) $(TRACER),$(file):$(PRELOADDIR)/$(notdir $(file))) \
+	$(foreach file,$(PRELOAD) $(TRACER) $(PROBE_VERBS),$(file):$(PRELOADDIR)/$(notdir $(file))) \
 	include/rdmascope.h:$(INCLUDEDIR)/rdmascope.h \
 	packaging/rdmascope.sysusers:$(SYSUSERSDIR)/rdmascope.conf \
 	packaging/rdmascope.bash:$(DATADIR)/bash-completion/completions/rdmascope \

@@ -72,10 +72,10 @@ static int run_probe(struct settings *settings)
 	if (!err && key_path)
 		err = rscope_read_key(key_path, &key, &error);
 	options =
-		(struct rscope_prober_options){ settings->control.port, settings->probe.port_count,
-						key_path ? &key : NULL,
+		(struct rscope_prober_options){ NULL, settings->control.port,
+						settings->probe.port_count, key_path ? &key : NULL,
 						targets.count > 1 ? show_start : show_step };
-	err = err ?: rscope_probe_hosts(&options, targets.items, targets.count, &snapshot, &error);
+	err = err ?: load_probe_verbs(&options.verbs, &error) ?: rscope_probe_hosts(&options, targets.items, targets.count, &snapshot, &error);
 	status = err ? complain(&error, status) : report(&snapshot, settings);
 	rscope_snapshot_free(&snapshot);
 	free(targets.items);

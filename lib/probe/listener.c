@@ -10,7 +10,7 @@
 
 #include "probe/channel.h"
 #include "probe/description.h"
-#include "probe/end.h"
+#include "probe/verbs/end.h"
 #include "util/clock.h"
 #include "util/descriptor.h"
 #include "util/text.h"
@@ -105,7 +105,7 @@ static void answer(struct client *client, struct rscope_probe_end *end)
 		bool is_light = request.kind == htobe32(RSCOPE_FIRE_LANES) ||
 				request.kind == htobe32(RSCOPE_COUNT_LANES);
 
-		if (!rscope_end_serve(end, &request, &reply)) {
+		if (!client->listener->options.verbs->serve(end, &request, &reply)) {
 			complain(client, "sent nonsense");
 			return;
 		}
@@ -134,7 +134,7 @@ static void visit(struct client *client)
 	if (!rscope_describe_host(&dialled, &end->description) &&
 	    !rscope_send_message(client->fd, &end->description, sizeof(end->description), IDLE_NS))
 		answer(client, end);
-	rscope_end_close(end);
+	client->listener->options.verbs->close(end);
 	free(end);
 }
 

@@ -6,8 +6,10 @@
 #include "util/error.h"
 
 struct rscope_probe_listener;
+struct rscope_probe_verbs;
 
 struct rscope_listener_options {
+	const struct rscope_probe_verbs *verbs;
 	uint16_t port;
 	const struct rscope_peer_key *key; /* NULL to answer anybody. It is copied. */
 	void (*tell)(const char *format, ...) __attribute__((format(printf, 1, 2)));

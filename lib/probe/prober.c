@@ -155,6 +155,7 @@ static void visit_target(struct tour *tour, size_t target, struct rscope_visit *
 	struct rscope_error error;
 
 	memset(visit, 0, sizeof(*visit));
+	visit->verbs = options->verbs;
 	visit->progress = options->progress;
 	visit->own.description = tour->own;
 	visit->own.fd = rscope_dial_listener(tour->targets[target].name, options->port,
@@ -165,7 +166,7 @@ static void visit_target(struct tour *tour, size_t target, struct rscope_visit *
 		return;
 	}
 	probe_rails(tour, target, visit);
-	rscope_end_close(&visit->own);
+	visit->verbs->close(&visit->own);
 	close(visit->own.fd);
 }
 

@@ -25,7 +25,10 @@ struct rscope_target {
 	struct rscope_likeness like;
 };
 
+struct rscope_probe_verbs;
+
 struct rscope_prober_options {
+	const struct rscope_probe_verbs *verbs;
 	uint16_t port;
 	uint16_t port_count;
 	const struct rscope_peer_key *key;				      /* or NULL */

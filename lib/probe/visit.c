@@ -66,7 +66,7 @@ static int ask(struct rscope_visit *visit, enum side side,
 {
 	if (side == REMOTE)
 		return tell_listener(visit, request, error) ?: hear_listener(visit, reply, error);
-	rscope_end_serve(&visit->own, request, reply);
+	visit->verbs->serve(&visit->own, request, reply);
 	return check_reply(reply, OWN, error);
 }
 
@@ -274,7 +274,8 @@ static int connect_iwarp(struct rscope_visit *visit, struct rscope_probe_reply *
 	err = err ?: tell_listener(visit, &request, error);
 	if (err)
 		return err;
-	own = rscope_iwarp_connect(&visit->own.iwarp, visit->own.fd, offer->service_port, error);
+	own = visit->verbs->iwarp_connect(&visit->own.iwarp, visit->own.fd, offer->service_port,
+					  error);
 	err = hear_listener(visit, offer, own ? &remote_error : error);
 	return own ?: err;
 }
@@ -288,14 +289,14 @@ static bool try_iwarp_size(struct rscope_visit *visit, const struct rscope_probe
 	uint32_t times[IWARP_TRIPS];
 
 	while (each->sent < trips && !each->lost) {
-		uint64_t ns =
-			rscope_iwarp_move(&visit->own.iwarp, offer, bytes, way == RSCOPE_OUTWARD);
+		uint64_t ns = visit->verbs->iwarp_move(&visit->own.iwarp, offer, bytes,
+						       way == RSCOPE_OUTWARD);
 
 		times[each->sent++] = rscope_min(ns, UINT32_MAX);
 		each->lost = !ns;
 	}
 	each->timed = each->sent - each->lost;
-	rscope_sum_up_times(times, each->timed, &result);
+	visit->verbs->sum_up_times(times, each->timed, &result);
 	each->least_ns = be32toh(result.least_ns);
 	each->median_ns = be32toh(result.median_ns);
 	return !each->lost;

@@ -2,10 +2,11 @@
 /* A prober's time with one listener: its own end, and the other through the channel. */
 #pragma once
 
-#include "probe/end.h"
 #include "probe/plan.h"
+#include "probe/verbs/end.h"
 
 struct rscope_visit {
+	const struct rscope_probe_verbs *verbs;
 	struct rscope_probe_end own;
 	struct rscope_probe_description remote;
 	struct rscope_probe *probe;			     /* that is under way */

@@ -4,6 +4,7 @@
 LIBRDMASCOPE := $(BUILD)/librdmascope.so.1
 PRELOAD := $(BUILD)/librdmascope-preload.so
 TRACER := $(BUILD)/librdmascope-trace.so
+PROBE_VERBS := $(BUILD)/librdmascope-probe.so
 
 pic_objects = $(patsubst %.c,$(BUILD)/pic/%.o,$(wildcard $1))
 VERBS_OBJECTS := $(call pic_objects,lib/verbs/*.c lib/proto/client.c)
@@ -14,7 +15,7 @@ MULTICAST_OBJECTS := $(call pic_objects,lib/verbs/multicast/*.c)
 LINK_SHARED = $(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-soname,$(@F),-z,defs,-z,nodelete \
 	-Wl,--version-script,$(filter %.map,$^) -o $@ $(filter %.o,$^)
 
-all: $(LIBRDMASCOPE) $(PRELOAD) $(TRACER)
+all: $(LIBRDMASCOPE) $(PRELOAD) $(TRACER) $(PROBE_VERBS)
 
 $(LIBRDMASCOPE): $(VERBS_OBJECTS) $(INDIRECT_OBJECTS) $(MULTICAST_OBJECTS) \
 		lib/verbs/librdmascope.map
@@ -34,6 +35,11 @@ $(TRACER): $(call pic_objects,lib/verbs/trace/*.c lib/verbs/preload/loader.c lib
 
 # Its last call must be a jump, whatever CFLAGS says. It also runs before a sanitizer is ready.
 $(BUILD)/pic/lib/verbs/preload/loader.o: COMPILE += -O2 -foptimize-sibling-calls -fno-sanitize=all
+
+$(PROBE_VERBS): $(call pic_objects,lib/probe/verbs/*.c lib/probe/channel.c lib/util/error.c lib/util/text.c) \
+		lib/probe/verbs/probe.map
+	$(call say,LINK,$@)
+	$(LINK_SHARED) -libverbs -lrdmacm -lsodium -lm
 
 $(BUILD)/pic/%.o: %.c
 	$(call say,CC,$<)

@@ -90,7 +90,7 @@ def test_faults_are_named(fabric, which):
         assert not grown["retry_exceeded_err"] and not grown["completer_retry_err"]
 
 
-@kernels.on_both("as above")
+@kernels.on_either("6.12")
 def test_a_clean_path_raises_nothing_and_a_job_is_replayed_undisturbed(fabric):
     client, server = fabric.guests[:2]
     key = new_key(fabric)

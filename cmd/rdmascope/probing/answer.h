@@ -5,5 +5,8 @@
 #include "../common/command.h"
 #include "probe/listener.h"
 
+/* A prober needs them too. */
+int load_probe_verbs(const struct rscope_probe_verbs **verbs, struct rscope_error *error);
+
 int answer_probes(const struct settings *settings, struct rscope_probe_listener **listener,
 		  struct rscope_error *error);

@@ -20,7 +20,7 @@ enum {
 /* From this program's folder: in a build, and where 'make install' puts it. */
 static const char *const library_folders[] = { ".", "../lib/rdmascope" };
 
-static int find_library(const char *library, char folder[PATH_MAX], struct rscope_error *error)
+int find_library(const char *library, char folder[PATH_MAX], struct rscope_error *error)
 {
 	char own[PATH_MAX], path[2 * PATH_MAX];
 

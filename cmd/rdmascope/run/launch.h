@@ -2,7 +2,12 @@
 /* Starting a program with one of our libraries preloaded, for 'run' and 'trace'. */
 #pragma once
 
+#include <limits.h>
+
 #include "util/error.h"
+
+/* Gives the folder of a library that is installed with this program. */
+int find_library(const char *library, char folder[PATH_MAX], struct rscope_error *error);
 
 /* Adds @library, which is installed with this program, to the environment's LD_PRELOAD. */
 int preload_library(const char *library, struct rscope_error *error);

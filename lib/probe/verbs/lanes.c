@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-#include "probe/lanes.h"
+#include "probe/verbs/lanes.h"
 
 #include <errno.h>
 #include <string.h>

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-#include "probe/end.h"
+#include "probe/verbs/end.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -24,8 +24,14 @@ static bool makes_sense(const struct rscope_probe_end *end,
 	}
 }
 
-bool rscope_end_serve(struct rscope_probe_end *end, const struct rscope_probe_request *request,
-		      struct rscope_probe_reply *reply)
+static void close_end(struct rscope_probe_end *end)
+{
+	rscope_close_lanes(&end->lanes);
+	rscope_iwarp_close(&end->iwarp);
+}
+
+static bool serve(struct rscope_probe_end *end, const struct rscope_probe_request *request,
+		  struct rscope_probe_reply *reply)
 {
 	struct rscope_error error;
 	int err = 0;
@@ -35,7 +41,7 @@ bool rscope_end_serve(struct rscope_probe_end *end, const struct rscope_probe_re
 		return false;
 	switch (be32toh(request->kind)) {
 	case RSCOPE_OPEN_LANES:
-		rscope_end_close(end);
+		close_end(end);
 		err = rscope_open_lanes(&end->lanes,
 					&end->description.ports[be32toh(request->port)], reply,
 					&error);
@@ -50,22 +56,19 @@ bool rscope_end_serve(struct rscope_probe_end *end, const struct rscope_probe_re
 		rscope_count_lanes(&end->lanes, reply);
 		break;
 	case RSCOPE_LISTEN_IWARP:
-		rscope_end_close(end);
+		close_end(end);
 		err = rscope_iwarp_listen(&end->iwarp, end->fd, reply, &error);
 		break;
 	default:
 		err = rscope_iwarp_accept(&end->iwarp, end->fd, reply, &error);
 	}
 	if (err) {
-		rscope_end_close(end);
+		close_end(end);
 		reply->error = htobe32(-err);
 		snprintf(reply->text, sizeof(reply->text), "%.239s", error.text);
 	}
 	return true;
 }
 
-void rscope_end_close(struct rscope_probe_end *end)
-{
-	rscope_close_lanes(&end->lanes);
-	rscope_iwarp_close(&end->iwarp);
-}
+const struct rscope_probe_verbs rscope_probe_verbs = { serve, close_end, rscope_iwarp_connect,
+						       rscope_iwarp_move, rscope_sum_up_times };

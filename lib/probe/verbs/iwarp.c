@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-#include "probe/iwarp.h"
+#include "probe/verbs/iwarp.h"
 
 #include <errno.h>
 #include <poll.h>

@@ -2,7 +2,7 @@
 /* One end's RC QPs. Each has at most one packet on its way, so none is ever resent or NAKed. */
 #pragma once
 
-#include "probe/scratch.h"
+#include "probe/verbs/scratch.h"
 
 #define RSCOPE_KNOWN_PEERS 16
 

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "probe/channel.h"
-#include "probe/lanes.h"
+#include "probe/verbs/lanes.h"
 #include "util/clock.h"
 
 /* At most 20,000 packets a second. */

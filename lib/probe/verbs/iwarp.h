@@ -4,7 +4,7 @@
 
 #include <rdma/rdma_cma.h>
 
-#include "probe/scratch.h"
+#include "probe/verbs/scratch.h"
 
 struct rscope_iwarp_end {
 	struct rdma_event_channel *events;
