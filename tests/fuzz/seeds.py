@@ -70,6 +70,20 @@ def recording_seeds():
     return [b"".join(stored.splitlines(True)[-2:]), *map(str.encode, lines)]
 
 
+def together_seeds():
+    def capture(name):
+        packets = pcaps.load(CAPTURES / "faults" / f"{name}.pcap.gz")[:FRAMES_A_SEED]
+        return pcaps.pcap([packet._replace(data=packet.data[:96]) for packet in packets])
+
+    def recording(guest):
+        path = CHECKOUT / f"tests/stored/ring-1-guest{guest}.jsonl.gz"
+        return gzip.decompress(path.read_bytes()).splitlines(True)[-1]
+
+    return [run(recording(0)) + recording(1),
+            *(run(capture(f"{name}.requester")) + capture(f"{name}.responder")
+              for name in ("mtu-black-hole", "clean-read", "rnr"))]
+
+
 def config_seeds():
     return [(CHECKOUT / name).read_bytes()
             for name in ("tests/stored/config-1.conf", "packaging/rdmascope.conf")]

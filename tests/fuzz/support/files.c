@@ -24,16 +24,21 @@ uint8_t *take_run(struct input *input, size_t *length)
 	return run;
 }
 
+static const char *as_nth_file(int nth, const uint8_t *data, size_t size)
+{
+	static char paths[2][32];
+	static int fds[2] = { -1, -1 };
+
+	if (fds[nth] < 0)
+		fds[nth] = memfd_create("input", 0);
+	snprintf(paths[nth], sizeof(paths[nth]), "/proc/self/fd/%d", fds[nth]);
+	require(!ftruncate(fds[nth], 0) && pwrite(fds[nth], data, size, 0) == (ssize_t)size);
+	return paths[nth];
+}
+
 const char *as_file(const uint8_t *data, size_t size)
 {
-	static char path[32];
-	static int fd = -1;
-
-	if (fd < 0)
-		fd = memfd_create("input", 0);
-	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
-	require(!ftruncate(fd, 0) && pwrite(fd, data, size, 0) == (ssize_t)size);
-	return path;
+	return as_nth_file(0, data, size);
 }
 
 void export_all(const struct rscope_snapshot *snapshot)
@@ -54,11 +59,11 @@ void export_all(const struct rscope_snapshot *snapshot)
 	free(text);
 }
 
-void read_as_source(const uint8_t *data, size_t size)
+static void read_files(const char *const *paths, size_t count, bool line_by_line)
 {
-	const char *path = as_file(data, size);
+	const char *path = *paths;
 	const struct rscope_source_options options = {
-		.files = &path, .file_count = 1, .line_by_line = size % 2, .engine.max_flows = 8
+		.files = paths, .file_count = count, .line_by_line = line_by_line, .engine.max_flows = 8
 	};
 	struct rscope_source *source;
 	struct rscope_error error;
@@ -78,4 +83,20 @@ void read_as_source(const uint8_t *data, size_t size)
 	if (!err && !rscope_source_finish(source, &error))
 		export_all(&source->snapshot);
 	rscope_source_close(source);
+}
+
+void read_as_source(const uint8_t *data, size_t size)
+{
+	read_files(&(const char *){ as_file(data, size) }, 1, size % 2);
+}
+
+void read_as_two_files(const uint8_t *data, size_t size)
+{
+	struct input input = { data, size };
+	size_t length;
+	uint8_t *first = take_run(&input, &length);
+	const char *paths[] = { as_nth_file(0, first, length), as_nth_file(1, input.data, input.size) };
+
+	free(first);
+	read_files(paths, 2, false);
 }

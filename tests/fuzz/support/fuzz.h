@@ -45,6 +45,9 @@ void engine_end(void);
 /* Opens the input as 'read' and 'top -r' would, and exports what comes of it. */
 void read_as_source(const uint8_t *data, size_t size);
 
+/* The same for two files: a run, and the rest. */
+void read_as_two_files(const uint8_t *data, size_t size);
+
 struct rscope_control_parts;
 
 /* A controller with its programs on the namespace's interface "near". It needs root. */
