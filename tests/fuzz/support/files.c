@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "format/format.h"
+#include "format/page/page.h"
 #include "fuzz.h"
 #include "source/source.h"
 
@@ -52,6 +53,7 @@ void export_all(const struct rscope_snapshot *snapshot)
 	parsed = json_loadb(text, size, 0, NULL);
 	require(parsed);
 	json_decref(parsed);
+	require(!rscope_write_page(out, snapshot, &(struct rscope_history){ 0 }));
 	require(!rscope_write_report(out, snapshot, true) && !rscope_write_csv(out, snapshot) &&
 		!rscope_write_prometheus(out, snapshot,
 					 &(struct rscope_prometheus_options){ 200, true }));
@@ -62,9 +64,10 @@ void export_all(const struct rscope_snapshot *snapshot)
 static void read_files(const char *const *paths, size_t count, bool line_by_line)
 {
 	const char *path = *paths;
-	const struct rscope_source_options options = {
-		.files = paths, .file_count = count, .line_by_line = line_by_line, .engine.max_flows = 8
-	};
+	const struct rscope_source_options options = { .files = paths,
+						       .file_count = count,
+						       .line_by_line = line_by_line,
+						       .engine.max_flows = 8 };
 	struct rscope_source *source;
 	struct rscope_error error;
 	int err = 0;
@@ -95,7 +98,8 @@ void read_as_two_files(const uint8_t *data, size_t size)
 	struct input input = { data, size };
 	size_t length;
 	uint8_t *first = take_run(&input, &length);
-	const char *paths[] = { as_nth_file(0, first, length), as_nth_file(1, input.data, input.size) };
+	const char *paths[] = { as_nth_file(0, first, length),
+				as_nth_file(1, input.data, input.size) };
 
 	free(first);
 	read_files(paths, 2, false);
