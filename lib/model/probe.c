@@ -65,10 +65,11 @@ struct rscope_probe_case rscope_sum_cases(const struct rscope_probe_series *seri
 struct rscope_probe_case rscope_background(const struct rscope_probe_direction *direction)
 {
 	const struct rscope_probe_series *all[] = { &direction->ports, &direction->dscps,
-						    &direction->sizes };
+						    direction->loses_acks ? NULL
+									  : &direction->sizes };
 	struct rscope_probe_case sum = { 0 };
 
-	for (size_t i = 0; i < RSCOPE_ARRAY_SIZE(all) - direction->loses_acks; i++) {
+	for (size_t i = 0; i < RSCOPE_ARRAY_SIZE(all) && all[i]; i++) {
 		struct rscope_probe_case part =
 			rscope_sum_cases(all[i], RSCOPE_CASE_FINE, RSCOPE_CASE_SLOW);
 

@@ -163,7 +163,7 @@ static int choose_pair(struct rscope_trials *trials, struct rscope_probe *probe)
 	struct rscope_probe_direction first[RSCOPE_PROBE_WAYS];
 	int err = 0;
 
-	if (!probe->pairs.count)
+	if (!pair)
 		return rscope_min(find_base(trials, probe), 0);
 	for (; pair < end && !err && !(trials->pair && trials->pair->works); pair++) {
 		trials->pair = pair;

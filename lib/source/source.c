@@ -33,10 +33,12 @@ static int open_kind(const struct rscope_source_options *options, struct rscope_
 	for (size_t i = 0; i < options->file_count; i++)
 		if (rscope_is_recording(options->files[i]))
 			return rscope_open_recording(options, source, error);
-	if (options->file_count && rscope_filter_names_owners(&options->collector.filter))
-		return rscope_fail(
+	if (options->file_count && rscope_filter_names_owners(&options->collector.filter)) {
+		rscope_fail(
 			error, EINVAL,
 			"--job, --pid and --pod cannot apply to a capture, since packets do not say whose they are; select by --host or --qp, or read an agent's recording");
+		return -EINVAL;
+	}
 	if (options->file_count)
 		return rscope_open_playback(options, source, error);
 	if (options->agent_socket)

@@ -39,9 +39,6 @@ static const struct rscope_schema probe_case = { "A case", FIELDS(case_fields) }
 #undef OF
 #define OF struct rscope_probe_direction
 
-#define VERDICTS_OF(series) \
-	INTERNAL(series.losing), INTERNAL(series.slow), INTERNAL(series.usual_ns)
-
 static bool was_tried(const void *item)
 {
 	return ((const OF *)item)->tried;
@@ -65,9 +62,15 @@ static const struct rscope_field direction_fields[] = {
 	{ "sizes", LIST(sizes.cases, probe_case), .help = "Likewise." },
 	INTERNAL(tried),
 	INTERNAL(loses_acks),
-	VERDICTS_OF(ports),
-	VERDICTS_OF(dscps),
-	VERDICTS_OF(sizes),
+	INTERNAL(ports.losing),
+	INTERNAL(ports.slow),
+	INTERNAL(ports.usual_ns),
+	INTERNAL(dscps.losing),
+	INTERNAL(dscps.slow),
+	INTERNAL(dscps.usual_ns),
+	INTERNAL(sizes.losing),
+	INTERNAL(sizes.slow),
+	INTERNAL(sizes.usual_ns),
 };
 
 static const struct rscope_schema direction = { "A direction", FIELDS(direction_fields),
