@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /*
  * The agent's socket. A client sends one request line and gets one line of JSON: a report, or an
- * object whose "error" has the cause and the remedy. The agent then closes the connection.
+ * object whose "error" has the cause and the remedy. The agent then closes the connection. While
+ * an update keeps the client waiting, it gets a space every second or two, ahead of that line.
  */
 #pragma once
 
