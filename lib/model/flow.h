@@ -121,6 +121,14 @@ static inline uint64_t rscope_distinct_packets(const struct rscope_tally *tally)
 	return rscope_elapsed(tally->counts[RSCOPE_CAPTURE_COPIES], tally->counts[RSCOPE_FRAMES]);
 }
 
+/* Counts that a healthy flow never raises. Their sum serves only to rank. */
+static inline uint64_t rscope_faults(const struct rscope_tally *tally)
+{
+	return tally->counts[RSCOPE_RETRANSMITTED] + tally->counts[RSCOPE_TIMEOUTS] +
+	       tally->counts[RSCOPE_NAKS_SEQUENCE] + tally->counts[RSCOPE_NAKS_RNR] +
+	       tally->counts[RSCOPE_NAKS_FATAL] + tally->counts[RSCOPE_DATAGRAM_GAPS];
+}
+
 /* A flow is congested when CE marks or CNPs come to this much of its packets. */
 #define RSCOPE_CONGESTED_PERCENT 1
 

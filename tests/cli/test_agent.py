@@ -22,6 +22,7 @@ from traffic import SCENES
 
 PACKETS_TOTAL = "rdmascope_rdma_packets_total"
 PEER = f'src="{frames.CLIENT}",dst="{frames.SERVER}"'
+OTHER = 'src="other",dst="other"'
 
 
 def parse_metrics(text):
@@ -153,10 +154,46 @@ def test_qps_are_exported_only_on_request():
 def test_max_series(limit):
     metrics = parse_metrics(last_metrics_text(connections(10), "--per-qp", "--max-series", limit))
     limited = [series for series in metrics if re.match("rdmascope_(peer|qp)_", series)]
-    subjects = [series for series in limited if "_rdma_packets_total" in series]
+    subjects = [series for series in limited
+                if "_rdma_packets_total" in series and OTHER not in series]
     assert limit // 2 <= len(limited) <= limit
     assert len(subjects) + metrics["rdmascope_unexported"] == 20
     assert metrics[PACKETS_TOTAL] == 100
+
+
+def test_troubled_peers_are_kept_and_the_rest_are_summed(tmp_path):
+    path, packets = tmp_path / "rdma.prom", "rdmascope_peer_rdma_packets_total"
+    peers = [frames.Connection(10 + i, server=f"192.0.2.{2 + i}") for i in range(10)]
+    history = []
+
+    def play(traffic):
+        """Gives the packets of each responder that has series."""
+        agent.send(traffic)
+        sent = len(traffic) + (history[-1][PACKETS_TOTAL] if history else 0)
+        history.append(wait_for_metric(path, PACKETS_TOTAL, sent))
+        return {re.search(r'dst="(.*)"', series)[1]: value
+                for series, value in history[-1].items() if series.startswith(packets)}
+
+    def resent(peer):
+        """With another IPv4 id, or it would be a copy."""
+        request, _ = peer.exchanges(1)
+        return [request, request[:18] + b"\xff\xff" + request[20:]]
+
+    with Agent("--prometheus", path, "--max-series", 3 * 41, "--idle-timeout", 3600) as agent:
+        play([frame for peer in peers[:2] for frame in peer.exchanges(5)])
+        assert play([frame for peer in peers[2:] for frame in peer.exchanges(5)]) == {
+            "192.0.2.2": 10, "192.0.2.3": 10, "other": 80}
+        for peer in peers[8:]:
+            shown = play(resent(peer))
+        assert (shown["192.0.2.10"], shown["192.0.2.11"], len(shown)) == (12, 12, 3)
+        later = play([frame for peer in peers[:8] for frame in peer.exchanges(1)])
+        assert later == {**shown, "other": shown["other"] + 16}
+        agent.finish()
+    assert history[-1][f'rdmascope_peer_rtt_seconds_count{{{OTHER},vantage="unknown"}}'] == 48
+    assert history[-1]["rdmascope_unexported"] == 8
+    for before, after in zip(history, history[1:]):
+        assert not [series for series in before.keys() & after.keys()
+                    if series.startswith("rdmascope_peer_") and after[series] < before[series]]
 
 
 def test_file_is_replaced_and_never_rewritten(tmp_path):

@@ -154,6 +154,14 @@ def test_series_are_bounded_and_the_host_still_has_all():
     assert (found["unexported"], found['operations_total{operation="write"}']) == (190, 200_000)
 
 
+def test_a_troubled_peer_has_series_however_late_it_came():
+    healthy = [qp(i, f"192.0.2.{i}", work=work()) for i in range(10, 200)]
+    found = metrics(line(*healthy), line(*healthy, qp(200, "192.0.2.200", work=stalled_work()),
+                                         failed_connects=[failed_connect(2, 59)]), max_series=300)
+    assert found['peer_stalled_qps{peer="192.0.2.200"}'] == 1
+    assert found['peer_failed_connects_total{peer="192.0.2.7"}'] == 2
+
+
 def test_a_connected_iwarp_qp_is_not_said_to_be_in_reset():
     connected = listed_qp(2, state="RESET", remote_qpn=None, peer="192.0.2.7", service_port=4420)
     found = metrics(line(connected, listed_qp(3, state="RESET", remote_qpn=None)))

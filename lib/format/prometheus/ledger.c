@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "format/prometheus/roster.h"
 #include "model/verbs/shown.h"
 
 /* Of each scope. Any user can name commands and peers without end. */
@@ -46,6 +47,9 @@ void rscope_ledger_free(struct rscope_ledger *ledger)
 		rscope_hash_clear(&ledger->accounts[scope]);
 	rscope_hash_clear(&ledger->lives.hash);
 	rscope_hash_clear(&ledger->failures);
+	if (ledger->roster)
+		rscope_roster_free(ledger->roster);
+	free(ledger->roster);
 }
 
 /* Sets update->accounts to the host's, and to the job's and the peer's where those are known. */
@@ -109,12 +113,15 @@ static int count_qp(void *context, struct rscope_qp_life *life, const struct rsc
 		return -ENOMEM;
 	for (size_t i = 0; i < update->count; i++) {
 		struct rscope_ledger_account *account = update->accounts[i];
+		uint64_t errors = account->work.errors;
 
 		rscope_add_work_gain(&account->work, life, qp);
 		account->has_work |= qp->work.known;
 		account->has_failures |= qp->work.known || qp->kernel_traced;
 		if (!qp->gone_ns)
 			count_present(account, qp, update->now_ns);
+		if (account->work.errors > errors || account->now.failed || account->now.stalled)
+			account->troubled_ns = update->now_ns;
 	}
 	return 0;
 }
@@ -137,6 +144,7 @@ static int count_failure(struct update *update, struct rscope_key key,
 		struct rscope_ledger_account *account = update->accounts[i];
 
 		account->has_failures = true;
+		account->troubled_ns = update->now_ns;
 		*(is_verb ? &account->failed_verbs : &account->failed_connects) += gain;
 	}
 	return 0;
@@ -157,6 +165,8 @@ static void forget(struct rscope_ledger *ledger, uint64_t now_ns)
 	for (int scope = 0; scope < RSCOPE_LEDGER_SCOPES; scope++)
 		rscope_hash_for_each(account, &ledger->accounts[scope]) {
 			memset(&account->now, 0, sizeof(account->now));
+			if (rscope_elapsed(account->troubled_ns, now_ns) > RSCOPE_TROUBLE_NS)
+				account->troubled_ns = 0;
 			if (scope != RSCOPE_BY_HOST &&
 			    rscope_elapsed(account->active_ns, now_ns) > IDLE_ACCOUNT_NS)
 				rscope_hash_remove(&ledger->accounts[scope], account);
@@ -169,6 +179,12 @@ int rscope_ledger_add(struct rscope_ledger *ledger, const struct rscope_snapshot
 	const struct rscope_host *host = &snapshot->host;
 	int err;
 
+	if (!ledger->roster) {
+		ledger->roster = malloc(sizeof(*ledger->roster));
+		if (!ledger->roster)
+			return -ENOMEM;
+		rscope_roster_init(ledger->roster);
+	}
 	forget(ledger, snapshot->now_ns);
 	err = rscope_follow_qps(&ledger->lives, host, count_qp, &update);
 	rscope_list_for_each(verb, &host->failed_verbs)

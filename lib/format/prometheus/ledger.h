@@ -5,6 +5,9 @@
 #include "model/snapshot.h"
 #include "model/verbs/lives.h"
 
+/* Trouble earns a subject its series for this long, which outlasts an alert's window. */
+#define RSCOPE_TROUBLE_NS (600 * RSCOPE_SECOND)
+
 enum rscope_ledger_scope {
 	RSCOPE_BY_HOST,
 	RSCOPE_BY_JOB,
@@ -20,8 +23,9 @@ struct rscope_ledger_account {
 	struct rscope_owner owner; /* of a job; its pid and cgroup mean nothing */
 	struct rscope_addr peer;
 	uint64_t active_ns;
-	bool has_work;	   /* one of its QPs has been traced */
-	bool has_failures; /* they would have been seen */
+	uint64_t troubled_ns; /* when something last failed or was stalled; 0 if not lately */
+	bool has_work;	      /* one of its QPs has been traced */
+	bool has_failures;    /* they would have been seen */
 	struct rscope_work_counts work;
 	uint64_t failed_verbs;
 	uint64_t failed_connects;
@@ -40,6 +44,8 @@ struct rscope_ledger {
 	struct rscope_hash accounts[RSCOPE_LEDGER_SCOPES]; /* the oldest first */
 	struct rscope_qp_lives lives;
 	struct rscope_hash failures;
+	/* The writer keeps this up, since only it knows the room. NULL until the first snapshot. */
+	struct rscope_roster *roster;
 };
 
 void rscope_ledger_init(struct rscope_ledger *ledger);

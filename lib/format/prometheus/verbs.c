@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* Local QPs and the work on them: for the host, by job and by peer. */
+#include <errno.h>
 #include <string.h>
 
 #include "format/prometheus/ledger.h"
@@ -49,17 +50,29 @@ static const struct series {
 struct page {
 	FILE *out;
 	enum rscope_ledger_scope scope;
-	const struct rscope_hash *accounts;
-	size_t count; /* the first so many are written */
+	const struct rscope_ledger_account **accounts;
+	size_t count;
 	struct rscope_text declared;
 };
 
 static const char *const prefixes[RSCOPE_LEDGER_SCOPES] = { "verbs_", "verbs_job_", "verbs_peer_" };
 
-static const struct rscope_ledger_account *
-next(const struct page *page, const struct rscope_ledger_account *account, size_t *index)
+/* Those with QPs that have failed or stalled come first, then those with recent trouble. */
+static int rank_of(const struct rscope_ledger_account *account)
 {
-	return (*index)++ < page->count ? rscope_hash_next(page->accounts, account) : NULL;
+	if (account->now.failed || account->now.stalled)
+		return 0;
+	return account->troubled_ns ? 1 : 2;
+}
+
+static void choose(struct page *page, const struct rscope_hash *accounts, size_t room)
+{
+	const struct rscope_ledger_account *account;
+
+	for (int rank = 0; rank <= 2; rank++)
+		rscope_hash_for_each(account, accounts)
+			if (page->count < room && rank_of(account) == rank)
+				page->accounts[page->count++] = account;
 }
 
 static void declare_once(struct page *page, const char *family, const char *type, const char *help)
@@ -91,9 +104,9 @@ static void start_sample(const struct page *page, const struct rscope_ledger_acc
 /* RTS and ERR are there even at 0, so that a graph shows them fall. */
 static void write_states(struct page *page)
 {
-	const struct rscope_ledger_account *account = NULL;
+	for (size_t i = 0; i < page->count; i++) {
+		const struct rscope_ledger_account *account = page->accounts[i];
 
-	for (size_t i = 0; (account = next(page, account, &i));) {
 		declare_once(page, "qps", "gauge", "Local QPs by state, but for management QPs.");
 		for (int state = 0; state < RSCOPE_LEDGER_STATES; state++) {
 			if (state > 1 && !account->now.in_state[state])
@@ -106,9 +119,8 @@ static void write_states(struct page *page)
 
 static void write_series(struct page *page, const struct series *series)
 {
-	const struct rscope_ledger_account *account = NULL;
-
-	for (size_t i = 0; (account = next(page, account, &i));) {
+	for (size_t i = 0; i < page->count; i++) {
+		const struct rscope_ledger_account *account = page->accounts[i];
 		uint64_t value = *(const uint64_t *)((const char *)account + series->offset);
 
 		if ((series->when == WITH_WORK && !account->has_work) ||
@@ -126,9 +138,9 @@ static void write_series(struct page *page, const struct series *series)
 
 static void write_latency(struct page *page)
 {
-	const struct rscope_ledger_account *account = NULL;
+	for (size_t i = 0; i < page->count; i++) {
+		const struct rscope_ledger_account *account = page->accounts[i];
 
-	for (size_t i = 0; (account = next(page, account, &i));) {
 		if (!account->has_work)
 			continue;
 		declare_once(page, "completion_latency_seconds", "summary",
@@ -140,8 +152,8 @@ static void write_latency(struct page *page)
 	}
 }
 
-void rscope_write_verbs_metrics(FILE *out, struct rscope_prometheus_options *options,
-				bool has_packets)
+int rscope_write_verbs_metrics(FILE *out, struct rscope_prometheus_options *options,
+			       bool has_packets)
 {
 	const struct rscope_hash *accounts = options->ledger->accounts;
 	/* Where packets are seen, half is kept for their peers. */
@@ -150,19 +162,25 @@ void rscope_write_verbs_metrics(FILE *out, struct rscope_prometheus_options *opt
 	size_t counts[RSCOPE_LEDGER_SCOPES] = { 1, rscope_min(jobs, room / 2) };
 
 	if (!accounts[RSCOPE_BY_HOST].count)
-		return;
+		return 0;
 	counts[RSCOPE_BY_PEER] = rscope_min(peers, room - counts[RSCOPE_BY_JOB]);
 	counts[RSCOPE_BY_JOB] = rscope_min(jobs, room - counts[RSCOPE_BY_PEER]);
 	for (int scope = 0; scope < RSCOPE_LEDGER_SCOPES; scope++) {
-		struct page page = { out, scope, &accounts[scope], .count = counts[scope] };
+		struct page page = { out, scope,
+				     .accounts = calloc(counts[scope] + 1, sizeof(void *)) };
 
+		if (!page.accounts)
+			return -ENOMEM;
+		choose(&page, &accounts[scope], counts[scope]);
 		write_states(&page);
 		for (size_t i = 0; i < RSCOPE_ARRAY_SIZE(all_series); i++)
 			write_series(&page, &all_series[i]);
 		write_latency(&page);
+		free(page.accounts);
 	}
 	write_single(out, "verbs_unexported", "gauge", "Jobs and peers left out by --max-series.",
 		     jobs + peers - counts[RSCOPE_BY_JOB] - counts[RSCOPE_BY_PEER]);
 	options->max_series -=
 		(counts[RSCOPE_BY_JOB] + counts[RSCOPE_BY_PEER]) * SERIES_OF_AN_ACCOUNT;
+	return 0;
 }

@@ -4,6 +4,8 @@
 #include <string.h>
 #include <time.h>
 
+#include "format/prometheus/ledger.h"
+#include "format/prometheus/roster.h"
 #include "format/prometheus/write.h"
 #include "model/finding.h"
 #include "model/metrics.h"
@@ -12,7 +14,7 @@
 
 /* One bucket to each doubling, from 128 ns to 8.6 s. They are edges of the engine's buckets. */
 #define FIRST_EDGE RSCOPE_RTT_STEPS
-#define HISTOGRAM_SERIES (RSCOPE_RTT_BUCKETS / RSCOPE_RTT_STEPS + 2)
+#define HISTOGRAM_SERIES (RSCOPE_EXPORTED_BUCKETS + 2)
 
 #define DETAILED_FINDINGS 100
 
@@ -35,8 +37,11 @@ static void write_peer_labels(FILE *out, const void *item)
 {
 	const struct rscope_peer *peer = item;
 
-	fprintf(out, "src=\"%s\",dst=\"%s\"", rscope_addr_text(&peer->src).s,
-		rscope_addr_text(&peer->dst).s);
+	if (peer->live_flows == RSCOPE_THE_REST)
+		fputs("src=\"other\",dst=\"other\"", out);
+	else
+		fprintf(out, "src=\"%s\",dst=\"%s\"", rscope_addr_text(&peer->src).s,
+			rscope_addr_text(&peer->dst).s);
 }
 
 /* For iWARP, the port stands in for the QP number. */
@@ -109,40 +114,96 @@ static size_t series_per_subject(void)
 	return series;
 }
 
-static int write_peers_and_qps(FILE *out, const struct rscope_snapshot *snapshot,
-			       const struct rscope_prometheus_options *options)
+/* Beside a responder an RTT means something else, so the rest have a histogram for each vantage. */
+static size_t series_of_the_rest(const struct rscope_roster *roster,
+				 const struct rscope_snapshot *snapshot)
 {
-	size_t room = options->max_series / series_per_subject(), wanted = snapshot->peers.count;
+	unsigned int vantages = 0;
+
+	for (int vantage = 0; vantage < RSCOPE_VANTAGES; vantage++)
+		vantages |= (roster->rest_rtts[vantage].samples != 0) << vantage;
+	rscope_list_for_each(peer, &snapshot->peers)
+		vantages |= 1U << (*peer)->vantage % RSCOPE_VANTAGES;
+	return series_per_subject() - HISTOGRAM_SERIES +
+	       (size_t)__builtin_popcount(vantages) * HISTOGRAM_SERIES;
+}
+
+/* Takes the series that it writes off *@series. */
+static int write_peers(FILE *out, const struct rscope_snapshot *snapshot,
+		       struct rscope_roster *roster, size_t *series)
+{
+	struct rscope_subjects peers = { "peer_", &rscope_peer_schema, .are_pointers = true,
+					 .headlines_only = true,
+					 .write_labels = write_peer_labels };
+	size_t rest_series = series_of_the_rest(roster, snapshot), each = series_per_subject();
+	bool with_rest = (roster->has_rest || snapshot->peers.count > *series / each) &&
+			 rest_series <= *series;
+	const struct rscope_peer **last;
+
+	*series -= with_rest ? rest_series : 0;
+	if (rscope_roster_update(roster, snapshot, *series / each))
+		return -ENOMEM;
+	*series -= roster->listed.count * each;
+	/* It is there only while the families are written. */
+	last = rscope_list_add(&roster->listed);
+	if (!last)
+		return -ENOMEM;
+	*last = &roster->rest;
+	peers.items = roster->listed.items;
+	peers.count = --roster->listed.count + with_rest;
+	start_subjects(out, &peers, "peer_rtt_seconds");
+	rscope_list_for_each(peer, &roster->listed)
+		write_histogram(out, &peers, *peer, (*peer)->rtt, (*peer)->vantage);
+	for (int vantage = 0; vantage < RSCOPE_VANTAGES && with_rest; vantage++)
+		write_histogram(out, &peers, &roster->rest, roster->rest_rtts[vantage], vantage);
+	return 0;
+}
+
+/* Those that have had faults come first. Adds those that it has no @room for to *@left_out. */
+static int write_qps(FILE *out, const struct rscope_snapshot *snapshot, size_t room,
+		     size_t *left_out)
+{
 	const struct rscope_flow **flows = calloc(snapshot->flows.count + 1, sizeof(void *));
-	struct rscope_subjects peers = {
-		"peer_", &rscope_peer_schema, snapshot->peers.items, rscope_min(wanted, room), true,
-		true,	 write_peer_labels
-	};
 	struct rscope_subjects qps = { "qp_", &rscope_flow_schema, flows, 0, true,
 				       true,  write_flow_labels };
 
 	if (!flows)
 		return -ENOMEM;
-	for (size_t i = 0; i < snapshot->flows.count && options->per_qp; i++) {
-		const struct rscope_flow *flow = snapshot->flows.items[i];
-
-		if (!flow->retired && !flow->responses_only && wanted++ < room)
-			flows[qps.count++] = flow;
-	}
-	start_subjects(out, &peers, "peer_rtt_seconds");
-	for (size_t i = 0; i < peers.count; i++) {
-		const struct rscope_peer *peer = snapshot->peers.items[i];
-
-		write_histogram(out, &peers, peer, peer->rtt, peer->vantage);
+	for (int healthy = 0; healthy <= 1; healthy++) {
+		rscope_list_for_each(flow, &snapshot->flows) {
+			if ((*flow)->retired || (*flow)->responses_only ||
+			    healthy != !rscope_faults(&(*flow)->tally))
+				continue;
+			if (qps.count < room)
+				flows[qps.count++] = *flow;
+			else
+				++*left_out;
+		}
 	}
 	start_subjects(out, &qps, "qp_rtt_seconds");
 	for (size_t i = 0; i < qps.count; i++)
 		write_histogram(out, &qps, flows[i], rscope_widen(&flows[i]->rtt),
 				flows[i]->vantage);
-	write_single(out, "unexported", "gauge", "Peers and QPs left out by --max-series.",
-		     wanted - peers.count - qps.count);
 	free(flows);
 	return 0;
+}
+
+static int write_peers_and_qps(FILE *out, const struct rscope_snapshot *snapshot,
+			       const struct rscope_prometheus_options *options)
+{
+	struct rscope_roster fresh, *roster = options->ledger ? options->ledger->roster : &fresh;
+	size_t series = options->max_series, left_out;
+	int err;
+
+	rscope_roster_init(&fresh);
+	err = write_peers(out, snapshot, roster, &series);
+	left_out = snapshot->peers.count - roster->listed.count;
+	if (!err && options->per_qp)
+		err = write_qps(out, snapshot, series / series_per_subject(), &left_out);
+	write_single(out, "unexported", "gauge", "Peers and QPs left out by --max-series.",
+		     left_out);
+	rscope_roster_free(&fresh);
+	return err;
 }
 
 static void write_group_labels(FILE *out, const void *item)
@@ -235,8 +296,8 @@ int rscope_write_prometheus(FILE *out, const struct rscope_snapshot *snapshot,
 		rscope_write_host_metrics(out, &snapshot->host);
 	if (snapshot->control.present && !err)
 		err = rscope_write_control_metrics(out, &snapshot->control, &left);
-	if (left.ledger)
-		rscope_write_verbs_metrics(out, &left, !snapshot->counters_only);
+	if (left.ledger && !err)
+		err = rscope_write_verbs_metrics(out, &left, !snapshot->counters_only);
 	if (err || snapshot->counters_only)
 		return err;
 	write_operations(out, snapshot);

@@ -55,6 +55,6 @@ void rscope_write_host_metrics(FILE *out, const struct rscope_host *host);
 int rscope_write_control_metrics(FILE *out, const struct rscope_control *control,
 				 struct rscope_prometheus_options *options);
 
-/* From @options->ledger. It too takes its series off @options->max_series. */
-void rscope_write_verbs_metrics(FILE *out, struct rscope_prometheus_options *options,
-				bool has_packets);
+/* From @options->ledger. In all else it is like that. */
+int rscope_write_verbs_metrics(FILE *out, struct rscope_prometheus_options *options,
+			       bool has_packets);
