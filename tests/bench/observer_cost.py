@@ -134,7 +134,7 @@ def memory_mib(pid: int) -> float:
 def running_agent(max_flows: int, *options: str | int) -> Iterator[tuple[int, Path]]:
     """Gives its process id and its metrics."""
     with tempfile.TemporaryDirectory() as folder, subprocess.Popen(words([
-            *ON_A_VETH, host.program("rdmascope"), "agent", "-i", "near", "--interval", 1,
+            *ON_A_VETH, host.program("rdmascope"), "agent", "-i", "near",
             "--max-flows", max_flows, "--prometheus", f"{folder}/out.prom",
             "--socket", f"{folder}/socket", *options]), stderr=subprocess.DEVNULL) as agent:
         try:
@@ -154,7 +154,7 @@ def load_beside(pid: int, options: Command, kind: str, qps: int, frames: int) ->
 def agent_costs(qps: int, max_flows: int) -> tuple[float, float]:
     """Percent of a core, and MiB. Every QP has round trips in every interval."""
     rate = max(4 * qps, 4096)
-    with (running_agent(max_flows) as (pid, metrics),
+    with (running_agent(max_flows, "--interval", 1) as (pid, metrics),
           subprocess.Popen(load_beside(pid, ["-r", rate], "roce", qps,
                                        rate * (AGENT_SECONDS + 5)))):
         time.sleep(4)
@@ -165,10 +165,24 @@ def agent_costs(qps: int, max_flows: int) -> tuple[float, float]:
         return percent, memory_mib(pid)
 
 
+def cluster_cost(qps: int, qps_a_peer: int) -> float:
+    """Percent of a core, with a recording too. Every QP has round trips in every interval."""
+    with (tempfile.TemporaryDirectory() as folder,
+          running_agent(qps, "--jsonl", f"{folder}/out.jsonl") as (pid, metrics),
+          subprocess.Popen(load_beside(pid, ["-r", qps, "-h", qps_a_peer], "roce", qps,
+                                       qps * (AGENT_SECONDS + 8)))):
+        # Past the first update, which meets the flows, and half way to the next.
+        time.sleep(7.5)
+        before = cpu_seconds(pid)
+        time.sleep(AGENT_SECONDS)
+        assert f"\nrdmascope_flows {qps}\n" in metrics.read_text()
+        return 100 * (cpu_seconds(pid) - before) / AGENT_SECONDS
+
+
 def turnover() -> Iterator[Row]:
     """By a fifth of the way the table has been full, and has been emptied again."""
     for what, kind in (("a million short-lived QPs", "roce"), ("2 million random QPNs", "flood")):
-        with running_agent(16384, "--idle-timeout", 1) as (pid, _):
+        with running_agent(16384, "--interval", 1, "--idle-timeout", 1) as (pid, _):
             memory = []
             for fifth in range(5):
                 subprocess.run(load_beside(pid, ["-r", 50000, "-s", fifth * 400_000], kind, 10**6,
@@ -184,3 +198,5 @@ def agent() -> Iterator[Row]:
         name = f"{qps} QPs, --max-flows {max_flows}:"
         yield Row(f"{name} CPU / the most allowed", cpu, percent, "%", most=1)
         yield Row(f"{name} memory / the most allowed", memory, mib, "MiB", most=1)
+    yield Row("50000 QPs of 6250 peers, with a recording, every 5 s: CPU / the most allowed",
+              cluster_cost(50000, 8), 5, "%", most=1)

@@ -9,6 +9,8 @@
 /* Responses share their key with the other QP's requests, so their row needs a scope of its own. */
 #define UNMATCHED_SCOPE RSCOPE_SCOPE(RSCOPE_TRANSPORTS)
 
+#define CACHE_LINE 64
+
 void rscope_flows_init(struct rscope_collector *collector)
 {
 	rscope_hash_init(&collector->flows, sizeof(struct rscope_tracked));
@@ -42,6 +44,17 @@ const struct rscope_flow *rscope_live_flow(const struct rscope_collector *collec
 	return find_flow(collector, key);
 }
 
+void rscope_prefetch_after(const struct rscope_collector *collector,
+			   const struct rscope_tracked *tracked)
+{
+	const struct rscope_tracked *next = rscope_hash_next(&collector->flows, tracked);
+
+	for (size_t at = 0; next && at < sizeof(*next->flow); at += CACHE_LINE)
+		__builtin_prefetch((const char *)next->flow + at, 1);
+	if (next)
+		__builtin_prefetch(rscope_hash_next(&collector->flows, next));
+}
+
 /* A table gives its entries in much the same order each time, which is the order of our own. */
 static struct rscope_flow *find_next_flow(struct rscope_collector *collector,
 					  const struct rscope_key *key)
@@ -54,6 +67,7 @@ static struct rscope_flow *find_next_flow(struct rscope_collector *collector,
 	if (!tracked)
 		return NULL;
 	collector->latest_found = tracked;
+	rscope_prefetch_after(collector, tracked);
 	return tracked->flow;
 }
 

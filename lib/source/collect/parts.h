@@ -22,6 +22,10 @@ int rscope_collect_flows(struct rscope_collector *collector);
 int rscope_show_flows(struct rscope_collector *collector);
 void rscope_flows_free(struct rscope_collector *collector);
 
+/* For a pass over all flows, which are more than the cache holds: starts to fetch the next. */
+void rscope_prefetch_after(const struct rscope_collector *collector,
+			   const struct rscope_tracked *tracked);
+
 /* The flow that the engine has under @key, or NULL. */
 const struct rscope_flow *rscope_live_flow(const struct rscope_collector *collector,
 					   const struct rscope_key *key);

@@ -111,6 +111,7 @@ static int sort_out(struct rscope_collector *collector, struct rscope_tracked *t
 	struct rscope_flow *flow = tracked->flow;
 	bool passes;
 
+	rscope_prefetch_after(collector, tracked);
 	flow->vantage = vantage_of(collector, flow);
 	flow->before = tracked->traffic;
 	tracked->traffic = (struct rscope_traffic){ rscope_flow_count(flow, RSCOPE_FRAMES),
