@@ -186,8 +186,8 @@ static int call_roll(struct rscope_roster *roster, const struct rscope_snapshot 
 		     struct member **members)
 {
 	uint64_t now_ns = rscope_max(snapshot->now_ns, 1);
-	float fading =
-		expf(-(float)rscope_elapsed(roster->previous_ns, now_ns) / RSCOPE_TROUBLE_NS);
+	float fading = expf(-(float)rscope_elapsed(roster->previous_ns, now_ns) /
+			    (float)RSCOPE_TROUBLE_NS);
 	struct member *member;
 
 	roster->round++;
