@@ -119,6 +119,27 @@ int rscope_slim_copy(struct rscope_slim_histogram *slim, const struct rscope_his
 	return 0;
 }
 
+int rscope_slim_add(struct rscope_slim_histogram *sum, const struct rscope_slim_histogram *more)
+{
+	size_t first = more->first, end = first + more->count;
+
+	if (!more->samples)
+		return 0;
+	if (sum->count) {
+		first = rscope_min(first, sum->first);
+		end = rscope_max(end, sum->first + sum->count);
+	}
+	if (stretch(sum, first, end - 1))
+		return -ENOMEM;
+	sum->min_ns = sum->samples ? rscope_min(sum->min_ns, more->min_ns) : more->min_ns;
+	sum->max_ns = rscope_max(sum->max_ns, more->max_ns);
+	sum->samples += more->samples;
+	sum->sum_ns += more->sum_ns;
+	for (int i = 0; i < more->count; i++)
+		sum->buckets[more->first - first + i] += more->buckets[i];
+	return 0;
+}
+
 int rscope_slim_follow(struct rscope_slim_histogram *slim, const struct rscope_rtts *rtts,
 		       struct rscope_slim_histogram *fresh)
 {

@@ -43,8 +43,11 @@ void rscope_histogram_add_slim(struct rscope_histogram *sum,
 /* As rscope_quantile(). */
 uint64_t rscope_slim_quantile(const struct rscope_slim_histogram *slim, double fraction);
 
-/* Both return 0 or -ENOMEM. This one is for a histogram that is empty. */
+/* These return 0 or -ENOMEM. This one is for a histogram that is empty. */
 int rscope_slim_copy(struct rscope_slim_histogram *slim, const struct rscope_histogram *whole);
+
+/* This one widens @sum as far as it must. */
+int rscope_slim_add(struct rscope_slim_histogram *sum, const struct rscope_slim_histogram *more);
 
 /*
  * Catches up with the engine's buckets, which wrap. @fresh gets what came since the last time, and

@@ -22,7 +22,7 @@ struct rscope_peer {
 	uint32_t live_flows;
 	uint8_t vantage;
 	struct rscope_tally tally;
-	struct rscope_histogram rtt;
+	struct rscope_slim_histogram rtt;
 };
 
 struct rscope_member {

@@ -42,7 +42,7 @@ static double rtt(const struct top_row *row, int percentile)
 {
 	const struct rscope_peer *peer = row->item;
 
-	return peer->rtt.samples ? (double)rscope_quantile(&peer->rtt, percentile / 100.0)
+	return peer->rtt.samples ? (double)rscope_slim_quantile(&peer->rtt, percentile / 100.0)
 				 : TOP_NOT_MEASURED;
 }
 
@@ -257,6 +257,13 @@ static void write_qps(struct top_pen *pen, const struct top_row *row)
 	}
 }
 
+static void write_rtt(struct top_pen *pen, const struct rscope_peer *peer)
+{
+	struct rscope_histogram whole = rscope_widen(&peer->rtt);
+
+	top_write_rtt(pen, "RTT", &whole, rscope_vantage_meaning(peer->vantage));
+}
+
 static void detail(struct top_pen *pen, const struct top_row *row)
 {
 	const struct rscope_peer *peer = row->item;
@@ -267,7 +274,7 @@ static void detail(struct top_pen *pen, const struct top_row *row)
 		top_wrap(pen, TOP_PLAIN, "  %s",
 			 rscope_count_text(peer->live_flows, "live flow").s);
 		top_write_traffic(pen, row);
-		top_write_rtt(pen, "RTT", &peer->rtt, rscope_vantage_meaning(peer->vantage));
+		write_rtt(pen, peer);
 	} else {
 		top_write_trend(pen, row);
 	}

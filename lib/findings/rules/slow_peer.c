@@ -82,7 +82,7 @@ static int find_slow_peers(struct rscope_snapshot *snapshot, const struct rscope
 
 		if (peer->rtt.samples >= SLOW_PEER_SAMPLES && peer->vantage != RSCOPE_AT_RESPONDER)
 			timed[count++] =
-				(struct timed_peer){ peer, rscope_quantile(&peer->rtt, 0.5) };
+				(struct timed_peer){ peer, rscope_slim_quantile(&peer->rtt, 0.5) };
 		if (i + 1 < snapshot->peers.count &&
 		    !memcmp(&peer->src, &snapshot->peers.items[i + 1]->src, sizeof(peer->src)))
 			continue;

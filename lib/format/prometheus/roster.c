@@ -177,8 +177,7 @@ static void follow(struct rscope_roster *roster, struct member *member,
 		member->counts[i] = count;
 	}
 	if (peer->rtt.sum_ns != member->rtt_sum_ns)
-		follow_rtts(member, rscope_slim_view(&peer->rtt),
-			    &roster->rest_rtts[peer->vantage % RSCOPE_VANTAGES]);
+		follow_rtts(member, peer->rtt, &roster->rest_rtts[peer->vantage % RSCOPE_VANTAGES]);
 }
 
 /* Gives each of the snapshot's peers its member, and forgets the others. */

@@ -153,7 +153,7 @@ static int write_peers(FILE *out, const struct rscope_snapshot *snapshot,
 	peers.count = --roster->listed.count + with_rest;
 	start_subjects(out, &peers, "peer_rtt_seconds");
 	rscope_list_for_each(peer, &roster->listed)
-		write_histogram(out, &peers, *peer, (*peer)->rtt, (*peer)->vantage);
+		write_histogram(out, &peers, *peer, rscope_widen(&(*peer)->rtt), (*peer)->vantage);
 	for (int vantage = 0; vantage < RSCOPE_VANTAGES && with_rest; vantage++)
 		write_histogram(out, &peers, &roster->rest, roster->rest_rtts[vantage], vantage);
 	return 0;

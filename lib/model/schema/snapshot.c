@@ -118,6 +118,7 @@ static const struct rscope_schema interface = { FIELDS(interface_fields) };
 
 static const struct rscope_field peer_fields[] = {
 	{ OBJECT(tally, rscope_totals_schema) },
+	{ AT(rtt, BUCKETS), .internal = true },
 };
 
 const struct rscope_schema rscope_peer_schema = { FIELDS(peer_fields) };

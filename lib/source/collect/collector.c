@@ -26,7 +26,7 @@ void rscope_collector_free(struct rscope_collector *collector)
 {
 	rscope_spells_free(&collector->spells);
 	rscope_flows_free(collector);
-	rscope_hash_clear(&collector->peers);
+	rscope_peers_free(collector);
 	rscope_hash_clear(&collector->setups);
 	rscope_hash_clear(&collector->standpoint.local_addresses);
 	free(collector->idle.items);

@@ -33,7 +33,7 @@ int rscope_collect_imported(struct rscope_collector *collector)
 	rscope_note_filter_limits(&collector->options.filter, snapshot);
 	rscope_filter_imported(snapshot, &collector->options.filter);
 	collector->options.idle_ns = 0;
-	rscope_hash_clear(&collector->peers);
+	rscope_peers_free(collector);
 	for (size_t i = 0; i < snapshot->flows.count && !err; i++)
 		if (snapshot->flows.items[i]->retired)
 			err = rscope_peers_retire(collector, snapshot->flows.items[i]);

@@ -31,6 +31,7 @@ const struct rscope_flow *rscope_live_flow(const struct rscope_collector *collec
 					   const struct rscope_key *key);
 
 void rscope_peers_init(struct rscope_collector *collector);
+void rscope_peers_free(struct rscope_collector *collector);
 int rscope_peers_retire(struct rscope_collector *collector, const struct rscope_flow *flow);
 int rscope_collect_peers(struct rscope_collector *collector);
 

@@ -5,15 +5,36 @@
 
 #include "source/collect/parts.h"
 
+struct retired {
+	struct rscope_tally tally;
+	struct rscope_slim_histogram rtt;
+};
+
 struct peer_state {
 	struct rscope_peer peer;
-	struct rscope_tally retired_tally;
-	struct rscope_histogram retired_rtt;
+	struct retired *retired; /* NULL until one of its flows has gone */
 };
 
 void rscope_peers_init(struct rscope_collector *collector)
 {
 	rscope_hash_init(&collector->peers, sizeof(struct peer_state));
+}
+
+static void release(struct peer_state *state)
+{
+	free(state->peer.rtt.buckets);
+	if (state->retired)
+		free(state->retired->rtt.buckets);
+	free(state->retired);
+}
+
+void rscope_peers_free(struct rscope_collector *collector)
+{
+	struct peer_state *state;
+
+	rscope_hash_for_each(state, &collector->peers)
+		release(state);
+	rscope_hash_clear(&collector->peers);
 }
 
 static struct peer_state *peer_of(struct rscope_collector *collector,
@@ -34,11 +55,20 @@ int rscope_peers_retire(struct rscope_collector *collector, const struct rscope_
 {
 	struct peer_state *state = peer_of(collector, flow);
 
-	if (!state)
+	if (state && !state->retired)
+		state->retired = calloc(1, sizeof(*state->retired));
+	if (!state || !state->retired)
 		return -ENOMEM;
-	rscope_tally_add(&state->retired_tally, &flow->tally);
-	rscope_histogram_add_slim(&state->retired_rtt, &flow->rtt);
-	return 0;
+	rscope_tally_add(&state->retired->tally, &flow->tally);
+	return rscope_slim_add(&state->retired->rtt, &flow->rtt);
+}
+
+/* It keeps its buckets, which the next sum will need again. */
+static void empty(struct rscope_slim_histogram *rtt)
+{
+	rtt->samples = rtt->sum_ns = rtt->min_ns = rtt->max_ns = 0;
+	if (rtt->count)
+		memset(rtt->buckets, 0, rtt->count * sizeof(*rtt->buckets));
 }
 
 static int by_hosts(const void *left, const void *right)
@@ -68,7 +98,7 @@ int rscope_collect_peers(struct rscope_collector *collector)
 	rscope_hash_for_each(state, &collector->peers) {
 		state->peer.live_flows = 0;
 		state->peer.tally = (struct rscope_tally){ 0 };
-		state->peer.rtt = state->retired_rtt;
+		empty(&state->peer.rtt);
 	}
 	for (size_t i = 0; i < snapshot->flows.count; i++) {
 		const struct rscope_flow *flow = rscope_flow_in_turn(snapshot, i, sizeof(*flow));
@@ -76,18 +106,22 @@ int rscope_collect_peers(struct rscope_collector *collector)
 		if (flow->retired)
 			continue;
 		state = peer_of(collector, flow);
-		if (!state)
+		if (!state || rscope_slim_add(&state->peer.rtt, &flow->rtt))
 			return -ENOMEM;
 		state->peer.live_flows++;
 		rscope_tally_add(&state->peer.tally, &flow->tally);
-		rscope_histogram_add_slim(&state->peer.rtt, &flow->rtt);
 	}
 	rscope_hash_for_each(state, &collector->peers) {
 		const struct rscope_peer **shown;
 
 		rscope_tally_add(&collector->live_totals, &state->peer.tally);
-		rscope_tally_add(&state->peer.tally, &state->retired_tally);
+		if (state->retired) {
+			rscope_tally_add(&state->peer.tally, &state->retired->tally);
+			if (rscope_slim_add(&state->peer.rtt, &state->retired->rtt))
+				return -ENOMEM;
+		}
 		if (is_forgettable(collector, &state->peer)) {
+			release(state);
 			rscope_hash_remove(&collector->peers, state);
 			continue;
 		}
