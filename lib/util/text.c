@@ -13,6 +13,28 @@
 #include <wchar.h>
 #include <wctype.h>
 
+#define DAY_SECONDS (24L * 60 * 60)
+
+char *rscope_put_decimal(char *to, uint64_t value)
+{
+	char *end = to + 1;
+
+	for (uint64_t rest = value; rest >= 10; rest /= 10)
+		end++;
+	for (char *digit = end; digit > to; value /= 10)
+		*--digit = (char)('0' + value % 10);
+	return end;
+}
+
+/* inet_ntop() goes through sprintf(), which would be a tenth of a large report's time. */
+static void put_ipv4(char *to, const uint8_t bytes[4])
+{
+	for (int i = 0; i < 4; i++) {
+		to = rscope_put_decimal(to, bytes[i]);
+		*to++ = i < 3 ? '.' : '\0';
+	}
+}
+
 struct rscope_text rscope_addr_text(const struct rscope_addr *addr)
 {
 	struct rscope_text text;
@@ -20,7 +42,7 @@ struct rscope_text rscope_addr_text(const struct rscope_addr *addr)
 	if (rscope_addr_is_lid(addr))
 		snprintf(text.s, sizeof(text.s), RSCOPE_LID_TEXT "%u", rscope_addr_lid(addr));
 	else if (rscope_addr_is_ipv4(addr))
-		inet_ntop(AF_INET, &addr->words[3], text.s, sizeof(text.s));
+		put_ipv4(text.s, (const uint8_t *)&addr->words[3]);
 	else
 		inet_ntop(AF_INET6, addr, text.s, sizeof(text.s));
 	return text;
@@ -85,16 +107,34 @@ struct rscope_text rscope_rate_text(uint64_t bytes_per_second)
 	return text;
 }
 
+static char *put_part(char *to, char separator, uint64_t value, int digits)
+{
+	*to++ = separator;
+	for (int i = digits; i--; value /= 10)
+		to[i] = (char)('0' + value % 10);
+	return to + digits;
+}
+
 struct rscope_text rscope_time_text(uint64_t ns)
 {
+	/* Most times in a report fall on the day of the one before. */
+	static __thread struct rscope_text day_text;
+	static __thread time_t day = -1;
 	time_t seconds = (time_t)(ns / RSCOPE_SECOND);
+	uint64_t clock = seconds % DAY_SECONDS;
 	struct rscope_text text;
 	struct tm utc;
-	size_t length;
+	char *to;
 
-	length = strftime(text.s, sizeof(text.s), "%FT%T", gmtime_r(&seconds, &utc));
-	snprintf(text.s + length, sizeof(text.s) - length, ".%06uZ",
-		 (unsigned int)(ns % RSCOPE_SECOND / 1000));
+	if (day != seconds / DAY_SECONDS)
+		strftime(day_text.s, sizeof(day_text.s), "%F", gmtime_r(&seconds, &utc));
+	day = seconds / DAY_SECONDS;
+	text = day_text;
+	to = put_part(text.s + strlen("1970-01-01"), 'T', clock / 3600, 2);
+	to = put_part(to, ':', clock / 60 % 60, 2);
+	to = put_part(to, ':', clock % 60, 2);
+	to = put_part(to, '.', ns % RSCOPE_SECOND / 1000, 6);
+	memcpy(to, "Z", sizeof("Z"));
 	return text;
 }
 

@@ -45,3 +45,6 @@ struct rscope_text rscope_count_text(uint64_t count, const char *noun);
  * from outside stays text in a terminal and in JSON.
  */
 void rscope_defuse(char *text);
+
+/* Writes up to 20 digits and no terminator, and returns their end. */
+char *rscope_put_decimal(char *to, uint64_t value);

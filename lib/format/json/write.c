@@ -1,61 +1,46 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* Anything that has a table of fields, as JSON. It goes straight to the stream, in no more memory.
  */
-#include <errno.h>
-#include <jansson.h>
 #include <string.h>
 
 #include "format/format.h"
+#include "format/json/sink.h"
 
 /* The report's members and their items get a line each. */
 #define LINED_DEPTH 2
 
 struct writer {
-	FILE *out;
+	struct rscope_sink *sink;
 	const struct rscope_snapshot *snapshot;
 	bool one_line;
 	bool empty; /* the object or array that is open has nothing in it yet */
 	int depth;
 	bool lined; /* each of its values starts a line */
-	int err;
 };
 
-static void put(const struct writer *writer, const char *text)
+static void start_line(const struct writer *writer)
 {
-	fputs_unlocked(text, writer->out);
+	rscope_sink_char(writer->sink, '\n');
+	for (int i = 0; i < writer->depth; i++)
+		rscope_sink_put(writer->sink, "  ");
 }
 
-static void put_number(const struct writer *writer, uint64_t value)
+/* A comma or a colon, and the space after it if there is to be one. */
+static inline void put_mark(const struct writer *writer, char mark, bool spaced)
 {
-	if (value < 10)
-		putc_unlocked('0' + (int)value, writer->out);
-	else
-		fprintf(writer->out, "%llu", rscope_min(value, INT64_MAX));
+	char *at = rscope_sink_room(writer->sink, 2);
+
+	at[0] = mark;
+	at[1] = ' ';
+	writer->sink->at = at + 1 + (spaced && !writer->one_line);
 }
 
-/* For words of our own, and addresses and times, none of which needs escaping. */
-static void put_word(const struct writer *writer, const char *word)
-{
-	putc_unlocked('"', writer->out);
-	put(writer, word);
-	putc_unlocked('"', writer->out);
-}
-
-static void put_json(struct writer *writer, json_t *value)
-{
-	if (value)
-		json_dumpf(value, writer->out, JSON_ENCODE_ANY | JSON_REAL_PRECISION(6));
-	else
-		writer->err = -ENOMEM;
-	json_decref(value);
-}
-
-static void start_value(struct writer *writer)
+static inline void start_value(struct writer *writer)
 {
 	if (!writer->empty)
-		put(writer, writer->one_line || writer->lined ? "," : ", ");
+		put_mark(writer, ',', !writer->lined);
 	if (writer->lined)
-		fprintf(writer->out, "\n%*s", 2 * writer->depth, "");
+		start_line(writer);
 	writer->empty = false;
 }
 
@@ -63,7 +48,7 @@ static struct writer open_bracket(const struct writer *outer, char bracket)
 {
 	struct writer inner = *outer;
 
-	putc_unlocked(bracket, outer->out);
+	rscope_sink_char(outer->sink, bracket);
 	inner.empty = true;
 	inner.depth++;
 	inner.lined = !outer->one_line &&
@@ -74,9 +59,8 @@ static struct writer open_bracket(const struct writer *outer, char bracket)
 static void close_bracket(struct writer *outer, const struct writer *inner, char bracket)
 {
 	if (inner->lined && !inner->empty)
-		fprintf(outer->out, "\n%*s", 2 * outer->depth, "");
-	putc_unlocked(bracket, outer->out);
-	outer->err = inner->err;
+		start_line(outer);
+	rscope_sink_char(outer->sink, bracket);
 }
 
 static void write_bits(struct writer *writer, uint64_t bits)
@@ -85,7 +69,7 @@ static void write_bits(struct writer *writer, uint64_t bits)
 
 	for (; bits; bits &= bits - 1) {
 		start_value(&inner);
-		put_number(&inner, __builtin_ctzll(bits));
+		rscope_sink_number(writer->sink, __builtin_ctzll(bits));
 	}
 	close_bracket(writer, &inner, ']');
 }
@@ -96,7 +80,7 @@ static void write_numbers(struct writer *writer, const uint16_t *numbers, size_t
 
 	for (size_t i = 0; i < count; i++) {
 		start_value(&inner);
-		put_number(&inner, numbers[i]);
+		rscope_sink_number(writer->sink, numbers[i]);
 	}
 	close_bracket(writer, &inner, ']');
 }
@@ -109,13 +93,27 @@ static void write_buckets(struct writer *writer, const struct rscope_slim_histog
 		if (!histogram->buckets[i])
 			continue;
 		start_value(&inner);
-		put(&inner, "[");
-		put_number(&inner, rscope_bucket_start(histogram->first + i));
-		put(&inner, writer->one_line ? "," : ", ");
-		put_number(&inner, histogram->buckets[i]);
-		put(&inner, "]");
+		rscope_sink_put(writer->sink, "[");
+		rscope_sink_number(writer->sink, rscope_bucket_start(histogram->first + i));
+		put_mark(&inner, ',', true);
+		rscope_sink_number(writer->sink, histogram->buckets[i]);
+		rscope_sink_put(writer->sink, "]");
 	}
 	close_bracket(writer, &inner, ']');
+}
+
+static inline void write_key(struct writer *writer, const struct rscope_field *field)
+{
+	start_value(writer);
+	rscope_sink_word(writer->sink, field->name);
+	put_mark(writer, ':', true);
+}
+
+/* Stored, and never null. */
+static inline bool is_plain_number(const struct rscope_field *field)
+{
+	return field->type == RSCOPE_FIELD_NUMBER && !field->known && !field->known_flag &&
+	       !field->derive && !field->counted && !field->optional && !field->of_agent;
 }
 
 /* NOLINTBEGIN(misc-no-recursion): as deep as the tables nest, whatever the input. */
@@ -134,13 +132,16 @@ static void write_members(struct writer *writer, const struct rscope_schema *sch
 			write_members(writer, field->of, rscope_field_object(field, item));
 			continue;
 		}
+		if (is_plain_number(field)) {
+			write_key(writer, field);
+			rscope_sink_number(writer->sink, rscope_field_get(field, item));
+			continue;
+		}
 		known = rscope_field_is_known(field, item) &&
 			(!field->of_agent || writer->snapshot->run);
 		if (!known && field->omitted)
 			continue;
-		start_value(writer);
-		put_word(writer, field->name);
-		put(writer, writer->one_line ? ":" : ": ");
+		write_key(writer, field);
 		write_value(writer, field, item, known);
 	}
 }
@@ -159,7 +160,8 @@ static void write_items(struct writer *writer, const struct rscope_field *field,
 	struct writer inner = open_bracket(writer, field->by_name ? '{' : '[');
 	const struct rscope_field *first = field->of->fields, *value = first + field->by_name;
 
-	for (size_t i = 0; i < rscope_item_count(field, item) && !ferror_unlocked(inner.out); i++) {
+	for (size_t i = 0; i < rscope_item_count(field, item) && !ferror_unlocked(inner.sink->out);
+	     i++) {
 		const void *each = rscope_item_at(field, item, i);
 
 		if (!each)
@@ -167,7 +169,7 @@ static void write_items(struct writer *writer, const struct rscope_field *field,
 		start_value(&inner);
 		if (field->by_name) {
 			write_value(&inner, first, each, true);
-			put(&inner, writer->one_line ? ":" : ": ");
+			put_mark(&inner, ':', true);
 		}
 		if (field->by_name || field->bare)
 			write_value(&inner, value, each, rscope_field_is_known(value, each));
@@ -184,7 +186,7 @@ static void write_value(struct writer *writer, const struct rscope_field *field,
 	const void *place = rscope_field_place(field, item);
 
 	if (!known) {
-		put(writer, "null");
+		rscope_sink_put(writer->sink, "null");
 		return;
 	}
 	switch (field->type) {
@@ -192,39 +194,39 @@ static void write_value(struct writer *writer, const struct rscope_field *field,
 		if (field->counted && field->counted(item))
 			write_numbers(writer, field->counted(item), rscope_field_get(field, item));
 		else
-			put_number(writer, rscope_field_number(field, item));
+			rscope_sink_number(writer->sink, rscope_field_number(field, item));
 		break;
 	case RSCOPE_FIELD_FLAG:
-		put(writer, rscope_field_number(field, item) ? "true" : "false");
+		rscope_sink_put(writer->sink, rscope_field_number(field, item) ? "true" : "false");
 		break;
 	case RSCOPE_FIELD_REAL:
-		put_json(writer, json_real(rscope_field_real(field, item)));
+		rscope_sink_real(writer->sink, rscope_field_real(field, item));
 		break;
 	case RSCOPE_FIELD_TIME:
-		put_word(writer,
-			 rscope_time_text(rscope_wall_time(snapshot, rscope_field_get(field, item)))
-				 .s);
+		rscope_sink_word(
+			writer->sink,
+			rscope_time_text(rscope_wall_time(snapshot, rscope_field_get(field, item)))
+				.s);
 		break;
 	case RSCOPE_FIELD_NAME:
-		put_word(writer, rscope_field_text(field, item));
+		rscope_sink_word(writer->sink, rscope_field_text(field, item));
 		break;
 	case RSCOPE_FIELD_BITS:
 		write_bits(writer, rscope_field_get(field, item));
 		break;
 	case RSCOPE_FIELD_TEXT:
 	case RSCOPE_FIELD_CONSTANT:
-		put_json(writer, json_string(rscope_field_text(field, item)));
+		rscope_sink_text(writer->sink, rscope_field_text(field, item));
 		break;
 	case RSCOPE_FIELD_ADDRESS:
-		put_word(writer, rscope_addr_text(place).s);
+		rscope_sink_word(writer->sink, rscope_addr_text(place).s);
 		break;
 	case RSCOPE_FIELD_MAC:
-		put_word(writer, rscope_mac_text(place).s);
+		rscope_sink_word(writer->sink, rscope_mac_text(place).s);
 		break;
 	case RSCOPE_FIELD_INTERFACE:
-		put_json(writer,
-			 json_string(
-				 rscope_interface_text(snapshot, rscope_field_get(field, item)).s));
+		rscope_sink_text(writer->sink,
+				 rscope_interface_text(snapshot, rscope_field_get(field, item)).s);
 		break;
 	case RSCOPE_FIELD_BUCKETS:
 		write_buckets(writer, place);
@@ -241,19 +243,24 @@ static void write_value(struct writer *writer, const struct rscope_field *field,
 }
 /* NOLINTEND(misc-no-recursion) */
 
-static int write_document(struct writer *writer, const struct rscope_schema *schema,
+static int write_document(FILE *out, struct writer writer, const struct rscope_schema *schema,
 			  const void *item)
 {
-	write_object(writer, schema, item);
-	put(writer, "\n");
-	return writer->err;
+	struct rscope_sink sink;
+
+	rscope_sink_init(&sink, out);
+	writer.sink = &sink;
+	write_object(&writer, schema, item);
+	rscope_sink_char(&sink, '\n');
+	rscope_sink_flush(&sink);
+	return sink.err;
 }
 
 int rscope_write_json(FILE *out, const struct rscope_snapshot *snapshot, bool one_line)
 {
-	struct writer writer = { .out = out, .snapshot = snapshot, .one_line = one_line };
+	struct writer writer = { .snapshot = snapshot, .one_line = one_line };
 
-	return write_document(&writer, &rscope_snapshot_schema, snapshot);
+	return write_document(out, writer, &rscope_snapshot_schema, snapshot);
 }
 
 int rscope_write_control_lists(FILE *out, const struct rscope_control *control, const char *first,
@@ -261,9 +268,9 @@ int rscope_write_control_lists(FILE *out, const struct rscope_control *control, 
 {
 	struct rscope_schema lists = { .fields = rscope_control_schema.fields, .count = count };
 	struct rscope_snapshot empty = { 0 };
-	struct writer writer = { .out = out, .snapshot = &empty };
+	struct writer writer = { .snapshot = &empty };
 
 	while (!lists.fields->name || strcmp(lists.fields->name, first) != 0)
 		lists.fields++;
-	return write_document(&writer, &lists, control);
+	return write_document(out, writer, &lists, control);
 }
