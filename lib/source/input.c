@@ -7,13 +7,14 @@
 #include <stdio_ext.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "source/decoder.h"
 
 #define BUFFER_BYTES (128 * 1024)
 
-struct input {
+struct rscope_input {
 	int fd;
 	struct rscope_input_control *control;
 	bool recognised;
@@ -24,7 +25,7 @@ struct input {
 	char cooked[BUFFER_BYTES];
 };
 
-static ssize_t wait_and_read(struct input *input, void *buffer, size_t size)
+static ssize_t wait_and_read(struct rscope_input *input, void *buffer, size_t size)
 {
 	struct pollfd waits[] = { { input->fd, POLLIN, 0 },
 				  { input->control->stop_fd, POLLIN, 0 } };
@@ -35,7 +36,7 @@ static ssize_t wait_and_read(struct input *input, void *buffer, size_t size)
 	return input->control->stopped ? 0 : read(input->fd, buffer, size);
 }
 
-static ssize_t read_raw(struct input *input, void *buffer, size_t size)
+static ssize_t read_raw(struct rscope_input *input, void *buffer, size_t size)
 {
 	struct rscope_input_control *control = input->control;
 	ssize_t bytes;
@@ -53,7 +54,7 @@ static ssize_t read_raw(struct input *input, void *buffer, size_t size)
 }
 
 /* Data that ends before it can be told is taken as it is. */
-static int recognise(struct input *input)
+static int recognise(struct rscope_input *input)
 {
 	struct rscope_span *start = &input->unread;
 	int err;
@@ -73,10 +74,9 @@ static int recognise(struct input *input)
 }
 
 /* It waits only when it has nothing to give, so that a slow pipe is not held up. */
-static ssize_t read_input(void *cookie, char *buffer, size_t size)
+ssize_t rscope_input_read(struct rscope_input *input, void *buffer, size_t size)
 {
-	struct rscope_span out = { (uint8_t *)buffer, size };
-	struct input *input = cookie;
+	struct rscope_span out = { buffer, size };
 
 	if (!input->recognised)
 		input->err = recognise(input);
@@ -101,21 +101,23 @@ static ssize_t read_input(void *cookie, char *buffer, size_t size)
 	return -1;
 }
 
-static int close_input(void *cookie)
+bool rscope_input_is_file(const struct rscope_input *input)
 {
-	struct input *input = cookie;
+	struct stat status;
 
+	return !fstat(input->fd, &status) && S_ISREG(status.st_mode);
+}
+
+void rscope_input_free(struct rscope_input *input)
+{
 	rscope_decoder_close(&input->decoder);
 	close(input->fd);
 	free(input);
-	return 0;
 }
 
-FILE *rscope_input_open(const char *path, struct rscope_input_control *control)
+struct rscope_input *rscope_input_new(const char *path, struct rscope_input_control *control)
 {
-	cookie_io_functions_t functions = { .read = read_input, .close = close_input };
-	struct input *input;
-	FILE *stream;
+	struct rscope_input *input;
 	int fd;
 
 	/* Without O_NONBLOCK, opening a FIFO would wait for its writer, deaf to the stop. */
@@ -124,15 +126,41 @@ FILE *rscope_input_open(const char *path, struct rscope_input_control *control)
 	if (fd < 0)
 		return NULL;
 	input = calloc(1, sizeof(*input));
-	stream = input ? fopencookie(input, "r", functions) : NULL;
-	if (!stream) {
-		free(input);
+	if (!input) {
 		close(fd);
 		errno = ENOMEM;
 		return NULL;
 	}
 	input->fd = fd;
 	input->control = control;
+	return input;
+}
+
+static ssize_t read_stream(void *input, char *buffer, size_t size)
+{
+	return rscope_input_read(input, buffer, size);
+}
+
+static int close_stream(void *input)
+{
+	rscope_input_free(input);
+	return 0;
+}
+
+FILE *rscope_input_open(const char *path, struct rscope_input_control *control)
+{
+	cookie_io_functions_t functions = { .read = read_stream, .close = close_stream };
+	struct rscope_input *input = rscope_input_new(path, control);
+	FILE *stream;
+
+	if (!input)
+		return NULL;
+	stream = fopencookie(input, "r", functions);
+	if (!stream) {
+		rscope_input_free(input);
+		errno = ENOMEM;
+		return NULL;
+	}
 	setvbuf(stream, input->cooked, _IOFBF, sizeof(input->cooked));
 	__fsetlocking(stream, FSETLOCKING_BYCALLER);
 	return stream;

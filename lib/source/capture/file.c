@@ -23,32 +23,10 @@ static void note_damage(struct rscope_capture_file *file, int code)
 			    code == EBADMSG ? "it is damaged" : strerror(code));
 }
 
-static bool next_pcap(struct rscope_capture_file *file)
+static bool next_record(struct rscope_capture_file *file)
 {
-	struct pcap_pkthdr *header;
-	const u_char *bytes;
-	int result = pcap_next_ex(file->pcap, &header, &bytes);
-
-	if (result == PCAP_ERROR && ferror(pcap_file(file->pcap)))
-		note_damage(file, errno);
-	else if (result == PCAP_ERROR)
-		note_damage(file, feof(pcap_file(file->pcap)) ? ENODATA : EBADMSG);
-	if (result != 1)
-		return false;
-	/* The file's seconds are unsigned, and the handle was opened for nanoseconds. */
-	file->record = (struct rscope_record){
-		.arrival.now = (uint32_t)header->ts.tv_sec * RSCOPE_SECOND + header->ts.tv_usec,
-		.arrival.wire_bytes = header->len,
-		.bytes = bytes,
-		.captured = header->caplen,
-		.link_type = pcap_datalink(file->pcap),
-	};
-	return true;
-}
-
-static bool next_pcapng(struct rscope_capture_file *file)
-{
-	int result = rscope_pcapng_next(&file->pcapng, &file->record);
+	int result = file->pcap.handle ? rscope_pcap_next(&file->pcap, &file->record)
+				       : rscope_pcapng_next(&file->pcapng, &file->record);
 
 	if (result < 0)
 		note_damage(file, -result);
@@ -57,7 +35,9 @@ static bool next_pcapng(struct rscope_capture_file *file)
 
 static bool next_supported(struct rscope_capture_file *file)
 {
-	while (file->pcap ? next_pcap(file) : next_pcapng(file)) {
+	while (next_record(file)) {
+		if (file->record.link_type == DLT_EN10MB)
+			return true;
 		if (file->record.link_type == DLT_ERF && !rscope_record_open_erf(&file->record))
 			continue;
 		if (rscope_link_is_supported(file->record.link_type))
@@ -97,18 +77,15 @@ static int refuse_format(const struct rscope_capture_file *file, struct rscope_e
 		file->name);
 }
 
-static int open_pcap(struct rscope_capture_file *file, FILE *stream, struct rscope_error *error)
+static int open_pcap(struct rscope_capture_file *file, struct rscope_error *error)
 {
-	char detail[PCAP_ERRBUF_SIZE];
 	int link_type;
 
-	file->pcap = pcap_fopen_offline_with_tstamp_precision(stream, PCAP_TSTAMP_PRECISION_NANO,
-							      detail);
-	if (!file->pcap) {
-		fclose(stream);
+	if (!rscope_pcap_open(&file->pcap, file->blocks)) {
+		rscope_capture_file_close(file);
 		return refuse_format(file, error);
 	}
-	link_type = pcap_datalink(file->pcap);
+	link_type = file->pcap.link_type;
 	if (link_type != DLT_ERF && !rscope_link_is_supported(link_type)) {
 		rscope_capture_file_close(file);
 		return refuse_link(file, link_type, error);
@@ -117,9 +94,9 @@ static int open_pcap(struct rscope_capture_file *file, FILE *stream, struct rsco
 	return 0;
 }
 
-static int open_pcapng(struct rscope_capture_file *file, FILE *stream, struct rscope_error *error)
+static int open_pcapng(struct rscope_capture_file *file, struct rscope_error *error)
 {
-	file->pcapng.stream = stream;
+	file->pcapng.blocks = file->blocks;
 	rscope_capture_file_advance(file);
 	if (file->pcapng.started && (file->has_record || !file->foreign_records))
 		return 0;
@@ -140,22 +117,22 @@ static void set_name(struct rscope_capture_file *file, const char *name)
 int rscope_capture_file_open(struct rscope_capture_file *file, const char *path,
 			     struct rscope_input_control *control, struct rscope_error *error)
 {
-	FILE *stream;
-	int first, err;
+	const uint8_t *first;
+	int err;
 
 	*file = (struct rscope_capture_file){ 0 };
 	set_name(file, rscope_capture_name(path));
-	stream = rscope_input_open(path, control);
-	if (!stream)
+	file->blocks = rscope_blocks_open(path, control);
+	if (!file->blocks)
 		return rscope_fail(error, errno,
 				   "cannot open %s: %m; check the path and its permissions",
 				   file->name);
-	first = rscope_input_peek(stream);
-	if (first == RSCOPE_PCAPNG_FIRST_BYTE)
-		return open_pcapng(file, stream, error);
-	if (first != EOF)
-		return open_pcap(file, stream, error);
-	if (!ferror(stream))
+	first = rscope_blocks_peek(file->blocks, 1);
+	if (first)
+		return *first == RSCOPE_PCAPNG_FIRST_BYTE ? open_pcapng(file, error)
+							  : open_pcap(file, error);
+	errno = -file->blocks->err;
+	if (!errno)
 		err = rscope_fail(
 			error, ENODATA,
 			"%s is empty, so not a pcap; check that the capturing tool started",
@@ -173,7 +150,7 @@ int rscope_capture_file_open(struct rscope_capture_file *file, const char *path,
 	else
 		err = rscope_fail(error, errno, "cannot read %s: %m; name a capture file",
 				  file->name);
-	fclose(stream);
+	rscope_capture_file_close(file);
 	return err;
 }
 
@@ -196,10 +173,7 @@ bool rscope_capture_file_drops(const struct rscope_capture_file *file, uint64_t 
 
 void rscope_capture_file_close(struct rscope_capture_file *file)
 {
-	if (file->pcap) {
-		pcap_close(file->pcap);
-		return;
-	}
-	fclose(file->pcapng.stream);
+	rscope_pcap_free(&file->pcap);
 	rscope_pcapng_free(&file->pcapng);
+	rscope_blocks_close(file->blocks);
 }

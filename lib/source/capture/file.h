@@ -2,16 +2,17 @@
 /* One pcap or pcapng file, or pipe, read a record ahead. */
 #pragma once
 
+#include "source/capture/pcap.h"
 #include "source/capture/pcapng.h"
-#include "source/input.h"
 #include "util/error.h"
 
 /* Added to every timestamp, because 0 means "never" and generated captures often start at it. */
 #define RSCOPE_CAPTURE_CLOCK_AHEAD_NS 1
 
 struct rscope_capture_file {
-	char name[256];	   /* for messages */
-	struct pcap *pcap; /* NULL for pcapng. pcap.h cannot be included beside linux/bpf.h. */
+	char name[256]; /* for messages */
+	struct rscope_blocks *blocks;
+	struct rscope_pcap pcap; /* it has no handle if the file is pcapng */
 	struct rscope_pcapng pcapng;
 	struct rscope_record record;
 	uint64_t records;

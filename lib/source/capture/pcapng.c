@@ -32,12 +32,17 @@ static struct body take(struct body *body, size_t size)
 	return part;
 }
 
-static uint64_t take_number(struct body *body, size_t size)
+static inline uint64_t take_number(struct body *body, size_t size)
 {
 	bool little_endian = (__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__) != body->swapped;
 	struct body part = take(body, size);
 	uint64_t number = 0;
+	uint32_t word;
 
+	if (size == sizeof(word) && part.size == size) {
+		memcpy(&word, part.bytes, sizeof(word));
+		return body->swapped ? bswap_32(word) : word;
+	}
 	for (size_t i = 0; i < part.size; i++)
 		number = number << 8 | part.bytes[little_endian ? part.size - 1 - i : i];
 	return number;
@@ -94,7 +99,18 @@ static int read_interface(struct rscope_pcapng *pcapng, struct body *body)
 	interface->offset_seconds = (int64_t)take_number(&offset, 8);
 	interface->ticks_per_second =
 		ticks_per_second(find_option(*body, PCAPNG_INTERFACE_RESOLUTION));
-	return interface->ticks_per_second ? 0 : -EBADMSG;
+	if (!interface->ticks_per_second)
+		return -EBADMSG;
+	if (RSCOPE_SECOND % interface->ticks_per_second == 0)
+		interface->tick_ns = RSCOPE_SECOND / interface->ticks_per_second;
+	return 0;
+}
+
+static uint64_t ticks_to_ns(const struct rscope_pcapng_interface *interface, uint64_t ticks)
+{
+	return interface->tick_ns ? ticks * interface->tick_ns
+				  : (uint64_t)((__uint128_t)ticks * RSCOPE_SECOND /
+					       interface->ticks_per_second);
 }
 
 static int read_statistics(struct rscope_pcapng *pcapng, struct body *body)
@@ -140,9 +156,8 @@ static int read_packet(struct rscope_pcapng *pcapng, enum pcapng_block type, str
 	interface = &pcapng->interfaces.items[index];
 	/* A simple packet has no time of its own. */
 	if (type != PCAPNG_SIMPLE_PACKET)
-		pcapng->latest_ns = (uint64_t)((__uint128_t)ticks * RSCOPE_SECOND /
-					       interface->ticks_per_second) +
-				    interface->offset_seconds * RSCOPE_SECOND;
+		pcapng->latest_ns =
+			ticks_to_ns(interface, ticks) + interface->offset_seconds * RSCOPE_SECOND;
 	flags = find_option(*body, PCAPNG_PACKET_FLAGS);
 	/* The low two bits are 1 for inbound and 2 for outbound, as in enum rscope_direction. */
 	record->arrival.direction = (take_number(&flags, 4) & 3) % 3;
@@ -151,13 +166,6 @@ static int read_packet(struct rscope_pcapng *pcapng, enum pcapng_block type, str
 	record->captured = captured;
 	record->link_type = interface->link_type;
 	return 1;
-}
-
-static int read_exactly(FILE *stream, void *buffer, size_t size)
-{
-	if (fread(buffer, 1, size, stream) == size)
-		return 0;
-	return ferror(stream) ? -errno : -ENODATA;
 }
 
 static void start_section(struct rscope_pcapng *pcapng, bool swapped)
@@ -177,13 +185,11 @@ static int read_block(struct rscope_pcapng *pcapng, uint32_t *type, struct body 
 {
 	/* The type, the length, and one word more, which every block has. */
 	uint32_t head[3], length, rest;
-	int err;
+	const uint8_t *bytes = rscope_blocks_peek(pcapng->blocks, sizeof(head));
 
-	if (ungetc(getc(pcapng->stream), pcapng->stream) == EOF)
-		return ferror(pcapng->stream) ? -errno : 0;
-	err = read_exactly(pcapng->stream, head, sizeof(head));
-	if (err)
-		return err;
+	if (!bytes)
+		return rscope_blocks_shortfall(pcapng->blocks);
+	memcpy(head, bytes, sizeof(head));
 	if (head[0] == PCAPNG_SECTION_HEADER) {
 		if (head[2] != PCAPNG_BYTE_ORDER_MAGIC &&
 		    head[2] != bswap_32(PCAPNG_BYTE_ORDER_MAGIC))
@@ -195,19 +201,12 @@ static int read_block(struct rscope_pcapng *pcapng, uint32_t *type, struct body 
 	if (!pcapng->started || length < sizeof(head) || length > MAX_BLOCK_BYTES || length % 4)
 		return -EBADMSG;
 	rest = length - sizeof(head);
-	if (length > pcapng->block_room) {
-		free(pcapng->block);
-		pcapng->block = malloc(length);
-		pcapng->block_room = pcapng->block ? length : 0;
-		if (!pcapng->block)
-			return -ENOMEM;
-	}
-	memcpy(pcapng->block, &head[2], sizeof(head[2]));
-	err = read_exactly(pcapng->stream, pcapng->block + sizeof(head[2]), rest);
-	if (err)
-		return err;
-	*body = (struct body){ pcapng->block, rest, pcapng->swapped, false };
-	return memcmp(pcapng->block + rest, &head[1], sizeof(head[1])) ? -EBADMSG : 1;
+	bytes = rscope_blocks_peek(pcapng->blocks, length);
+	if (!bytes)
+		return rscope_blocks_shortfall(pcapng->blocks);
+	rscope_blocks_skip(pcapng->blocks, length);
+	*body = (struct body){ bytes + 2 * sizeof(*head), rest, pcapng->swapped, false };
+	return memcmp(body->bytes + rest, &head[1], sizeof(head[1])) ? -EBADMSG : 1;
 }
 
 int rscope_pcapng_next(struct rscope_pcapng *pcapng, struct rscope_record *record)
@@ -237,5 +236,4 @@ int rscope_pcapng_next(struct rscope_pcapng *pcapng, struct rscope_record *recor
 void rscope_pcapng_free(struct rscope_pcapng *pcapng)
 {
 	free(pcapng->interfaces.items);
-	free(pcapng->block);
 }

@@ -5,8 +5,7 @@
  */
 #pragma once
 
-#include <stdio.h>
-
+#include "source/capture/blocks.h"
 #include "source/capture/record.h"
 #include "util/list.h"
 
@@ -16,30 +15,29 @@ struct rscope_pcapng_interface {
 	char name[64];
 	int link_type;
 	uint64_t ticks_per_second;
+	uint64_t tick_ns; /* 0 unless it is a whole number */
 	int64_t offset_seconds;
 	uint64_t drops;
 	bool drops_known;
 };
 
 struct rscope_pcapng {
-	FILE *stream;
+	struct rscope_blocks *blocks;
 	RSCOPE_LIST(struct rscope_pcapng_interface) interfaces; /* of the current section */
 	uint64_t earlier_drops;					/* of the sections before it */
 	bool earlier_drops_known;
 	size_t interfaces_named; /* the caller's count, which each section sets back to 0 */
 	uint64_t latest_ns;
-	uint8_t *block;
-	size_t block_room;
 	bool started;
 	bool swapped;
 };
 
 /*
- * Start with all zeroes and the stream. Returns 1 with a record, 0 at the end, -ENODATA if the
- * stream ends inside a block, or another negative errno. Not being pcapng at all leaves ->started
+ * Start with all zeroes and the blocks. Returns 1 with a record, 0 at the end, -ENODATA if the
+ * input ends inside a block, or another negative errno. Not being pcapng at all leaves ->started
  * false.
  */
 int rscope_pcapng_next(struct rscope_pcapng *pcapng, struct rscope_record *record);
 
-/* Leaves the stream open. */
+/* Leaves the blocks open. */
 void rscope_pcapng_free(struct rscope_pcapng *pcapng);
