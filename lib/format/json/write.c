@@ -1,13 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-/* Anything that has a table of fields, as JSON. It goes straight to the stream, in no more memory.
- */
+/* Anything that has a table of fields, as JSON. It goes to the stream in bounded memory. */
 #include <string.h>
 
 #include "format/format.h"
 #include "format/json/sink.h"
+#include "util/thread.h"
 
 /* The report's members and their items get a line each. */
 #define LINED_DEPTH 2
+
+/* Enough to be worth starting a thread for. */
+#define RUN_ITEMS ((size_t)1024)
 
 struct writer {
 	struct rscope_sink *sink;
@@ -155,28 +158,98 @@ static void write_object(struct writer *writer, const struct rscope_schema *sche
 	close_bracket(writer, &inner, '}');
 }
 
-static void write_items(struct writer *writer, const struct rscope_field *field, const void *item)
-{
-	struct writer inner = open_bracket(writer, field->by_name ? '{' : '[');
-	const struct rscope_field *first = field->of->fields, *value = first + field->by_name;
+/* Some of the items of a list. */
+struct run {
+	struct writer writer;
+	const struct rscope_field *field;
+	const void *item;
+	size_t start;
+	size_t end;
+};
 
-	for (size_t i = 0; i < rscope_item_count(field, item) && !ferror_unlocked(inner.sink->out);
-	     i++) {
-		const void *each = rscope_item_at(field, item, i);
+static void *write_run(void *context)
+{
+	struct run *run = context;
+	struct writer *writer = &run->writer;
+	const struct rscope_field *field = run->field, *first = field->of->fields,
+				  *value = first + field->by_name;
+
+	for (size_t i = run->start; i < run->end && !ferror_unlocked(writer->sink->out); i++) {
+		const void *each = rscope_item_at(field, run->item, i);
 
 		if (!each)
 			continue;
-		start_value(&inner);
+		start_value(writer);
 		if (field->by_name) {
-			write_value(&inner, first, each, true);
-			put_mark(&inner, ':', true);
+			write_value(writer, first, each, true);
+			put_mark(writer, ':', true);
 		}
 		if (field->by_name || field->bare)
-			write_value(&inner, value, each, rscope_field_is_known(value, each));
+			write_value(writer, value, each, rscope_field_is_known(value, each));
 		else
-			write_object(&inner, field->of, each);
+			write_object(writer, field->of, each);
 	}
-	close_bracket(writer, &inner, field->by_name ? '}' : ']');
+	return NULL;
+}
+
+/* Writes two runs of items, the later on a thread, into @aside. That one is left if it fails. */
+static void write_two_runs(struct run *run, struct rscope_sink *aside, char *const *text)
+{
+	struct run later = *run;
+	pthread_t thread;
+	bool helped;
+
+	run->end = later.start = run->start + RUN_ITEMS;
+	later.end = later.start + RUN_ITEMS;
+	later.writer.sink = aside;
+	later.writer.empty = false;
+	rewind(aside->out);
+	helped = !rscope_start_thread(&thread, write_run, &later);
+	write_run(run);
+	run->start = run->end;
+	if (!helped)
+		return;
+	pthread_join(thread, NULL);
+	rscope_sink_flush(aside);
+	if (run->writer.empty || aside->err || fflush(aside->out) || ferror(aside->out))
+		return;
+	rscope_sink_flush(run->writer.sink);
+	fwrite_unlocked(*text, 1, ftell(aside->out), run->writer.sink->out);
+	run->start = later.end;
+}
+
+/* Moves ->start past most of a long list. */
+static void write_on_two_cores(struct run *run, size_t count)
+{
+	struct rscope_sink *aside = malloc(sizeof(*aside));
+	char *text = NULL;
+	size_t size;
+	FILE *memory = aside ? open_memstream(&text, &size) : NULL;
+
+	if (memory) {
+		rscope_sink_init(aside, memory);
+		while (count - run->start >= 2 * RUN_ITEMS &&
+		       !ferror_unlocked(run->writer.sink->out))
+			write_two_runs(run, aside, &text);
+		fclose(memory);
+	}
+	free(text);
+	free(aside);
+}
+
+static void write_items(struct writer *writer, const struct rscope_field *field, const void *item)
+{
+	struct run run = { .writer = open_bracket(writer, field->by_name ? '{' : '['),
+			   .field = field,
+			   .item = item };
+	size_t count = rscope_item_count(field, item);
+
+	/* A person waits for a report. An agent's lines should rather cost little. */
+	if (run.writer.lined && field->of == &rscope_flow_schema && count >= 2 * RUN_ITEMS)
+		write_on_two_cores(&run, count);
+	run.end = count;
+	write_run(&run);
+	close_bracket(writer, &run.writer, field->by_name ? '}' : ']');
 }
 
 static void write_value(struct writer *writer, const struct rscope_field *field, const void *item,
