@@ -7,6 +7,7 @@
 #include "model/flow.h"
 #include "source/points/sighting.h"
 #include "util/hash.h"
+#include "util/thread.h"
 
 #define ALL_SAMPLES (1 << 20)
 #define MOST_SAMPLES 32768
@@ -124,23 +125,73 @@ static void drop_repeats(struct rscope_sampled_file *file)
 	file->samples.count = kept;
 }
 
+/* Files are scanned on two threads, each of which takes the next that is left. */
+struct scanning {
+	struct rscope_sampled_file *files;
+	size_t count;
+	size_t most;
+	struct rscope_hash leaders;
+	int stop_fd;
+
+	/* These are updated atomically. */
+	size_t taken;
+	bool stopped;
+	int err;
+};
+
+static void *scan_files(void *context)
+{
+	struct scanning *scanning = context;
+	struct rscope_input_control control = { .stop_fd = scanning->stop_fd };
+	size_t next;
+
+	while ((next = __atomic_fetch_add(&scanning->taken, 1, __ATOMIC_RELAXED)) <
+	       scanning->count) {
+		int err =
+			scan(&scanning->files[next], &scanning->leaders, scanning->most, &control);
+
+		if (err)
+			__atomic_store_n(&scanning->err, err, __ATOMIC_RELAXED);
+		drop_repeats(&scanning->files[next]);
+	}
+	if (control.stopped)
+		__atomic_store_n(&scanning->stopped, true, __ATOMIC_RELAXED);
+	return NULL;
+}
+
+static void scan_side_by_side(struct scanning *scanning, struct rscope_input_control *control)
+{
+	pthread_t second;
+	bool helped = !rscope_start_thread(&second, scan_files, scanning);
+
+	if (control->held)
+		pthread_mutex_unlock(control->held);
+	scan_files(scanning);
+	if (helped)
+		pthread_join(second, NULL);
+	if (control->held)
+		pthread_mutex_lock(control->held);
+	control->stopped |= scanning->stopped;
+}
+
 int rscope_sample_files(struct rscope_sampled_file *files, size_t count,
 			struct rscope_input_control *control)
 {
-	size_t most =
-		rscope_max(FEWEST_SAMPLES, rscope_min(MOST_SAMPLES, ALL_SAMPLES / (count ?: 1)));
-	struct rscope_hash leaders;
-	int err = 0;
+	struct scanning scanning = {
+		.files = files,
+		.count = count,
+		.most = rscope_max(FEWEST_SAMPLES,
+				   rscope_min(MOST_SAMPLES, ALL_SAMPLES / (count ?: 1))),
+		.stop_fd = control->stop_fd,
+	};
 
-	rscope_hash_init(&leaders, sizeof(bool));
-	for (size_t i = 0; i < count && !err; i++)
-		err = scan(&files[i], &leaders, 0, control);
-	for (size_t i = 0; i < count && !err; i++) {
-		err = scan(&files[i], &leaders, most, control);
-		drop_repeats(&files[i]);
-	}
-	rscope_hash_clear(&leaders);
-	return err;
+	rscope_hash_init(&scanning.leaders, sizeof(bool));
+	for (size_t i = 0; i < count && !scanning.err; i++)
+		scanning.err = scan(&files[i], &scanning.leaders, 0, control);
+	if (!scanning.err)
+		scan_side_by_side(&scanning, control);
+	rscope_hash_clear(&scanning.leaders);
+	return scanning.err;
 }
 
 int rscope_find_anchors(const struct rscope_sampled_file *base,

@@ -5,6 +5,27 @@
 #include "util/digest.h"
 
 #define MANAGEMENT_QP 1
+#define REMEMBERED_WAYS 128
+
+/* A digest takes a step for each byte, and most of the bytes are these. */
+static uint64_t digest_hosts(const struct rscope_key *key)
+{
+	static __thread struct remembered {
+		struct rscope_addr src;
+		struct rscope_addr dst;
+		uint64_t digest;
+	} ways[REMEMBERED_WAYS];
+	struct remembered *way =
+		&ways[rscope_mix(rscope_mix(0, key->src.words[3]), key->dst.words[3]) %
+		      REMEMBERED_WAYS];
+
+	if (!way->digest || !rscope_addr_equal(&way->src, &key->src) ||
+	    !rscope_addr_equal(&way->dst, &key->dst))
+		*way = (struct remembered){
+			key->src, key->dst, rscope_digest(1, key, offsetof(struct rscope_key, id))
+		};
+	return way->digest;
+}
 
 /* It leaves out all that a hop may rewrite, and all that a short snap length may cut off. */
 uint64_t rscope_sight(const struct rscope_record *record, struct rscope_packet *packet)
@@ -39,8 +60,7 @@ uint64_t rscope_sight(const struct rscope_record *record, struct rscope_packet *
 	}
 	fields[3] = packet->key.id;
 	fields[4] = (uint32_t)packet->ip_id << 16 | packet->src_port;
-	digest = rscope_digest(1, &packet->key, offsetof(struct rscope_key, id));
-	digest = rscope_digest(digest, fields, sizeof(fields));
+	digest = rscope_digest(digest_hosts(&packet->key), fields, sizeof(fields));
 	/* Samples are picked by the low bits, which FNV mixes least. */
 	return (digest ^ digest >> 32) ?: 1;
 }
