@@ -149,7 +149,7 @@ class Running(contextlib.AbstractContextManager):
         """Ends it with a signal, or else by ending its input, and returns its output."""
         if signal:
             self.process.send_signal(signal)
-        else:
+        elif self.process.stdin:
             self.process.stdin.close()
         assert self.process.wait(PATIENCE_SECONDS) == status, self.log()
         return self._text(self._out)

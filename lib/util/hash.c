@@ -6,20 +6,18 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "util/huge.h"
+
 #define FIRST_CHAINS 64
+#define FIRST_SLAB_NODES 4
+#define SLAB_GROWTH 8
+#define REMOVED_SCOPE (~0U)
 
-struct rscope_hash_node {
-	struct rscope_hash_node *chained;
-	struct rscope_key key;
-	struct rscope_hash_node *older;
-	struct rscope_hash_node *newer;
-	__u64 value[];
+struct rscope_hash_slab {
+	struct rscope_hash_slab *older;
+	size_t bytes;
+	size_t used; /* with this header */
 };
-
-static struct rscope_hash_node *node_of(const void *value)
-{
-	return (void *)((const char *)value - offsetof(struct rscope_hash_node, value));
-}
 
 /* Keys are mostly just written, a word at a time, and a wider load would wait for those stores. */
 static inline __u64 pair_at(const struct rscope_key *key, size_t word)
@@ -47,12 +45,6 @@ static inline struct rscope_hash_node **chain_of(const struct rscope_hash *hash,
 			     (hash->chain_count - 1)];
 }
 
-static inline bool same_key(const struct rscope_key *a, const struct rscope_key *b)
-{
-	return !((a->id ^ b->id) | (a->scope ^ b->scope)) && rscope_addr_equal(&a->src, &b->src) &&
-	       rscope_addr_equal(&a->dst, &b->dst);
-}
-
 static void chain(struct rscope_hash *hash, struct rscope_hash_node *node)
 {
 	struct rscope_hash_node **head = chain_of(hash, &node->key);
@@ -61,14 +53,20 @@ static void chain(struct rscope_hash *hash, struct rscope_hash_node *node)
 	*head = node;
 }
 
+static void free_chains(struct rscope_hash *hash)
+{
+	rscope_huge_free(hash->chains, hash->chain_count * sizeof(struct rscope_hash_node *));
+}
+
 static bool grow(struct rscope_hash *hash)
 {
 	size_t count = hash->chain_count ? hash->chain_count * 2 : FIRST_CHAINS;
-	struct rscope_hash_node **chains = calloc(count, sizeof(struct rscope_hash_node *));
+	struct rscope_hash_node **chains =
+		rscope_huge_alloc(count * sizeof(struct rscope_hash_node *));
 
 	if (!chains)
 		return false;
-	free(hash->chains);
+	free_chains(hash);
 	hash->chains = chains;
 	hash->chain_count = count;
 	for (struct rscope_hash_node *node = hash->oldest; node; node = node->newer)
@@ -83,15 +81,59 @@ void rscope_hash_init(struct rscope_hash *hash, size_t value_size)
 	arc4random_buf(hash->seeds, sizeof(hash->seeds));
 }
 
+void rscope_hash_init_pooled(struct rscope_hash *hash, size_t value_size)
+{
+	rscope_hash_init(hash, value_size);
+	hash->pooled = true;
+}
+
+static struct rscope_hash_node *carve(struct rscope_hash *hash, size_t size)
+{
+	struct rscope_hash_slab *slab = hash->slab;
+
+	if (!slab || slab->used + size > slab->bytes) {
+		size_t bytes =
+			slab ? slab->bytes * SLAB_GROWTH : sizeof(*slab) + size * FIRST_SLAB_NODES;
+
+		if (rscope_huge_span(bytes))
+			bytes = RSCOPE_HUGE_PAGE_BYTES;
+		slab = rscope_huge_alloc(bytes);
+		if (!slab)
+			return NULL;
+		*slab = (struct rscope_hash_slab){ hash->slab, bytes, sizeof(*slab) };
+		hash->slab = slab;
+	}
+	slab->used += size;
+	return (void *)((char *)slab + slab->used - size);
+}
+
+static struct rscope_hash_node *new_node(struct rscope_hash *hash)
+{
+	struct rscope_hash_node *node = hash->spare;
+	size_t size = sizeof(*node) + hash->value_size;
+
+	if (!hash->pooled)
+		return calloc(1, size);
+	if (!node)
+		return carve(hash, size + -size % sizeof(*node->value));
+	hash->spare = node->chained;
+	return memset(node, 0, size);
+}
+
 void rscope_hash_clear(struct rscope_hash *hash)
 {
-	for (struct rscope_hash_node *node = hash->oldest, *next; node; node = next) {
+	for (struct rscope_hash_node *node = hash->oldest, *next; node && !hash->pooled;
+	     node = next) {
 		next = node->newer;
 		free(node);
 	}
-	free(hash->chains);
+	for (struct rscope_hash_slab *slab; (slab = hash->slab);) {
+		hash->slab = slab->older;
+		rscope_huge_free(slab, slab->bytes);
+	}
+	free_chains(hash);
 	hash->chains = NULL;
-	hash->oldest = hash->newest = NULL;
+	hash->oldest = hash->newest = hash->spare = NULL;
 	hash->chain_count = hash->count = 0;
 }
 
@@ -100,7 +142,7 @@ void *rscope_hash_find(const struct rscope_hash *hash, const struct rscope_key *
 	if (!hash->count)
 		return NULL;
 	for (struct rscope_hash_node *node = *chain_of(hash, key); node; node = node->chained)
-		if (same_key(&node->key, key))
+		if (rscope_hash_has_key(node->value, key))
 			return node->value;
 	return NULL;
 }
@@ -114,7 +156,7 @@ void *rscope_hash_find_or_add(struct rscope_hash *hash, const struct rscope_key 
 		return value;
 	if (2 * hash->count >= hash->chain_count && !grow(hash))
 		return NULL;
-	node = calloc(1, sizeof(*node) + hash->value_size);
+	node = new_node(hash);
 	if (!node)
 		return NULL;
 	node->key = *key;
@@ -128,7 +170,8 @@ void *rscope_hash_find_or_add(struct rscope_hash *hash, const struct rscope_key 
 
 void rscope_hash_remove(struct rscope_hash *hash, void *value)
 {
-	struct rscope_hash_node *node = node_of(value), **link = chain_of(hash, &node->key);
+	struct rscope_hash_node *node = rscope_hash_node_of(value),
+				**link = chain_of(hash, &node->key);
 
 	while (*link != node)
 		link = &(*link)->chained;
@@ -136,12 +179,13 @@ void rscope_hash_remove(struct rscope_hash *hash, void *value)
 	*(node->older ? &node->older->newer : &hash->oldest) = node->newer;
 	*(node->newer ? &node->newer->older : &hash->newest) = node->older;
 	hash->count--;
-	free(node);
-}
-
-const struct rscope_key *rscope_hash_key(const void *value)
-{
-	return &node_of(value)->key;
+	if (hash->pooled) {
+		node->key.scope = REMOVED_SCOPE;
+		node->chained = hash->spare;
+		hash->spare = node;
+	} else {
+		free(node);
+	}
 }
 
 struct rscope_key rscope_text_key(const char *format, ...)
@@ -164,7 +208,7 @@ struct rscope_key rscope_text_key(const char *format, ...)
 
 void *rscope_hash_next(const struct rscope_hash *hash, const void *value)
 {
-	struct rscope_hash_node *node = value ? node_of(value)->newer : hash->oldest;
+	struct rscope_hash_node *node = value ? rscope_hash_node_of(value)->newer : hash->oldest;
 
 	return node ? node->value : NULL;
 }

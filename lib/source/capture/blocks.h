@@ -5,12 +5,17 @@
  */
 #pragma once
 
+#include <string.h>
+
+#include "source/capture/record.h"
 #include "source/decoder.h"
 #include "source/input.h"
 
 struct rscope_blocks {
 	struct rscope_span ready; /* the next bytes */
 	int err;		  /* why no more come, as a negative errno; 0 at the plain end */
+	size_t scouted_records;
+	size_t scouted_bytes; /* which those take up */
 };
 
 /* As rscope_input_new(). */
@@ -38,7 +43,7 @@ static inline void rscope_blocks_skip(struct rscope_blocks *blocks, size_t size)
 	/* Another core wrote them, and each record's place depends on the one before. */
 	enum {
 		CACHE_LINE = 64,
-		AHEAD = 1024
+		AHEAD = 2048
 	};
 
 	blocks->ready.bytes += size;
@@ -47,6 +52,36 @@ static inline void rscope_blocks_skip(struct rscope_blocks *blocks, size_t size)
 		__builtin_prefetch(blocks->ready.bytes + AHEAD);
 		__builtin_prefetch(blocks->ready.bytes + AHEAD + CACHE_LINE);
 	}
+}
+
+/* Where a format has a record's length and its frame, and what the length leaves out. */
+struct rscope_record_shape {
+	size_t length_at;
+	size_t frame_at;
+	size_t uncounted_bytes;
+};
+
+/* Gives a record's ->ahead. Call it after each record, of @size bytes, has been skipped. */
+static inline const uint8_t *rscope_blocks_scout(struct rscope_blocks *blocks, size_t size,
+						 struct rscope_record_shape shape)
+{
+	const uint8_t *record = NULL;
+
+	if (blocks->scouted_records) {
+		blocks->scouted_records--;
+		blocks->scouted_bytes -= size;
+	}
+	for (; blocks->scouted_records < RSCOPE_RECORDS_AHEAD; blocks->scouted_records++) {
+		uint32_t length;
+
+		if (rscope_elapsed(blocks->scouted_bytes, blocks->ready.size) <
+		    shape.frame_at + RSCOPE_BYTES_AHEAD)
+			return NULL;
+		record = blocks->ready.bytes + blocks->scouted_bytes;
+		memcpy(&length, record + shape.length_at, sizeof(length));
+		blocks->scouted_bytes += length + shape.uncounted_bytes;
+	}
+	return record + shape.frame_at;
 }
 
 /* The rest as a stream, or NULL. Closing that leaves @blocks open. */

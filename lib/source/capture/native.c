@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "source/capture/foresight.h"
 #include "util/hash.h"
 
 struct rscope_frame {
@@ -15,6 +16,10 @@ struct rscope_frame {
 
 #include "datapath/track/engine.h"
 
+/* Only as many shortcuts are used as the QPs need, or each would lie on a page of its own. */
+#define FIRST_SHORTCUTS 1024
+#define SHORTCUT_BYTES_A_QP 128
+
 struct rscope_native {
 	struct rscope_tables tables;
 	struct rscope_engine_config config;
@@ -22,6 +27,8 @@ struct rscope_native {
 	__u32 capacities[RSCOPE_TABLES];
 	struct rscope_psn_bucket *psn_buckets;
 	struct rscope_shortcut *shortcuts;
+	__u32 most_shortcuts;
+	struct rscope_foresight foresight;
 	struct rscope_tally loose;
 	struct rscope_work work;
 	rscope_touch_taker *take_touch; /* or NULL */
@@ -49,11 +56,28 @@ RSCOPE_INLINE void *touched(enum rscope_table table, void *value)
 
 RSCOPE_INLINE void *rscope_find(enum rscope_table table, const struct rscope_key *key)
 {
-	return touched(table, rscope_hash_find(&current->hashes[table], key));
+	struct rscope_habit *habit = current->foresight.habit;
+
+	if (table != RSCOPE_TABLE_QPS)
+		return touched(table, rscope_hash_find(&current->hashes[table], key));
+	if (!habit->qp || !rscope_hash_has_key(habit->qp, key))
+		habit->qp = rscope_hash_find(&current->hashes[table], key);
+	return touched(table, habit->qp);
+}
+
+/* Those that the wider mask leaves in the wrong place are never found again. */
+static void fit_shortcuts(struct rscope_native *engine)
+{
+	if (engine->config.shortcuts < engine->most_shortcuts &&
+	    engine->config.shortcuts * sizeof(*engine->shortcuts) <
+		    engine->hashes[RSCOPE_TABLE_QPS].count * SHORTCUT_BYTES_A_QP)
+		engine->config.shortcuts *= 2;
 }
 
 RSCOPE_INLINE void *rscope_find_or_add(enum rscope_table table, const struct rscope_key *key)
 {
+	if (table == RSCOPE_TABLE_QPS)
+		fit_shortcuts(current);
 	if (current->hashes[table].count >= current->capacities[table])
 		return rscope_find(table, key);
 	return touched(table, rscope_hash_find_or_add(&current->hashes[table], key));
@@ -66,7 +90,7 @@ RSCOPE_INLINE struct rscope_psn_bucket *rscope_psn_bucket(__u32 index)
 
 RSCOPE_INLINE struct rscope_shortcut *rscope_shortcut(__u32 index)
 {
-	return &current->shortcuts[index];
+	return current->foresight.habit->shortcut = &current->shortcuts[index];
 }
 
 RSCOPE_INLINE struct rscope_tally *rscope_loose_tally(void)
@@ -123,6 +147,11 @@ void rscope_native_observe(struct rscope_native *engine, const struct rscope_arr
 	current = engine;
 	rscope_observe(&frame, bytes,
 		       bytes + (arrival->link == RSCOPE_LINK_ETHERNET ? captured : 0));
+}
+
+void rscope_native_expect(struct rscope_native *engine, const __u8 *ahead)
+{
+	rscope_foresee(&engine->foresight, ahead, engine->hashes[RSCOPE_TABLE_QPS].count);
 }
 
 void rscope_native_tell_touches(struct rscope_native *engine, rscope_touch_taker *take,
@@ -184,13 +213,16 @@ struct rscope_native *rscope_native_new(const struct rscope_engine_options *opti
 	if (!engine)
 		return NULL;
 	engine->tables.ops = &ops;
+	rscope_foresight_init(&engine->foresight);
 	engine->config = rscope_engine_config(options);
 	for (int table = 0; table < RSCOPE_TABLES; table++) {
-		rscope_hash_init(&engine->hashes[table], rscope_table_value_size(table));
+		rscope_hash_init_pooled(&engine->hashes[table], rscope_table_value_size(table));
 		engine->capacities[table] = rscope_table_capacity(table, options->max_flows);
 	}
 	engine->psn_buckets = calloc(engine->config.psn_buckets, sizeof(*engine->psn_buckets));
 	engine->shortcuts = calloc(engine->config.shortcuts, sizeof(*engine->shortcuts));
+	engine->most_shortcuts = engine->config.shortcuts;
+	engine->config.shortcuts = rscope_min(engine->most_shortcuts, FIRST_SHORTCUTS);
 	if (!engine->psn_buckets || !engine->shortcuts) {
 		rscope_native_free(engine);
 		return NULL;
@@ -206,5 +238,6 @@ void rscope_native_free(struct rscope_native *engine)
 		rscope_hash_clear(&engine->hashes[table]);
 	free(engine->psn_buckets);
 	free(engine->shortcuts);
+	free(engine->foresight.habits);
 	free(engine);
 }

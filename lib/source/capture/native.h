@@ -13,6 +13,9 @@ void rscope_native_free(struct rscope_native *engine);
 void rscope_native_observe(struct rscope_native *engine, const struct rscope_arrival *arrival,
 			   const __u8 *bytes, __u32 captured);
 
+/* Optional, before each of those: the record's ->ahead, whose entry is then fetched early. */
+void rscope_native_expect(struct rscope_native *engine, const __u8 *ahead);
+
 struct rscope_tables *rscope_native_tables(struct rscope_native *engine);
 
 /* @take gets each entry that a frame may be about to change. NULL ends that. */

@@ -84,6 +84,9 @@ static int next_from_libpcap(struct rscope_pcap *pcap, struct rscope_record *rec
 
 int rscope_pcap_next(struct rscope_pcap *pcap, struct rscope_record *record)
 {
+	const struct rscope_record_shape shape = { offsetof(struct record_header, captured),
+						   sizeof(struct record_header),
+						   sizeof(struct record_header) };
 	struct record_header header;
 	const uint8_t *bytes;
 
@@ -104,6 +107,7 @@ int rscope_pcap_next(struct rscope_pcap *pcap, struct rscope_record *record)
 			header.seconds * RSCOPE_SECOND + (int64_t)header.ticks * pcap->tick_ns,
 		.arrival.wire_bytes = header.wire_bytes,
 		.bytes = bytes + sizeof(header),
+		.ahead = rscope_blocks_scout(pcap->blocks, sizeof(header) + header.captured, shape),
 		.captured = rscope_min(header.captured, pcap->snap_bytes),
 		.link_type = pcap->link_type,
 	};

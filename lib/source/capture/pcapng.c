@@ -11,6 +11,8 @@
 #define MAX_BLOCK_BYTES (16 * 1024 * 1024)
 #define MAX_INTERFACES 4096
 
+static const struct rscope_record_shape enhanced_packet = { .length_at = 4, .frame_at = 28 };
+
 /* What is left of a block's body. Reading past its end gives zeroes, and is remembered. */
 struct body {
 	const uint8_t *bytes;
@@ -138,7 +140,7 @@ static int read_packet(struct rscope_pcapng *pcapng, enum pcapng_block type, str
 	uint64_t index = 0, ticks = 0, captured;
 	struct body flags;
 
-	*record = (struct rscope_record){ 0 };
+	*record = (struct rscope_record){ .ahead = pcapng->ahead };
 	if (type == PCAPNG_SIMPLE_PACKET) {
 		record->arrival.wire_bytes = take_number(body, 4);
 		captured = rscope_min(record->arrival.wire_bytes, body->size);
@@ -205,6 +207,9 @@ static int read_block(struct rscope_pcapng *pcapng, uint32_t *type, struct body 
 	if (!bytes)
 		return rscope_blocks_shortfall(pcapng->blocks);
 	rscope_blocks_skip(pcapng->blocks, length);
+	pcapng->ahead = pcapng->swapped
+				? NULL
+				: rscope_blocks_scout(pcapng->blocks, length, enhanced_packet);
 	*body = (struct body){ bytes + 2 * sizeof(*head), rest, pcapng->swapped, false };
 	return memcmp(body->bytes + rest, &head[1], sizeof(head[1])) ? -EBADMSG : 1;
 }

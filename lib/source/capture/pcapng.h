@@ -28,6 +28,7 @@ struct rscope_pcapng {
 	bool earlier_drops_known;
 	size_t interfaces_named; /* the caller's count, which each section sets back to 0 */
 	uint64_t latest_ns;
+	const uint8_t *ahead; /* for the latest block's record */
 	bool started;
 	bool swapped;
 };

@@ -92,6 +92,7 @@ static void feed(struct playback *playback)
 			playback->tap.see(playback->tap.context, record);
 		if (playback->sampler)
 			rscope_sampler_advance(playback->sampler, wall_ns);
+		rscope_native_expect(playback->engine, record->ahead);
 		rscope_native_observe(playback->engine, &record->arrival, record->bytes,
 				      record->captured);
 		if (playback->points) {

@@ -6,9 +6,14 @@
 
 #include "datapath/wire/packet.h"
 
+#define RSCOPE_RECORDS_AHEAD 8
+#define RSCOPE_BYTES_AHEAD 96
+
 struct rscope_record {
 	struct rscope_arrival arrival;
 	const uint8_t *bytes; /* valid until the next record is read */
+	/* NULL, or RSCOPE_BYTES_AHEAD from where a frame RSCOPE_RECORDS_AHEAD later may start. */
+	const uint8_t *ahead;
 	uint32_t captured;
 	int link_type; /* libpcap's DLT_ number */
 	uint8_t link_header_bytes;

@@ -17,7 +17,7 @@ struct peer_state {
 
 void rscope_peers_init(struct rscope_collector *collector)
 {
-	rscope_hash_init(&collector->peers, sizeof(struct peer_state));
+	rscope_hash_init_pooled(&collector->peers, sizeof(struct peer_state));
 }
 
 static void release(struct peer_state *state)

@@ -34,6 +34,7 @@ static int advance(struct rscope_points *points, size_t point, struct rscope_err
 	if (result <= 0)
 		return result;
 	feed->record = *record;
+	feed->record.ahead = NULL; /* The record outlives the block that it came from. */
 	feed->record.arrival.now =
 		rscope_align(&points->layout.sites[point].clock, record->arrival.now);
 	return 0;
