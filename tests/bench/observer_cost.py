@@ -10,6 +10,7 @@ import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from statistics import median
+from typing import NamedTuple
 
 from fabric import host
 from table import Row
@@ -55,19 +56,24 @@ def hooks() -> Iterator[Row]:
         yield hook_row("other TCP", hook, "tcp", 1000, 1)
 
 
-def cost_of(command: Command) -> tuple[float, float]:
-    """Its seconds, and the most memory that it held, in MiB."""
+class Cost(NamedTuple):
+    seconds: float
+    peak_mib: float
+    cpu_seconds: float
+
+
+def cost_of(command: Command) -> Cost:
     began = time.monotonic()
-    timed = subprocess.run(words(["/usr/bin/time", "-f", "%M", *command]), check=True,
+    timed = subprocess.run(words(["/usr/bin/time", "-f", "%M %U %S", *command]), check=True,
                            stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
-    return time.monotonic() - began, int(timed.stderr.split()[-1]) / 1024
+    kib, user, system = map(float, timed.stderr.split()[-3:])
+    return Cost(time.monotonic() - began, kib / 1024, user + system)
 
 
-def median_costs(*commands: Command) -> list[tuple[float, float]]:
+def median_costs(*commands: Command) -> list[Cost]:
     """They take turns."""
     rounds = [[cost_of(command) for command in commands] for _ in range(7)]
-    return [(median(cost[0] for cost in costs), median(cost[1] for cost in costs))
-            for costs in zip(*rounds)]
+    return [Cost._make(median(part) for part in zip(*costs)) for costs in zip(*rounds)]
 
 
 @contextlib.contextmanager
@@ -89,14 +95,45 @@ def discarding(read: Command) -> Command:
     return ["tcpdump", "-Z", "root", "-r", read[-1], "-w", "/dev/null", "less 0"]
 
 
+def against_tcpdump(what: str, ours: Cost, theirs: Cost) -> Iterator[Row]:
+    yield Row(f"{what} / tcpdump discarding them", ours.seconds, theirs.seconds, "s", most=1)
+    yield Row("  the same in CPU time", ours.cpu_seconds, theirs.cpu_seconds, "s", most=1.5)
+
+
+def all_to_all() -> Iterator[Row]:
+    """As many flows as among 512 hosts, and like them each between two hosts of its own."""
+    flows = 512 * 511
+    with capture(flows, 8 * flows, qps_a_host=1) as plain:
+        as_json, as_text = median_costs([*plain, "--json"], plain)
+    yield Row(f"--json with {flows} flows / without: time", as_json.seconds, as_text.seconds, "s",
+              most=1.3)
+    yield Row("memory for each of those flows / 1.5 kB", as_text.peak_mib * MIB / flows / 1000, 1.5,
+              "kB", most=1)
+
+
+def rotated_parts() -> Iterator[Row]:
+    """Unless their names say that they are one series, they could be from several points."""
+    with tempfile.TemporaryDirectory() as folder:
+        series = [Path(folder, f"ring.pcap{part}") for part in range(4)]
+        others = [Path(folder, f"{part}.pcap") for part in range(4)]
+        for part, (path, other) in enumerate(zip(series, others)):
+            with path.open("wb") as file:
+                subprocess.run(words([host.program("tests/qp-load"), "-c", 96, "-s", part * 10**6,
+                                      "-", "roce", 1000, 10**6]), stdout=file, check=True)
+            other.hardlink_to(path)
+        read = words([host.program("rdmascope"), "read"])
+        ours, named = median_costs(read + words(others), read + words(series))
+    yield Row("four parts with any names / named as by tcpdump -C: time", ours.seconds,
+              named.seconds, "s")
+
+
 def reading() -> Iterator[Row]:
     with capture(1000, 10**7, captured=512) as whole:
         ours, theirs = median_costs(whole, discarding(whole))
-    yield Row("10 million whole frames / tcpdump discarding them", ours[0], theirs[0], "s",
-              most=1.5)
+    yield from against_tcpdump("10 million whole frames", ours, theirs)
     with capture(1000, 10**7) as long, capture(1000, 10**6) as short:
         ours, theirs, tenth = median_costs(long, discarding(long), short)
-    yield Row("the same, cut to 96 bytes", ours[0], theirs[0], "s", most=1.5)
+    yield from against_tcpdump("those cut to 96 bytes", ours, theirs)
     yield Row("ten times the packets: memory", ours[1], tenth[1], "MiB", most=1.1)
     yield Row("ten times the packets: time", ours[0], tenth[0], "s", most=11)
     for what, qps_a_host in (("flows", 200), ("peers", 1)):
@@ -104,6 +141,8 @@ def reading() -> Iterator[Row]:
             more, fewer = median_costs(many, few)
         yield Row(f"ten times the {what}, with their packets: time", more[0], fewer[0], "s",
                   most=11)
+    yield from all_to_all()
+    yield from rotated_parts()
     yield from paging()
 
 

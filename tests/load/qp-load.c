@@ -17,7 +17,7 @@ static void write_capture(struct load *load, uint64_t frames, int snap_bytes)
 	pcap_dumper_t *out = pcap_dump_open(link, "-");
 	uint8_t frame[LOAD_FRAME_ROOM];
 
-	for (uint64_t us = 0; us < frames; us++) {
+	for (uint64_t us = load->position, end = us + frames; us < end; us++) {
 		uint32_t length = load_next(load, frame);
 		struct pcap_pkthdr header = { { 1700000000 + us / 1000000, us % 1000000 },
 					      rscope_min(length, snap_bytes),
