@@ -32,11 +32,12 @@ def words(command: Command) -> list[str]:
     return list(map(str, command))
 
 
-def hook_row(what: str, hook: str, kind: str, qps: int, most: float, ring_bytes: int = 0) -> Row:
+def hook_row(what: str, hook: str, kind: str, qps: int, most: float, ring_bytes: int = 0,
+             queues: int = 1) -> Row:
     """The round whose ratio is the median."""
     output = subprocess.check_output(words(
         [*ON_A_VETH, host.program("tests/hook-cost"), "near", "far", hook, kind, qps,
-         ring_bytes]), text=True)
+         ring_bytes, queues]), text=True)
     rounds = [Row(f"{hook}, {what} / the floor", ours - empty, floor - empty, "ns", most=most)
               for empty, floor, ours in (map(float, line.split()) for line in output.splitlines())]
     return sorted(rounds, key=lambda row: row.ratio)[len(rounds) // 2]
@@ -44,16 +45,24 @@ def hook_row(what: str, hook: str, kind: str, qps: int, most: float, ring_bytes:
 
 def hooks() -> Iterator[Row]:
     for hook in ("tc", "xdp"):
-        for qps, most in ((1, 1.5), (1000, 1.5), (50000, 2)):
-            row = hook_row(f"RoCEv2 on {qps} QPs", hook, "roce", qps, most)
+        for qps, most in ((1, 1), (1000, 1), (50000, 1.25)):
+            row = hook_row(f"WRITEs on {qps} QPs", hook, "roce", qps, most)
             yield row
             yield Row(f"  {1e3 / row.value:.1f} million packets a second: at 4096 bytes / 400 Gb/s",
                       BITS_A_PACKET / row.value, 400, "Gb/s")
+        yield hook_row("SENDs on 1000 QPs", hook, "send", 1000, 1)
+        for what, kind in (("READs", "read"), ("ECN-marked WRITEs", "marked"),
+                           ("WRITEs inside ERSPAN", "erspan")):
+            yield hook_row(f"{what} on 1000 QPs", hook, kind, 1000, 1.5)
         on, off = (hook_row("", hook, "roce", 1000, 0, ring).value for ring in (32 * MIB, 0))
-        yield Row(f"{hook}, RoCEv2 on 1000 QPs: the ring of headers on / off", on, off, "ns",
+        yield Row(f"{hook}, WRITEs on 1000 QPs: the ring of headers on / off", on, off, "ns",
                   most=2)
         yield hook_row("other UDP", hook, "udp", 1000, 0.25)
         yield hook_row("other TCP", hook, "tcp", 1000, 1)
+    # At XDP a veth picks its queue by a hash, and not by the CPU that sends.
+    two, one = (hook_row("", "tc", "roce", 1000, 0, queues=queues).ratio for queues in (2, 1))
+    yield Row("tc, WRITEs on 1000 QPs: a packet on two queues / on one", two, one, "floors",
+              most=1.25)
 
 
 class Cost(NamedTuple):

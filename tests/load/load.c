@@ -11,9 +11,12 @@
 
 #include "datapath/wire/net.h"
 #include "datapath/wire/roce.h"
+#include "datapath/wire/tunnels.h"
 
 #define SERVER 0x0afffffe
 #define CLIENTS 0x0a000001
+#define SWITCH 0xc0000201
+#define COLLECTOR 0xc0000202
 #define FIRST_SERVER_QPN 0x100
 #define FIRST_CLIENT_QPN 0x800000
 #define SEND_BATCH (2 * LOAD_BURST)
@@ -26,14 +29,26 @@ struct headers {
 		struct {
 			struct rscope_udp udp;
 			struct rscope_bth bth;
-			struct rscope_aeth aeth;
+			union {
+				struct rscope_aeth aeth;
+				struct rscope_reth reth;
+			};
 		} RSCOPE_PACKED;
 	};
 } RSCOPE_PACKED;
 
+struct mirror {
+	struct rscope_ethernet ethernet;
+	struct rscope_ipv4 ip;
+	struct rscope_gre gre;
+	__be32 sequence;
+	struct rscope_erspan_2 erspan;
+} RSCOPE_PACKED;
+
 struct load load_of(const char *kind, uint32_t qps)
 {
-	static const char *const kinds[] = { "roce", "flood", "udp", "tcp" };
+	static const char *const kinds[] = { "roce",   "send",	"read", "marked",
+					     "erspan", "flood", "udp",	"tcp" };
 
 	for (size_t i = 0; i < RSCOPE_ARRAY_SIZE(kinds) && qps; i++)
 		if (!strcmp(kind, kinds[i]))
@@ -41,26 +56,48 @@ struct load load_of(const char *kind, uint32_t qps)
 	errx(2, "there is no load '%s' of %u QPs", kind, qps);
 }
 
-static void fill_roce(struct headers *headers, uint32_t qp, uint32_t psn, bool answer)
+static uint8_t opcode_of(enum load_kind kind, bool answer)
+{
+	if (kind == LOAD_READ)
+		return answer ? RSCOPE_READ_RESPONSE_ONLY : RSCOPE_READ_REQUEST;
+	if (answer)
+		return RSCOPE_ACKNOWLEDGE;
+	return kind == LOAD_SEND ? RSCOPE_SEND_ONLY : RSCOPE_WRITE_ONLY;
+}
+
+static size_t bytes_after_bth(enum load_kind kind, bool answer)
+{
+	size_t payload = answer == (kind == LOAD_READ) ? LOAD_PAYLOAD : 0;
+
+	if (answer)
+		return sizeof(struct rscope_aeth) + payload;
+	return (kind == LOAD_SEND ? 0 : sizeof(struct rscope_reth)) + payload;
+}
+
+static void fill_roce(struct headers *headers, enum load_kind kind, uint32_t qp, uint32_t psn,
+		      bool answer)
 {
 	uint32_t server_qpn = FIRST_SERVER_QPN + qp, client_qpn = FIRST_CLIENT_QPN + qp;
 
 	headers->udp.src_port = htons(rscope_derived_port(server_qpn, client_qpn));
 	headers->udp.dst_port = htons(RSCOPE_PORT_ROCE);
-	headers->bth.opcode = answer ? RSCOPE_ACKNOWLEDGE : RSCOPE_WRITE_ONLY;
+	headers->bth.opcode = opcode_of(kind, answer);
 	headers->bth.qpn = htonl((answer ? client_qpn : server_qpn) & RSCOPE_24_BITS);
 	headers->bth.psn = htonl((psn & RSCOPE_24_BITS) | (answer ? 0 : RSCOPE_BTH_ACK_REQUEST));
+	if (kind == LOAD_READ && !answer)
+		headers->reth.length = htonl(LOAD_PAYLOAD);
+	if (kind == LOAD_MARKED && !answer)
+		headers->ip.tos = RSCOPE_ECN_CE;
 }
 
-size_t load_next(struct load *load, uint8_t frame[LOAD_FRAME_ROOM])
+static size_t fill_frame(struct load *load, uint8_t *frame)
 {
 	uint64_t request = load->position / SEND_BATCH * LOAD_BURST + load->position % LOAD_BURST;
 	bool answer = load->position++ / LOAD_BURST % 2 && load->kind != LOAD_FLOOD;
 	uint32_t qp = load->first_qp + request % load->qps, round = request / load->qps;
 	uint32_t client = CLIENTS + qp / load->qps_a_host;
-	size_t length =
-		offsetof(struct headers, aeth) + RSCOPE_ICRC_BYTES +
-		(answer ? sizeof(struct rscope_aeth) : sizeof(struct rscope_reth) + LOAD_PAYLOAD);
+	size_t length = offsetof(struct headers, aeth) + RSCOPE_ICRC_BYTES +
+			bytes_after_bth(load->kind, answer);
 	struct headers *headers = memset(frame, 0, length);
 
 	headers->ethernet = (struct rscope_ethernet){ { 2 }, { 2, 1 }, htons(RSCOPE_ETH_IPV4) };
@@ -87,7 +124,31 @@ size_t load_next(struct load *load, uint8_t frame[LOAD_FRAME_ROOM])
 		qp = rscope_mix(rscope_mix(1, load->position), 2) % (FIRST_CLIENT_QPN / 2) +
 		     FIRST_CLIENT_QPN / 4;
 	if (load->kind != LOAD_UDP)
-		fill_roce(headers, qp, rscope_mix(rscope_mix(0, qp), 0) + round, answer);
+		fill_roce(headers, load->kind, qp, rscope_mix(rscope_mix(0, qp), 0) + round,
+			  answer);
+	return length;
+}
+
+size_t load_next(struct load *load, uint8_t frame[LOAD_FRAME_ROOM])
+{
+	struct mirror *mirror = (void *)frame;
+	size_t length;
+
+	if (load->kind != LOAD_ERSPAN)
+		return fill_frame(load, frame);
+	length = sizeof(*mirror) + fill_frame(load, frame + sizeof(*mirror));
+	*mirror = (struct mirror){
+		.ethernet = { { 2 }, { 2, 2 }, htons(RSCOPE_ETH_IPV4) },
+		.ip = { .version_words = 0x45,
+			.length = htons(length - sizeof(mirror->ethernet)),
+			.ttl = 64,
+			.protocol = RSCOPE_IP_GRE,
+			.src = htonl(SWITCH),
+			.dst = htonl(COLLECTOR) },
+		.gre = { htons(RSCOPE_GRE_SEQUENCE), htons(RSCOPE_ETH_ERSPAN) },
+		.sequence = htonl(load->position),
+		.erspan = { .version_vlan = htons(1 << 12), .session = htons(1) },
+	};
 	return length;
 }
 

@@ -13,8 +13,12 @@
 #define LOAD_BURST 16
 
 enum load_kind {
-	LOAD_ROCE,  /* WRITEs with advancing PSNs, and an ACK for each */
-	LOAD_FLOOD, /* WRITEs to random QP numbers, between the first QP's hosts */
+	LOAD_ROCE,   /* WRITEs with advancing PSNs, and an ACK for each */
+	LOAD_SEND,   /* the same with SENDs */
+	LOAD_READ,   /* READs, and a response of one packet for each */
+	LOAD_MARKED, /* the WRITEs, each with ECN's mark of congestion */
+	LOAD_ERSPAN, /* the WRITEs and their ACKs, inside a mirror's ERSPAN type II */
+	LOAD_FLOOD,  /* WRITEs to random QP numbers, between the first QP's hosts */
 	LOAD_UDP,
 	LOAD_TCP,
 };
@@ -27,7 +31,7 @@ struct load {
 	uint64_t position; /* frames made so far */
 };
 
-/* Takes "roce", "flood", "udp" or "tcp". Exits on anything else. */
+/* Takes the name of a kind, such as "roce". Exits on anything else. */
 struct load load_of(const char *kind, uint32_t qps);
 
 /* Returns the frame's length. */
