@@ -68,6 +68,7 @@ static void adopt(struct settings *settings, const struct settings *new)
 	settings->csv_path = new->csv_path;
 	settings->prometheus = new->prometheus;
 	settings->journal = new->journal;
+	settings->listed_flows = new->listed_flows;
 	settings->interval_ns = new->interval_ns;
 	settings->finding_timeout_ns = new->finding_timeout_ns;
 	settings->source.hooks.interfaces = new->source.hooks.interfaces;

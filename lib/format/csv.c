@@ -22,6 +22,7 @@ struct row {
 	const struct rscope_finding *finding;
 	const struct rscope_control *pool;
 	const struct rscope_throttle *throttle;
+	const struct rscope_summed *summed;
 };
 
 /*
@@ -33,7 +34,8 @@ static const struct run {
 		FIGURES,
 		BUDGET,
 		COUNTERS,
-		GROUPING
+		GROUPING,
+		SUMMED
 	} of;
 	int first;
 	int last;
@@ -46,6 +48,7 @@ static const struct run {
 	{ GROUPING, 0, 0, "" },
 	{ FIGURES, RSCOPE_FIGURE_MEMBERS, RSCOPE_FIGURE_COPIES, "group_" },
 	{ FIGURES, RSCOPE_FIGURE_LAG, RSCOPE_FIGURE_RNR_NAKS, "member_" },
+	{ SUMMED, 0, 0, "" },
 };
 
 /* A spreadsheet would run a cell that starts like a formula. */
@@ -82,6 +85,8 @@ static void write_run_names(FILE *out, const struct run *run)
 			fprintf(out, ",%s%s", run->prefix, rscope_throttle_metrics[i].name);
 		else if (run->of == COUNTERS)
 			fprintf(out, ",%s", rscope_control_metrics[i].name);
+		else if (run->of == SUMMED)
+			fputs(",summed_flows", out);
 		else if (run->of == GROUPING)
 			fputs(",group,group_qpn,group_id,fan_out,holds_back", out);
 		else
@@ -105,8 +110,21 @@ int rscope_write_csv_header(FILE *out)
 	return 0;
 }
 
+static void write_summed_cell(FILE *out, const struct rscope_summed *sum, int counter)
+{
+	if (counter == RSCOPE_FRAMES)
+		number(out, true, sum->packets);
+	else if (counter == RSCOPE_PAYLOAD_BYTES)
+		number(out, true, sum->bytes);
+	else if (counter == RSCOPE_ECN_MARKED)
+		number(out, true, sum->ecn_marked);
+	else
+		number(out, counter == RSCOPE_CNPS, sum->cnps);
+}
+
 static void write_flow_cells(FILE *out, const struct rscope_flow *given,
-			     const struct rscope_throttle *throttle)
+			     const struct rscope_throttle *throttle,
+			     const struct rscope_summed *sum)
 {
 	static const struct rscope_flow none = { .src_qpn = RSCOPE_NO_QPN,
 						 .dst_qpn = RSCOPE_NO_QPN };
@@ -123,7 +141,9 @@ static void write_flow_cells(FILE *out, const struct rscope_flow *given,
 	number(out, flow->recent.rtt_p50_ns, flow->recent.rtt_p50_ns);
 	number(out, flow->recent.rtt_p99_ns, flow->recent.rtt_p99_ns);
 	for (int i = 0; i < RSCOPE_FLOW_COUNTERS; i++)
-		if (rscope_metrics[i].headline)
+		if (rscope_metrics[i].headline && sum)
+			write_summed_cell(out, sum, i);
+		else if (rscope_metrics[i].headline)
 			number(out, given && rscope_is_measured(&flow->tally, i),
 			       flow->tally.counts[i]);
 }
@@ -156,6 +176,8 @@ static void write_run_cells(FILE *out, const struct run *run, const struct row *
 			number(out, row->pool && i == RSCOPE_FIGURE_BACKLOG, pool->backlog);
 		} else if (run->of == COUNTERS) {
 			number(out, row->pool, pool->counts[i]);
+		} else if (run->of == SUMMED) {
+			number(out, row->summed, row->summed ? row->summed->flows : 0);
 		} else if (run->of == GROUPING) {
 			write_grouping_cells(out, row->throttle);
 		} else {
@@ -199,9 +221,9 @@ static void write_row(FILE *out, const struct row *row)
 	text(out, row->port_name);
 	number(out, owner->pid, owner->pid);
 	text(out, owner->command);
-	text(out, owner->job);
+	text(out, row->summed ? row->summed->job : owner->job);
 	text(out, owner->pod);
-	write_flow_cells(out, row->flow, row->throttle);
+	write_flow_cells(out, row->flow, row->throttle, row->summed);
 	for (int i = 0; i < RSCOPE_PORT_COUNTERS; i++)
 		number(out, row->port && rscope_has_total(&row->port->counters[i]),
 		       row->port ? row->port->counters[i].total : 0);
@@ -239,6 +261,14 @@ int rscope_write_csv(FILE *out, const struct rscope_snapshot *snapshot)
 			  &(struct row){ snapshot, "flow", .src = rscope_addr_text(&flow->src).s,
 					 .dst = rscope_addr_text(&flow->dst).s,
 					 .owner = rscope_flow_owner(flow), .flow = flow });
+	}
+	rscope_list_for_each(sum, &snapshot->summed) {
+		bool is_peer = !rscope_addr_is_unspecified(&sum->dst);
+		struct rscope_text src = rscope_addr_text(&sum->src),
+				   dst = rscope_addr_text(&sum->dst);
+
+		write_row(out, &(struct row){ snapshot, "summed", .src = is_peer ? src.s : NULL,
+					      .dst = is_peer ? dst.s : NULL, .summed = sum });
 	}
 	for (size_t i = 0; i < snapshot->host.ports.count; i++) {
 		const struct rscope_port *port = &snapshot->host.ports.items[i];

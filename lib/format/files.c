@@ -8,6 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "format/rotation.h"
 #include "util/clock.h"
 
 /* Less the umask. */
@@ -72,8 +73,7 @@ int rscope_write_record(int fd, struct rscope_record *record)
 	return write_pieces(fd, record, STREAM_PIECE);
 }
 
-/* Returns a descriptor, or a negative errno. The file takes the place of @old, if there was one. */
-static int create(int folder, const char *name, const struct stat *old, mode_t new_mode)
+int rscope_create_file(int folder, const char *name, const struct stat *old, mode_t new_mode)
 {
 	mode_t mode = old->st_mode & ACCESSPERMS;
 	int fd = openat(folder, name, O_RDWR | O_APPEND | O_CREAT | O_EXCL | O_CLOEXEC,
@@ -97,7 +97,7 @@ static int replace(const struct rscope_destination *to, struct rscope_record *re
 	/* The name is always the same, so that what killed processes leave does not pile up. */
 	sprintf(unfinished, "%s" RSCOPE_UNFINISHED_SUFFIX, to->name);
 	unlinkat(to->folder, unfinished, 0);
-	fd = create(to->folder, unfinished, &to->file, new_mode);
+	fd = rscope_create_file(to->folder, unfinished, &to->file, new_mode);
 	if (fd < 0)
 		return fd;
 	err = write_pieces(fd, record, record->size);
@@ -118,22 +118,6 @@ int rscope_replace_file(const struct rscope_destination *to, struct rscope_recor
 int rscope_replace_private_file(const struct rscope_destination *to, struct rscope_record *record)
 {
 	return replace(to, record, S_IRUSR | S_IWUSR);
-}
-
-static int rotate(const struct rscope_destination *to, unsigned int keep)
-{
-	char newer[PATH_MAX + sizeof(".4294967295")], older[sizeof(newer)];
-
-	if (!keep)
-		return unlinkat(to->folder, to->name, 0) ? -errno : 0;
-	for (unsigned int i = keep; i; i--) {
-		sprintf(older, "%s.%u", to->name, i);
-		sprintf(newer, "%s.%u", to->name, i - 1);
-		if (renameat(to->folder, i > 1 ? newer : to->name, to->folder, older) &&
-		    errno != ENOENT)
-			return -errno;
-	}
-	return 0;
 }
 
 /* Returns 1 if the file starts with something other than @header, 0 if not, or a negative errno. */
@@ -178,7 +162,7 @@ static int set_aside(const struct rscope_destination *to, unsigned int *number)
 
 /* Returns a descriptor, or a negative errno. */
 static int open_journal(const struct rscope_destination *to,
-			const struct rscope_journal_limits *limits, size_t more)
+			const struct rscope_journal_limits *limits, size_t more, bool *rotated)
 {
 	const struct stat *file = &to->file;
 	bool is_full =
@@ -186,10 +170,11 @@ static int open_journal(const struct rscope_destination *to,
 	int fd;
 
 	if (!file->st_ino)
-		return create(to->folder, to->name, file, NEW_FILE_MODE);
+		return rscope_create_file(to->folder, to->name, file, NEW_FILE_MODE);
+	*rotated = is_full;
 	if (is_full)
-		return rotate(to, limits->keep)
-			       ?: create(to->folder, to->name, file, NEW_FILE_MODE);
+		return rscope_rotate(to, limits)
+			       ?: rscope_create_file(to->folder, to->name, file, NEW_FILE_MODE);
 	fd = openat(to->folder, to->name, O_RDWR | O_APPEND | O_NOFOLLOW | O_CLOEXEC);
 	return fd < 0 ? -errno : fd;
 }
@@ -222,7 +207,7 @@ static int append_to_stream(const struct rscope_destination *to, struct rscope_r
 
 int rscope_append_to_file(const struct rscope_destination *to,
 			  const struct rscope_journal_limits *limits, struct rscope_record *header,
-			  struct rscope_record *record, unsigned int *set_aside_as)
+			  struct rscope_record *record, struct rscope_appended *done)
 {
 	int differs = has_other_header(to, header), fd, err;
 	off_t size;
@@ -232,10 +217,10 @@ int rscope_append_to_file(const struct rscope_destination *to,
 	if (to->is_stream)
 		return differs ? -RSCOPE_OTHER_HEADER : append_to_stream(to, header, record);
 	if (differs)
-		fd = set_aside(to, set_aside_as)
-			     ?: create(to->folder, to->name, &to->file, NEW_FILE_MODE);
+		fd = set_aside(to, &done->set_aside_as)
+			     ?: rscope_create_file(to->folder, to->name, &to->file, NEW_FILE_MODE);
 	else
-		fd = open_journal(to, limits, record->size);
+		fd = open_journal(to, limits, record->size, &done->rotated);
 	if (fd < 0)
 		return fd;
 	size = lseek(fd, 0, SEEK_END);

@@ -24,6 +24,9 @@ int rscope_make_record(struct rscope_record *record, rscope_content *write, cons
 /* Waits for as long as the reader of @fd takes. */
 int rscope_write_record(int fd, struct rscope_record *record);
 
+/* Returns a descriptor, or a negative errno. The file takes the place of @old, if there was one. */
+int rscope_create_file(int folder, const char *name, const struct stat *old, mode_t new_mode);
+
 /* Readers see the old file or the new one, whole, and with the same owner and mode. */
 int rscope_replace_file(const struct rscope_destination *to, struct rscope_record *record);
 
@@ -33,19 +36,25 @@ int rscope_replace_private_file(const struct rscope_destination *to, struct rsco
 struct rscope_journal_limits {
 	uint64_t max_bytes; /* 0 for none. Only a file with one record in it can be larger. */
 	unsigned int keep;  /* rotated files */
+	bool no_compression;
+};
+
+struct rscope_appended {
+	unsigned int set_aside_as;
+	bool rotated;
 };
 
 #define RSCOPE_SET_ASIDE_SUFFIX ".old"
 #define RSCOPE_OTHER_HEADER EMEDIUMTYPE
 
 /*
- * Adds to a file that is rotated by size: FILE is the newest, then FILE.1, FILE.2 and so on. Each
+ * Adds to a file that is rotated by size, as format/rotation.h describes. Each part
  * starts with @header. It is opened anew each time, so others can rotate it too.
  *
  * A file that starts with anything else becomes FILE.old1, or the first such name that is free,
- * and *@set_aside_as is set to that number. Behind a descriptor it cannot be renamed, and the
+ * and @done->set_aside_as is set to that number. Behind a descriptor it cannot be renamed, and the
  * result is -RSCOPE_OTHER_HEADER.
  */
 int rscope_append_to_file(const struct rscope_destination *to,
 			  const struct rscope_journal_limits *limits, struct rscope_record *header,
-			  struct rscope_record *record, unsigned int *set_aside_as);
+			  struct rscope_record *record, struct rscope_appended *done);

@@ -75,6 +75,7 @@ struct rscope_flow {
 	/* Responses or CNPs whose requests are not known. Its addresses are as on the wire. */
 	bool responses_only;
 	bool retired;
+	bool partial;	       /* in a window of a recording that summed it for some of the time */
 	bool ports_vary;       /* its packets are sprayed over source ports */
 	bool is_congested_now; /* which an agent must not miss in a long and mostly quiet life */
 	struct rscope_origin origin;

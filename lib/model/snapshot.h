@@ -25,6 +25,25 @@ struct rscope_peer {
 	struct rscope_slim_histogram rtt;
 };
 
+/* What the flows of a peer, of a job, or else all others, gained while no line listed them. */
+struct rscope_summed {
+	const char *host;	/* only among several hosts */
+	struct rscope_addr src; /* both are all zeroes, but for a peer */
+	struct rscope_addr dst;
+	char job[sizeof(((struct rscope_owner *)0)->job)];
+	uint64_t flows;
+	uint64_t packets;
+	uint64_t bytes;
+	uint64_t ecn_marked;
+	uint64_t cnps;
+};
+
+/* A flow that a line lists, and that the line before it summed. */
+struct rscope_joined {
+	uint64_t serial;
+	struct rscope_tally before;
+};
+
 struct rscope_member {
 	struct rscope_addr host;
 	uint32_t interface;
@@ -185,6 +204,8 @@ struct rscope_snapshot {
 	struct rscope_tally totals;
 	RSCOPE_LIST(const struct rscope_flow *) flows; /* by first packet */
 	RSCOPE_LIST(const struct rscope_peer *) peers; /* by source, then destination */
+	RSCOPE_LIST(struct rscope_summed) summed;
+	RSCOPE_LIST(struct rscope_joined) joined; /* in the order of ->flows */
 	RSCOPE_LIST(struct rscope_group) groups;
 	RSCOPE_LIST(struct rscope_pause) pauses;
 	RSCOPE_LIST(struct rscope_failed_setup) failed_setups;

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 
 import control_cost
 import dgram
+import history
 import indirect
 import multicast
 import observer_cost
@@ -19,6 +20,7 @@ NATIVE: dict[str, Callable[[], Iterator[Row]]] = {
     "hooks": observer_cost.hooks,
     "read": observer_cost.reading,
     "agent": observer_cost.agent,
+    "history": history.hours_kept,
     "turnover": observer_cost.turnover,
     "trace": trace_cost.per_call,
     "cache": rate_control.cache,

@@ -128,14 +128,15 @@ def test_a_link_is_rotated_where_it_leads(option, host, tmp_path):
     link = tmp_path / "link"
     link.symlink_to("disk/file")
     with Running(*host, option, link, "--max-size", "4K", "--keep", 1) as agent:
-        wait_until((tmp_path / "disk/file.1").exists, "a rotation")
+        wait_until((tmp_path / "disk/file.1.zst").exists, "a rotation")
         agent.finish(signal.SIGTERM)
     assert link.is_symlink() and 0 < link.stat().st_size
-    assert sorted(os.listdir(tmp_path / "disk")) == ["file", "file.1"]
+    assert sorted(os.listdir(tmp_path / "disk")) == ["file", "file.1.zst"]
 
 
 @pytest.mark.parametrize("first, second", [
     ("a", "./a"), ("a", "link"), ("old", "hard"), ("a", "folder/../a"), ("a", "a.2"),
+    ("a", "a.2.zst"),
     ("later/a", "later/./a"), ("-", "/dev/stdout"),
 ])
 def test_two_names_for_one_file_are_refused(first, second, tmp_path):

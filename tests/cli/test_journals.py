@@ -73,7 +73,8 @@ def test_files_are_rotated_within_their_limits(tmp_path):
     out = tmp_path / "out"
     out.mkdir()
     with Recorder(out / "j", "--sysfs", tmp_path / "sys", "--interval", 0.01, "--jsonl", out / "j",
-                  "--csv", out / "c", "--max-size", "4K", "--keep", 2) as agent:
+                  "--csv", out / "c", "--max-size", "4K", "--keep", 2,
+                  "--no-compression") as agent:
         # The CSV fills far more slowly, so by then the JSON Lines have been round many times.
         wait_until((out / "c.2").exists, "two rotations")
         agent.finish(signal.SIGTERM)

@@ -10,10 +10,18 @@
 
 #include "../common/log.h"
 #include "datapath/wire/base.h"
+#include "format/rotation.h"
+#include "util/clock.h"
 
 /* For updates that wait. A file that is replaced needs only the newest. */
 #define ROOM (32 << 20)
 #define STALL_NS (5 * RSCOPE_SECOND)
+
+#define HOUR_S 3600.0
+#define DAY_S (24 * HOUR_S)
+
+/* A rate that is taken over less than this says little. */
+#define LEAST_RATE_NS (2 * RSCOPE_SECOND)
 
 struct agent_file {
 	const struct file_kind *kind;
@@ -21,6 +29,13 @@ struct agent_file {
 	struct rscope_record header;
 	bool has_begun; /* standard output has had the header */
 
+	/* For its thread alone. */
+	bool has_appended;
+	uint64_t rate_since_ns;
+	uint64_t rate_bytes;
+	double told_seconds; /* that the limits hold; 0 while that is enough */
+
+	_Atomic bool no_compression;
 	_Atomic uint64_t max_bytes;
 	_Atomic unsigned int keep;
 	_Atomic int error; /* of the latest try; -ETIME while it is stalled */
@@ -55,17 +70,62 @@ static void note_result(struct agent_file *file, int err, const char *cause)
 		tell("%s can be written again", file->path);
 }
 
+/* Just after the oldest part has gone, the newest has only one file's worth in it. */
+static void judge_history(struct agent_file *file, const struct rscope_journal_limits *limits,
+			  double ratio)
+{
+	uint64_t now_ns = rscope_clock(CLOCK_MONOTONIC), ns = now_ns - file->rate_since_ns;
+	double files = limits->keep ? (limits->keep - 1) * ratio + 1 : 1, seconds;
+
+	if (ns < LEAST_RATE_NS || !file->rate_bytes)
+		return;
+	seconds = files * (double)limits->max_bytes / (double)file->rate_bytes * (double)ns / 1e9;
+	file->rate_since_ns = now_ns;
+	file->rate_bytes = 0;
+	if (seconds >= 2 * DAY_S)
+		file->told_seconds = 0;
+	if (seconds >= (file->told_seconds ? file->told_seconds / 2 : DAY_S))
+		return;
+	file->told_seconds = seconds;
+	tell("warning: at its present rate, %s and its parts hold %.2g hours, which is less than a day; raise --keep or --max-size, or lengthen --interval",
+	     file->path, seconds / HOUR_S);
+}
+
+/* Returns how many times smaller the part became. */
+static double pack(struct agent_file *file, const struct rscope_destination *to,
+		   const struct rscope_journal_limits *limits, struct rscope_record *record)
+{
+	double ratio = 1;
+	int err;
+
+	if (to->is_stream || !limits->keep || limits->no_compression)
+		return 1;
+	err = rscope_pack_rotated(to, limits, &file->header, &ratio, &record->moved_ns);
+	if (err && err != -ENOENT)
+		tell("cannot compress %s.0: %s; it is kept as it is", file->path, strerror(-err));
+	return err ? 1 : ratio;
+}
+
 static int append(struct agent_file *file, const struct rscope_destination *to,
 		  struct rscope_record *record)
 {
-	struct rscope_journal_limits limits = { file->max_bytes, file->keep };
-	unsigned int set_aside_as = 0;
-	int err = rscope_append_to_file(to, &limits, &file->header, record, &set_aside_as);
+	struct rscope_journal_limits limits = { file->max_bytes, file->keep, file->no_compression };
+	struct rscope_appended done = { 0 };
+	int err = rscope_append_to_file(to, &limits, &file->header, record, &done);
 
-	if (set_aside_as)
+	if (done.set_aside_as)
 		tell("%s had other columns, so it is kept as %s" RSCOPE_SET_ASIDE_SUFFIX
 		     "%u in its folder, and a new file is begun",
-		     file->path, to->name, set_aside_as);
+		     file->path, to->name, done.set_aside_as);
+	if (file->has_appended)
+		file->rate_bytes += record->size;
+	else
+		file->rate_since_ns = rscope_clock(CLOCK_MONOTONIC);
+	if (done.rotated)
+		judge_history(file, &limits, pack(file, to, &limits, record));
+	else if (!file->has_appended)
+		pack(file, to, &limits, record); /* what an agent that was killed has left */
+	file->has_appended = true;
 	return err;
 }
 
@@ -161,6 +221,7 @@ void agent_file_update(struct agent_file *file, const struct rscope_journal_limi
 		note_result(file, -ETIME, "its reader or its disk has stalled");
 	file->max_bytes = limits->max_bytes;
 	file->keep = limits->keep;
+	file->no_compression = limits->no_compression;
 	err = rscope_make_record(&record, file->kind->write, context);
 	if (err)
 		free(record.bytes);
@@ -193,11 +254,14 @@ bool agent_file_is_complete(struct agent_file *file)
 
 static bool is_own_suffix(const struct file_kind *kind, const char *suffix)
 {
+	size_t digits;
+
 	if (!*suffix)
 		return true;
 	if (!kind->appends)
 		return !strcmp(suffix, RSCOPE_UNFINISHED_SUFFIX);
-	return *suffix++ == '.' && *suffix && !suffix[strspn(suffix, "0123456789")];
+	digits = *suffix++ == '.' ? strspn(suffix, "0123456789") : 0;
+	return digits && (!suffix[digits] || !strcmp(suffix + digits, RSCOPE_PACKED_SUFFIX));
 }
 
 bool agent_file_touches(const struct file_kind *kind, const char *path, const char *other)

@@ -60,7 +60,7 @@ static int write_json_line(FILE *out, const void *context)
 						   [RSCOPE_RANK_BUSY] = 256,
 						   [RSCOPE_RANK_QUIET] = 32 },
 						 .in_all = 1024 };
-	struct rscope_snapshot line = *outputs->snapshot;
+	struct rscope_snapshot line = outputs->listing.line;
 	struct rscope_host *host = &line.host;
 
 	while (host->events.count &&
@@ -73,7 +73,7 @@ static int write_json_line(FILE *out, const void *context)
 
 static int write_csv(FILE *out, const void *context)
 {
-	return rscope_write_csv(out, ((const struct outputs *)context)->snapshot);
+	return rscope_write_csv(out, &((const struct outputs *)context)->listing.line);
 }
 
 static int most_telling_first(const void *left, const void *right)
@@ -225,6 +225,10 @@ int outputs_update(struct outputs *outputs, struct rscope_error *error)
 		return rscope_out_of_memory(error);
 	if (outputs->http && publish_page(outputs))
 		return rscope_out_of_memory(error);
+	if ((outputs->settings->jsonl_path || outputs->settings->csv_path) &&
+	    rscope_list_flows(&outputs->listing, outputs->snapshot,
+			      outputs->settings->listed_flows))
+		return rscope_out_of_memory(error);
 	for (size_t i = 0; i < FILE_KINDS; i++) {
 		const char *path = path_of(outputs->settings, i);
 		struct agent_file **file = &outputs->files[i];
@@ -282,5 +286,6 @@ bool outputs_finish(struct outputs *outputs, int stop_fd)
 		agent_file_close(outputs->files[i]);
 	}
 	rscope_ledger_free(&outputs->ledger);
+	rscope_flow_listing_free(&outputs->listing);
 	return complete;
 }

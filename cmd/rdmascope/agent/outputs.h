@@ -5,6 +5,7 @@
 #include "../common/command.h"
 #include "file.h"
 #include "format/prometheus/ledger.h"
+#include "model/history/listing.h"
 #include "net/http.h"
 
 #define FILE_KINDS 3
@@ -15,6 +16,7 @@ struct outputs {
 	uint64_t events_logged;
 	uint64_t earlier_updates_ns[2]; /* the latest first */
 	struct rscope_ledger ledger;
+	struct rscope_flow_listing listing;
 	struct agent_file *files[FILE_KINDS];
 	struct rscope_http *http; /* or NULL */
 };

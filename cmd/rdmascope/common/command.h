@@ -96,6 +96,7 @@ struct settings {
 	uint64_t finding_timeout_ns;
 	uint64_t frames; /* of top's batch mode */
 	struct rscope_journal_limits journal;
+	uint32_t listed_flows;
 	struct rscope_prometheus_options prometheus;
 	struct rscope_prefix peer;
 	struct rscope_control_options control;

@@ -153,6 +153,7 @@ int parse_options(const struct command *command, int argc, char **argv, struct s
 		.group = AGENT_GROUP,
 		.finding_timeout_ns = FINDING_SECONDS * RSCOPE_SECOND,
 		.journal = { (uint64_t)MAX_MEBIBYTES << 20, KEPT_FILES },
+		.listed_flows = LISTED_FLOWS,
 		.packets = { .ring_bytes = RING_MEBIBYTES << 20, .keep = KEPT_PACKET_FILES },
 		.prometheus.max_series = MAX_SERIES,
 		.control = { .ack_timeout_ns = RSCOPE_ACK_TIMEOUT_NS(ACK_TIMEOUT),

@@ -15,6 +15,7 @@
 #define RING_MEBIBYTES 32
 #define KEPT_PACKET_FILES 64
 #define KEPT_FILES 5
+#define LISTED_FLOWS 64
 #define FINDING_SECONDS 60
 #define AGENT_GROUP "rdmascope"
 #define CONFIG_PATH "/etc/rdmascope/rdmascope.conf"

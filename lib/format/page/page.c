@@ -50,6 +50,8 @@ static void write_heading(const struct page *page)
 		write_fact(page, "", snapshot->chronicle.hosts.count, "host");
 	write_fact(page, "", snapshot->totals.counts[RSCOPE_FRAMES], "RDMA packet");
 	write_fact(page, "", snapshot->flows.count, "flow");
+	if (!snapshot->filtered)
+		write_fact(page, "", snapshot->omitted_flows, "summed flow");
 	write_fact(page, "", rscope_count_qps(&snapshot->host).all, "QP");
 	write_fact(page, "", snapshot->host.ports.count, "port");
 	if (!snapshot->totals.counts[RSCOPE_FRAMES])

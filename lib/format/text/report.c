@@ -40,6 +40,9 @@ static void write_heading(const struct report *report)
 		fprintf(report->out, "%s: %s in %s", snapshot->source,
 			rscope_count_text(snapshot->totals.counts[RSCOPE_FRAMES], "RDMA packet").s,
 			rscope_count_text(snapshot->flows.count, "flow").s);
+	if (snapshot->omitted_flows && !snapshot->filtered)
+		fprintf(report->out, " and %s or more that the agent summed",
+			rscope_count_text(snapshot->omitted_flows, "other").s);
 	if (!snapshot->counters_only && qps.all)
 		fprintf(report->out, ", and %s", rscope_count_text(qps.all, "QP").s);
 	if (snapshot->filtered)
@@ -58,7 +61,10 @@ static void explain_emptiness(const struct report *report)
 {
 	const struct rscope_snapshot *snapshot = report->snapshot;
 
-	if (snapshot->filtered)
+	if (snapshot->omitted_flows && (snapshot->filtered || snapshot->summed.count))
+		wrap(report->out, 0,
+		     "The agent listed no such flow in that time, but it summed healthy ones.");
+	else if (snapshot->filtered)
 		wrap(report->out, 0, "No flow passes the filter.");
 	else if (snapshot->recorded)
 		wrap(report->out, 0, "The agent saw no RDMA packets in that time.");

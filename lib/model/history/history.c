@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "model/history/listing.h"
 #include "model/verbs/shown.h"
 
 /* What a key's scope is for. A capture's flows have the engine's own keys. */
@@ -138,15 +139,31 @@ static void take_count(struct take *take, struct rscope_key key, enum rscope_mea
 		follow(&take->gain, measure, baseline->counts, count);
 }
 
+/* What a flow gained while it was summed is of no one moment. */
+static void catch_up(struct take *take, const struct rscope_key *key,
+		     const struct rscope_flow *flow, const struct rscope_tally *before)
+{
+	struct rscope_gain unplaced = { 0 };
+	struct rscope_flow earlier = *flow;
+
+	earlier.tally = *before;
+	rscope_history_take_flow(take->history, take->host, key, &earlier, &unplaced);
+}
+
 static void take_packets(struct take *take, const struct rscope_snapshot *snapshot)
 {
 	struct rscope_key key = { .scope = OF_TOTALS };
 	struct baseline *totals = baseline_of(take->history, take->host, &key);
+	size_t joined = 0;
 
 	for (size_t i = 0; i < snapshot->flows.count; i++) {
 		const struct rscope_flow *flow = snapshot->flows.items[i];
+		const struct rscope_tally *before =
+			rscope_counts_on_joining(snapshot, flow, &joined);
 
 		key = (struct rscope_key){ flow->src, flow->dst, flow->serial, OF_FLOW };
+		if (before)
+			catch_up(take, &key, flow, before);
 		rscope_history_take_flow(take->history, take->host, &key, flow, &take->gain);
 	}
 	/* The totals have the flows that are not listed too, but may not be filtered. */

@@ -221,6 +221,11 @@ static bool is_tagged(const void *item, const struct rscope_field *field)
 	return ((const OF *)item)->origin.vlan || ((const OF *)item)->origin.priority;
 }
 
+static bool is_partial(const void *item, const struct rscope_field *field)
+{
+	return ((const OF *)item)->partial;
+}
+
 static int mend_flow(void *item)
 {
 	OF *flow = item;
@@ -260,6 +265,8 @@ static const struct rscope_field flow_fields[] = {
 	{ "responses_only", FLAG(responses_only),
 	  .help = "It is responses or CNPs whose requests are not known. Its addresses are as on the wire." },
 	{ "retired", FLAG(retired), .help = "It went idle, and is no longer tracked." },
+	{ "partial", FLAG(partial), .known = is_partial, .omitted = true,
+	  .help = "Only in a report on a recording that [summed it](../guides/agent.md#many-flows) at an end of the window. Its traffic is then that from `first_seen` to `last_seen`." },
 	{ "vlan", OPTIONAL(origin.vlan), .help = "The innermost tag." },
 	{ "vlan_priority", NUMBER(origin.priority), .most = RSCOPE_PRIORITIES - 1,
 	  .known = is_tagged, .help = "That tag's priority." },

@@ -123,6 +123,43 @@ static const struct rscope_field peer_fields[] = {
 
 const struct rscope_schema rscope_peer_schema = { FIELDS(peer_fields) };
 
+#undef OF
+#define OF struct rscope_summed
+
+static bool is_of_peer(const void *item, const struct rscope_field *field)
+{
+	return !rscope_addr_is_unspecified(&((const OF *)item)->dst);
+}
+
+static const struct rscope_field summed_fields[] = {
+	HOST(host),
+	{ "src", ADDRESS(src), .known = is_of_peer, .identifies = true,
+	  .help = "The requester, in the row of a peer." },
+	{ "dst", ADDRESS(dst), .known = is_of_peer, .identifies = true,
+	  .help = "The responder, likewise." },
+	{ "job", OPTIONAL_TEXT(job), .identifies = true,
+	  .help = "In the row of a job. The row with neither has all the rest." },
+	{ "flows", NUMBER(flows), .help = "How many it stood for, in its latest line." },
+	{ "rdma_packets", COUNT(packets),
+	  .help = "What flows gained while they were summed here." },
+	{ "payload_bytes", COUNT(bytes), .help = "Likewise." },
+	{ "ecn_ce", COUNT(ecn_marked), .help = "Likewise." },
+	{ "cnps", COUNT(cnps), .help = "Likewise." },
+};
+
+static const struct rscope_schema summed = { FIELDS(summed_fields) };
+
+#undef OF
+#define OF struct rscope_joined
+
+static const struct rscope_field joined_fields[] = {
+	{ "id", NUMBER(serial), .help = "The flow's." },
+	{ "before", OBJECT(before, rscope_totals_schema),
+	  .help = "Its counts of packets, bytes, marks and trouble at the line before. Its other counts are this line's." },
+};
+
+static const struct rscope_schema joined = { FIELDS(joined_fields) };
+
 /* Plain data that only the rules use. */
 static const struct rscope_schema failed_setup = { .size = sizeof(struct rscope_failed_setup) };
 static const struct rscope_schema mark = { .size = sizeof(struct rscope_mark) };
@@ -148,6 +185,11 @@ static bool is_capture(const void *item, const struct rscope_field *field)
 static bool sees_packets(const void *item, const struct rscope_field *field)
 {
 	return !((const OF *)item)->counters_only;
+}
+
+static bool has_items(const void *item, const struct rscope_field *field)
+{
+	return rscope_item_count(field, item);
 }
 
 static bool has_probes(const void *item, const struct rscope_field *field)
@@ -215,7 +257,7 @@ static const struct rscope_field table_fields[] = {
 	{ "retired_flows", COUNT(retired_flows), .metric = "retired_flows",
 	  .help = "Flows retired for being idle." },
 	{ "omitted_flows", NUMBER(omitted_flows),
-	  .help = "Flows that the agent's socket left out." },
+	  .help = "Flows that the agent's socket left out, or that its recording summed." },
 };
 
 static const struct rscope_schema table = { FIELDS(table_fields) };
@@ -240,6 +282,11 @@ static const struct rscope_field snapshot_fields[] = {
 	{ "findings", LIST(findings, finding), .help = "Worst first." },
 	{ "flows", LIST(flows, rscope_flow_schema), .shared = true,
 	  .help = "In the order of their first packets." },
+	{ "summed_flows", LIST(summed, summed), .known = has_items, .omitted = true,
+	  .remembered = true,
+	  .help = "Only a recording of [many flows](../guides/agent.md#many-flows) has this and the next. Healthy flows that are not listed." },
+	{ "joined_flows", LIST(joined, joined), .known = has_items, .omitted = true,
+	  .help = "Flows that this line lists, and that the one before it summed." },
 	{ "points", LIST(path.points, rscope_point_schema), ONLY_OF_POINTS,
 	  .help = "Only [captures from several points](../guides/captures.md#compare-captures-from-several-points) have this and the next." },
 	{ "segments", LIST(path.segments, rscope_segment_schema), ONLY_OF_POINTS,

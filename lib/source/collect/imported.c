@@ -10,7 +10,7 @@ void rscope_filter_imported(struct rscope_snapshot *snapshot, const struct rscop
 		return;
 	snapshot->filtered = true;
 	snapshot->totals = (struct rscope_tally){ 0 };
-	snapshot->live_flows = 0;
+	snapshot->live_flows = snapshot->summed.count = snapshot->joined.count = 0;
 	for (size_t i = 0; i < snapshot->flows.count; i++) {
 		const struct rscope_flow *flow = snapshot->flows.items[i];
 

@@ -70,6 +70,7 @@ int rscope_merge_host(struct rscope_merger *merger, const struct rscope_snapshot
 	sum->start_ns = rscope_earlier(sum->start_ns, snapshot->start_ns);
 	sum->now_ns = rscope_max(sum->now_ns, snapshot->now_ns);
 	sum->max_flows = rscope_min((uint64_t)sum->max_flows + snapshot->max_flows, UINT32_MAX);
+	sum->omitted_flows += snapshot->omitted_flows;
 	sum->live |= snapshot->live;
 	sum->filtered |= snapshot->filtered;
 	sum->host.present |= snapshot->host.present;

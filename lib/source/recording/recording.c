@@ -26,6 +26,7 @@ struct recording {
 	struct rscope_hash agent_warnings; /* that have been passed on */
 	struct rscope_history *history;	   /* or NULL */
 	bool exhausted;
+	bool has_sums; /* some line inside the window has */
 
 	rscope_host_lines_list hosts;
 	const char *host; /* that is being read, among several */
@@ -68,6 +69,25 @@ static int pass_on_warnings(struct recording *recording, const json_t *report)
 	return 0;
 }
 
+static void tell_of_sums(struct recording *recording)
+{
+	struct rscope_source *source = &recording->source;
+
+	if (recording->has_sums || !source->snapshot.omitted_flows)
+		return;
+	recording->has_sums = true;
+	rscope_snapshot_warn(
+		&source->snapshot,
+		"at %s the agent summed %s, so flows, peers and RTTs are only of those that it listed, %s; record with --listed-flows 0 to list all",
+		rscope_time_text(source->snapshot.now_ns).s,
+		rscope_count_text(source->snapshot.omitted_flows, "healthy flow").s,
+		rscope_filter_is_set(&source->collector.options.filter)
+			? "and so are the totals, under a filter"
+		: recording->host
+			? "and the totals count a summed flow once for each host that saw it"
+			: "though the totals have all");
+}
+
 /* Returns 1 if the line is inside the window, 0 if it is not, or a negative errno. */
 static int take_line(struct recording *recording, struct rscope_error *error)
 {
@@ -89,8 +109,10 @@ static int take_line(struct recording *recording, struct rscope_error *error)
 	if (!err && recording->history)
 		rscope_history_take(recording->history, recording->host ?: "", &source->snapshot,
 				    inside);
-	if (!err && inside)
+	if (!err && inside) {
+		tell_of_sums(recording);
 		err = pass_on_warnings(recording, report);
+	}
 	json_decref(report);
 	return err ? rscope_out_of_memory(error) : inside;
 }

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "findings/diagnosis.h"
+#include "model/history/listing.h"
 
 struct rtt_sum {
 	struct rscope_histogram previous;
@@ -19,6 +20,8 @@ struct flow_sum {
 	struct rtt_sum rtts;
 	struct rtt_sum read_rtts;
 	uint64_t seen_in; /* the latest snapshot that had it */
+	bool began_late;  /* it was summed as the window began */
+	bool is_summed;	  /* by the latest line of its run */
 };
 
 void rscope_window_init(struct rscope_window *window)
@@ -106,30 +109,74 @@ static void add_flow(struct flow_sum *sum, const struct rscope_flow *flow, uint6
 	sum->flow.iwarp = &sum->iwarp;
 }
 
+/*
+ * A flow that was summed as the window began has no counts of that time. It is counted from the
+ * line before the one that lists it, which has @before; or failing that, from this one.
+ */
+static void start_late(struct flow_sum *sum, const struct rscope_flow *flow,
+		       const struct rscope_tally *before, uint64_t before_ns)
+{
+	add_flow(sum, flow, before_ns, false);
+	if (before)
+		sum->previous.tally = *before;
+	sum->began_late = true;
+}
+
+static void judge_absent(struct rscope_window *window, struct flow_sum *sum,
+			 const struct rscope_snapshot *snapshot)
+{
+	const struct rscope_flow *flow = &sum->flow;
+	bool same_run = rscope_hash_key(sum)->scope == snapshot->run;
+	bool is_troubled =
+		rscope_trouble_count(&flow->tally) || rscope_congestion_signs(&flow->tally);
+	bool absorbed;
+
+	/* Whatever was once listed is listed again as it retires. */
+	if (same_run)
+		sum->is_summed = snapshot->omitted_flows && !flow->retired;
+	/* A row of responses that goes without retiring has been paired into its flow. */
+	absorbed = flow->responses_only && !flow->retired && same_run &&
+		   !(sum->is_summed && is_troubled);
+	/* One that the window began with is kept for its baseline. */
+	if (absorbed || (!rscope_flow_count(flow, RSCOPE_FRAMES) &&
+			 !(same_run && sum->is_summed && sum->seen_in >= window->summing_line)))
+		rscope_hash_remove(&window->flows, sum);
+}
+
 static int add_flows(struct rscope_window *window, const struct rscope_snapshot *snapshot,
 		     uint64_t before_ns, bool inside)
 {
 	struct flow_sum *sum;
+	size_t joined = 0;
 
+	if (!inside) {
+		window->summing_line = snapshot->omitted_flows ? window->snapshots : 0;
+		window->summing_ns = snapshot->now_ns;
+	} else if (snapshot->omitted_flows) {
+		window->most_flows = rscope_max(window->most_flows,
+						snapshot->flows.count + snapshot->omitted_flows);
+	}
 	for (size_t i = 0; i < snapshot->flows.count; i++) {
 		const struct rscope_flow *flow = snapshot->flows.items[i];
+		const struct rscope_tally *before =
+			rscope_counts_on_joining(snapshot, flow, &joined);
 		struct rscope_key key = { flow->src, flow->dst, flow->serial, snapshot->run };
 
 		sum = rscope_hash_find_or_add(&window->flows, &key);
 		if (!sum)
 			return -ENOMEM;
-		add_flow(sum, flow, before_ns, inside);
+		if (inside && sum->seen_in < window->summing_line &&
+		    flow->tally.first_ns <= window->summing_ns)
+			start_late(sum, flow, before, before_ns);
+		/* The counts may reach back over lines that summed it. */
+		add_flow(sum, flow, before && !sum->began_late ? window->start_ns : before_ns,
+			 inside);
 		sum->seen_in = window->snapshots;
+		sum->is_summed = false;
 	}
-	rscope_hash_for_each(sum, &window->flows) {
-		/* A row of responses that goes without retiring has been paired into its flow. */
-		bool absorbed = sum->flow.responses_only && !sum->flow.retired &&
-				rscope_hash_key(sum)->scope == snapshot->run;
-
-		if (sum->seen_in != window->snapshots &&
-		    (absorbed || !rscope_flow_count(&sum->flow, RSCOPE_FRAMES)))
-			rscope_hash_remove(&window->flows, sum);
-	}
+	rscope_hash_for_each(sum, &window->flows)
+		if (sum->seen_in != window->snapshots)
+			judge_absent(window, sum, snapshot);
 	return 0;
 }
 
@@ -189,6 +236,8 @@ int rscope_window_add(struct rscope_window *window, struct rscope_snapshot *snap
 		if (snapshot->control.present)
 			keep_control(&window->control, &snapshot->control);
 	}
+	if (!same_run)
+		window->summing_line = 0;
 	window->previous_ns = snapshot->now_ns;
 	window->previous_run = snapshot->run;
 	err = add_flows(window, snapshot, before_ns, inside);
@@ -202,7 +251,9 @@ int rscope_window_add(struct rscope_window *window, struct rscope_snapshot *snap
 static int show_flows(struct rscope_window *window, struct rscope_snapshot *snapshot)
 {
 	struct flow_sum *sum;
+	uint64_t partial = 0;
 
+	snapshot->joined.count = 0;
 	snapshot->flows.count = snapshot->live_flows = snapshot->retired_flows = 0;
 	rscope_hash_for_each(sum, &window->flows) {
 		const struct rscope_flow **shown;
@@ -215,11 +266,21 @@ static int show_flows(struct rscope_window *window, struct rscope_snapshot *snap
 		*shown = &sum->flow;
 		/* Each run of the agent has counted its serials from 1. */
 		sum->flow.serial = snapshot->flows.count;
-		sum->flow.retired |= sum->seen_in != window->snapshots;
+		sum->flow.retired |=
+			sum->seen_in != window->snapshots &&
+			!(sum->is_summed && rscope_hash_key(sum)->scope == window->previous_run);
+		sum->flow.partial = sum->began_late || sum->is_summed;
+		partial += sum->flow.partial;
 		++*(sum->flow.retired ? &snapshot->retired_flows : &snapshot->live_flows);
 		rscope_flow_average(&sum->flow);
 		rscope_date_signs(&sum->flow, window->start_ns);
 	}
+	snapshot->omitted_flows = rscope_elapsed(snapshot->flows.count, window->most_flows);
+	if (partial)
+		rscope_snapshot_warn(
+			snapshot,
+			"for %s, the recording has all of the window's trouble but only part of its traffic, since healthy flows were summed; --json marks which as partial",
+			rscope_count_text(partial, "listed flow").s);
 	return 0;
 }
 

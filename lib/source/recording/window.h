@@ -16,6 +16,9 @@ struct rscope_window {
 	uint64_t snapshots;
 	uint64_t start_ns; /* 0 until a snapshot is inside */
 	uint64_t previous_ns;
+	uint64_t summing_line; /* this run's last before the window, if it summed flows; or 0 */
+	uint64_t summing_ns;
+	uint64_t most_flows; /* in a line inside that summed some */
 	uint32_t previous_run;
 	bool has_packets;
 };
