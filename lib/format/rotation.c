@@ -14,6 +14,9 @@
 /* Enough to reach back over a long line, to the same flow or QP in the one before. */
 #define WINDOW_LOG 22
 
+/* Smaller files can be rotated many times a second, and updates would queue behind the disk. */
+#define LEAST_SYNCED_BYTES (1 << 20)
+
 struct name {
 	char s[PATH_MAX + sizeof(".4294967295" RSCOPE_PACKED_SUFFIX)];
 };
@@ -209,7 +212,7 @@ static int pack(struct packing *packing, const struct rscope_destination *to,
 	ZSTD_CCtx_setParameter(packing->context, ZSTD_c_windowLog, WINDOW_LOG);
 	older = join(packing, to, limits->max_bytes, header);
 	err = older ? (int)rscope_min(older, (off_t)0) : compress_from(packing, 0);
-	if (!err && fsync(packing->packed))
+	if (!err && plain->st_size >= LEAST_SYNCED_BYTES && fsync(packing->packed))
 		err = -errno;
 	if (!err)
 		*ratio = (double)plain->st_size /

@@ -11,7 +11,7 @@ int rscope_rotate(const struct rscope_destination *to, const struct rscope_journ
 
 /*
  * Compresses FILE.0 onto the end of FILE.1.zst, or into a new part if that one is full. FILE.0
- * stays until all of it is on disk. *@ratio is set to how many times smaller it became, and
+ * stays until all of it is written. *@ratio is set to how many times smaller it became, and
  * *@moved_ns follows the work. Returns 0, -ENOENT if there is no FILE.0, or another negative errno.
  */
 int rscope_pack_rotated(const struct rscope_destination *to,
