@@ -171,10 +171,14 @@ RSCOPE_INLINE struct rscope_work *rscope_work(void)
 	return bpf_map_lookup_elem(&scratch, &(__u32){ 0 });
 }
 
+/* As the compiler knows that it has no effect, a way that does not use the length makes no call. */
+static __u64 (*const xdp_bytes)(struct xdp_md *xdp)
+	__attribute__((const)) = (void *)BPF_FUNC_xdp_get_buff_len;
+
 RSCOPE_INLINE __u64 frame_bytes(const struct rscope_frame *frame)
 {
 	if (frame->xdp)
-		return bpf_xdp_get_buff_len(frame->context);
+		return xdp_bytes(frame->context);
 	return ((const volatile struct __sk_buff *)frame->context)->len;
 }
 
@@ -185,7 +189,7 @@ RSCOPE_INLINE struct rscope_arrival rscope_arrival_of(const struct rscope_frame 
 	const volatile struct xdp_md *xdp = frame->context;
 	struct rscope_arrival arrival = { .direction = frame->direction };
 
-	if (replaying)
+	if (rscope_unlikely(replaying))
 		return replayed_arrival;
 	arrival.now = bpf_ktime_get_ns();
 	arrival.wire_bytes = frame_bytes(frame);
@@ -232,7 +236,7 @@ RSCOPE_INLINE bool is_other_tcp(const struct rscope_packet *packet)
 RSCOPE_INLINE __u32 bytes_to_keep(const struct rscope_frame *frame, const __u8 *start,
 				  const __u8 *end, struct rscope_work *work)
 {
-	struct rscope_headers headers = rscope_locate_headers(start, end);
+	struct rscope_headers headers = rscope_locate_outer_headers(start, end);
 	enum rscope_triage triage = rscope_triage(frame, &headers, end);
 	struct rscope_packet *packet = &work->packet;
 	struct rscope_arrival arrival;
@@ -276,16 +280,34 @@ RSCOPE_INLINE void keep_headers(const struct rscope_frame *frame, const __u8 *st
 	__sync_lock_test_and_set(&slot->stamp, number + 1);
 }
 
+/* These are stages, or the verifier would check them again for many of the engine's ways. */
+RSCOPE_STAGE int keep_skb_headers(struct __sk_buff *skb, __u32 direction)
+{
+	const struct rscope_frame frame = { skb, false, direction };
+
+	if (ring_slots)
+		keep_headers(&frame, in_frame(skb->data), in_frame(skb->data_end));
+	return 0;
+}
+
+RSCOPE_STAGE int keep_xdp_headers(struct xdp_md *xdp)
+{
+	const struct rscope_frame frame = { xdp, true, RSCOPE_INGRESS };
+
+	if (ring_slots)
+		keep_headers(&frame, in_frame(xdp->data), in_frame(xdp->data_end));
+	return 0;
+}
+
 RSCOPE_INLINE int observe_skb(struct __sk_buff *skb, enum rscope_direction direction)
 {
 	const struct rscope_frame frame = { skb, false, direction };
-	const volatile struct __sk_buff *again = skb;
 
 	if (!observing)
 		return TC_ACT_UNSPEC;
 	rscope_observe(&frame, in_frame(skb->data), in_frame(skb->data_end));
 	if (ring_slots)
-		keep_headers(&frame, in_frame(again->data), in_frame(again->data_end));
+		keep_skb_headers(skb, direction);
 	return TC_ACT_UNSPEC;
 }
 
@@ -305,12 +327,11 @@ SEC("xdp.frags")
 int rdmascope_xdp(struct xdp_md *xdp)
 {
 	const struct rscope_frame frame = { xdp, true, RSCOPE_INGRESS };
-	const volatile struct xdp_md *again = xdp;
 
 	if (!observing)
 		return XDP_PASS;
 	rscope_observe(&frame, in_frame(xdp->data), in_frame(xdp->data_end));
 	if (ring_slots)
-		keep_headers(&frame, in_frame(again->data), in_frame(again->data_end));
+		keep_xdp_headers(xdp);
 	return XDP_PASS;
 }

@@ -133,6 +133,42 @@ static void every_wrapping_gives_the_inner_flow(void **state)
 	}
 }
 
+static void feed_wrapped(enum wrapping wrapping, struct roce roce, bool marked)
+{
+	roce.ip.ce = marked;
+	build_wrapped(wrapping, roce);
+	feed();
+}
+
+/* After the first round these take the quick ways, which the twin engine then checks. */
+static void steady_reads_and_marks_count_in_every_wrapping(void **state)
+{
+	enum {
+		ROUNDS = 100,
+		MTU = 1024
+	};
+
+	for (int wrapping = 0; wrapping < WRAPPINGS; wrapping++) {
+		rig_restart(NULL);
+		for (uint32_t psn = 0; psn < 4 * ROUNDS; psn += 4) {
+			feed_wrapped(wrapping, request_of(&a_to_b, WRITE_ONLY, psn, PAYLOAD), true);
+			feed_wrapped(wrapping, response_of(&a_to_b, ACKNOWLEDGE, psn, 0), false);
+			feed_wrapped(wrapping, request_of(&a_to_b, READ_REQUEST, psn + 1, 3 * MTU),
+				     false);
+			for (int i = 0; i < 3; i++)
+				feed_wrapped(wrapping,
+					     response_of(&a_to_b, READ_FIRST + i, psn + 1 + i, MTU),
+					     i == 1);
+		}
+		finish();
+		assert_total(REQUESTS, 2 * ROUNDS);
+		assert_total(RESPONSES, 4 * ROUNDS);
+		assert_total(ECN_MARKED, 2 * ROUNDS);
+		assert_total(PAYLOAD_BYTES, ROUNDS * (PAYLOAD + 3 * MTU));
+		assert_total(PSN_GAPS, 0);
+	}
+}
+
 static uint32_t feed_every_length(void)
 {
 	for (rig.snap_length = 0; rig.snap_length <= rig.frame.length; rig.snap_length++)
@@ -241,6 +277,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		RIG_TEST(every_wrapping_gives_the_inner_flow),
+		RIG_TEST(steady_reads_and_marks_count_in_every_wrapping),
 		RIG_TEST(a_cut_frame_is_never_malformed_and_counts_once_its_bth_is_whole),
 		RIG_TEST(no_cut_of_any_opcode_is_malformed),
 		RIG_TEST(a_cut_cm_request_is_still_management),

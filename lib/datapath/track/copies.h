@@ -32,6 +32,18 @@ RSCOPE_INLINE void rscope_note_original(struct rscope_copies *copies,
 	copies->newest_id = packet->ip_id;
 }
 
+/* A switch marks on the way out, so the mark may be on the copy alone. */
+RSCOPE_INLINE void rscope_count_mark_once(struct rscope_copies *copies, struct rscope_tally *tally,
+					  const struct rscope_packet *packet, __u32 slot)
+{
+	__u64 bit = 1ULL << slot % RSCOPE_COPY_SLOTS;
+
+	if (rscope_unlikely(packet->congested) && !(copies->marked & bit)) {
+		copies->marked |= bit;
+		rscope_count_mark(tally, packet);
+	}
+}
+
 /*
  * Counts the frame, and tells whether it is a copy. @fresh says that its place in the sequence is
  * new, and @slot is the same for all packets in that place.
@@ -39,7 +51,6 @@ RSCOPE_INLINE void rscope_note_original(struct rscope_copies *copies,
 RSCOPE_INLINE bool rscope_deduplicate(struct rscope_copies *copies, struct rscope_tally *tally,
 				      const struct rscope_packet *packet, __u32 slot, bool fresh)
 {
-	__u64 bit = 1ULL << slot % RSCOPE_COPY_SLOTS;
 	const __u16 *id = &copies->ids[slot % RSCOPE_COPY_SLOTS];
 	bool copy = !fresh && (packet->capture_point != copies->capture_point ||
 			       (packet->ip_id && packet->ip_id == *id));
@@ -49,11 +60,7 @@ RSCOPE_INLINE bool rscope_deduplicate(struct rscope_copies *copies, struct rscop
 		tally->counts[RSCOPE_CAPTURE_COPIES]++;
 	else
 		rscope_note_original(copies, packet, slot);
-	/* A switch marks on the way out, so the mark may be on the copy alone. */
-	if (packet->congested && !(copies->marked & bit)) {
-		copies->marked |= bit;
-		rscope_count_mark(tally, packet);
-	}
+	rscope_count_mark_once(copies, tally, packet, slot);
 	return copy;
 }
 

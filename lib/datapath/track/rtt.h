@@ -47,15 +47,18 @@ RSCOPE_INLINE __u64 rscope_highest_bit(__u64 value)
 #endif
 }
 
-RSCOPE_INLINE __u64 rscope_rtt_bucket(__u64 ns)
+/* For a time within the range, whose highest bit is @bit. */
+RSCOPE_INLINE __u64 rscope_rtt_bucket_at(__u64 ns, __u64 bit)
 {
-	__u64 bit;
-
-	ns = rscope_max(ns, 1ULL << RSCOPE_RTT_FIRST_BIT);
-	ns = rscope_min(ns, (1ULL << RSCOPE_RTT_END_BIT) - 1);
-	bit = rscope_highest_bit(ns);
 	return (bit - RSCOPE_RTT_FIRST_BIT) * RSCOPE_RTT_STEPS +
 	       (ns >> (bit - RSCOPE_RTT_STEP_BITS) & (RSCOPE_RTT_STEPS - 1));
+}
+
+RSCOPE_INLINE __u64 rscope_rtt_bucket(__u64 ns)
+{
+	ns = rscope_max(ns, 1ULL << RSCOPE_RTT_FIRST_BIT);
+	ns = rscope_min(ns, (1ULL << RSCOPE_RTT_END_BIT) - 1);
+	return rscope_rtt_bucket_at(ns, rscope_highest_bit(ns));
 }
 
 RSCOPE_INLINE void rscope_summarise(struct rscope_rtt_summary *summary, __u64 sum_ns, __u64 min_ns,

@@ -22,6 +22,10 @@
 #define rscope_opaque(value) ((void)0)
 #endif
 
+/* They keep a steady packet's instructions together, and so in few lines of the cache. */
+#define rscope_likely(condition) __builtin_expect(!!(condition), 1)
+#define rscope_unlikely(condition) __builtin_expect(!!(condition), 0)
+
 #define RSCOPE_PACKED __attribute__((packed))
 #define RSCOPE_ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 

@@ -25,11 +25,16 @@ RSCOPE_INLINE __u16 rscope_ethertype_of_ip(const struct rscope_cursor *cursor)
 }
 
 /* Two switches, or two sessions of one, may mirror the same packet to us. */
+RSCOPE_INLINE __u32 rscope_tunnel_name(const struct rscope_addr *sender, __u32 session)
+{
+	return rscope_addr_mix(rscope_mix(0, session), sender);
+}
+
 RSCOPE_INLINE int rscope_enter_tunnel(struct rscope_cursor *cursor, struct rscope_packet *packet,
 				      __u16 inner, __u32 session)
 {
 	packet->capture_point =
-		rscope_addr_mix(rscope_mix(packet->capture_point, session), &packet->key.src);
+		rscope_mix(packet->capture_point, rscope_tunnel_name(&packet->key.src, session));
 	rscope_expect(cursor, RSCOPE_ETHERTYPE, inner);
 	return RSCOPE_TUNNELLED;
 }
@@ -40,6 +45,12 @@ RSCOPE_INLINE int rscope_enter_mirror(struct rscope_cursor *cursor, struct rscop
 {
 	packet->congested = false;
 	return rscope_enter_tunnel(cursor, packet, inner, session);
+}
+
+RSCOPE_INLINE __u32 rscope_erspan_3_session(__be16 session, __u16 flags)
+{
+	return (rscope_be16(session) & RSCOPE_ERSPAN_SESSION) | (flags & RSCOPE_ERSPAN_3_EGRESS)
+									<< 16;
 }
 
 RSCOPE_INLINE int rscope_parse_erspan_3(struct rscope_cursor *cursor, struct rscope_packet *packet)
@@ -55,8 +66,7 @@ RSCOPE_INLINE int rscope_parse_erspan_3(struct rscope_cursor *cursor, struct rsc
 	if (flags & RSCOPE_ERSPAN_3_FRAME_TYPE)
 		inner = rscope_ethertype_of_ip(cursor);
 	return rscope_enter_mirror(cursor, packet, inner,
-				   (rscope_be16(erspan->session) & RSCOPE_ERSPAN_SESSION) |
-					   (flags & RSCOPE_ERSPAN_3_EGRESS) << 16);
+				   rscope_erspan_3_session(erspan->session, flags));
 }
 
 RSCOPE_INLINE int rscope_parse_gre(struct rscope_cursor *cursor, struct rscope_packet *packet)

@@ -54,7 +54,7 @@ struct rscope_engine_config rscope_engine_config(const struct rscope_engine_opti
 		.psn_buckets =
 			rscope_max(options->max_flows / FLOWS_PER_PSN_BUCKET, MIN_PSN_BUCKETS),
 		.shortcuts = 1U << rscope_highest_bit(rscope_max(options->max_flows, SMALL_TABLE) *
-						      SHORTCUTS_A_FLOW),
+						      SHORTCUTS_A_FLOW / RSCOPE_SHORTCUT_WAYS),
 		.thorough = options->thorough,
 		.iwarp_port_count = options->iwarp_port_count,
 	};

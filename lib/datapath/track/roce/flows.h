@@ -38,7 +38,7 @@ RSCOPE_INLINE void rscope_open_qp(struct rscope_qp *qp, const struct rscope_pack
 
 RSCOPE_INLINE void rscope_note_port(struct rscope_qp *qp, const struct rscope_packet *packet)
 {
-	if (qp->origin.src_port == packet->src_port)
+	if (rscope_likely(qp->origin.src_port == packet->src_port))
 		return;
 	qp->origin.src_port = packet->src_port;
 	qp->sequence.ports_vary = true;
@@ -220,7 +220,7 @@ RSCOPE_INLINE void rscope_unlock_with_rtt(struct rscope_qp *qp, const struct rsc
 	bool recorded = !rtt_ns || rscope_paged_rtts_add(&qp->rtts, rtt_ns);
 
 	rscope_unlock(&qp->lock);
-	if (!recorded)
+	if (rscope_unlikely(!recorded))
 		rscope_keep_outlier(key, rtt_ns);
 }
 
@@ -378,8 +378,8 @@ RSCOPE_INLINE void rscope_track_response(const struct rscope_packet *packet,
 	struct rscope_shortcut *shortcut = rscope_shortcut_for(hash);
 	const struct rscope_return_path *path;
 
-	if (shortcut && shortcut->check == check &&
-	    rscope_offer_response(packet, shortcut->responder_qpn, RSCOPE_IF_EXPECTED))
+	if (rscope_offer_response(packet, rscope_shortcut_find(shortcut, check),
+				  RSCOPE_IF_EXPECTED))
 		return;
 	path = rscope_find(RSCOPE_TABLE_RETURN_PATHS, &packet->key);
 	/* A new source port is a sign of a new connection, but CM has no say in the port. */
@@ -387,7 +387,7 @@ RSCOPE_INLINE void rscope_track_response(const struct rscope_packet *packet,
 	    !rscope_offer_response(packet, path->responder_qpn, RSCOPE_IF_EXPECTED))
 		rscope_place_response(packet, search);
 	else if (shortcut)
-		*shortcut = (struct rscope_shortcut){ path->responder_qpn, check };
+		rscope_shortcut_add(shortcut, check, path->responder_qpn);
 }
 
 /*

@@ -15,18 +15,23 @@ struct rscope_paged_rtts {
 	struct rscope_rtt_summary summary;
 	__u8 page_of[RSCOPE_RTT_DOUBLINGS]; /* counted from 1 */
 	__u8 pages_used;
+	__u8 latest_doubling; /* the next sample mostly has it too, which saves finding it */
 	__u32 buckets[RSCOPE_RTT_PAGES * RSCOPE_RTT_STEPS];
 };
 
 /* Returns false if the sample needs a page and there is none. */
 RSCOPE_INLINE bool rscope_paged_rtts_add(struct rscope_paged_rtts *rtts, __u64 ns)
 {
-	__u64 bucket = rscope_rtt_bucket(ns), doubling = bucket / RSCOPE_RTT_STEPS, place;
+	__u64 bit = RSCOPE_RTT_FIRST_BIT + rtts->latest_doubling, place;
+	__u64 bucket = rscope_likely(ns >> bit == 1) ? rscope_rtt_bucket_at(ns, bit)
+						     : rscope_rtt_bucket(ns);
+	__u64 doubling = bucket / RSCOPE_RTT_STEPS;
 
 	rscope_opaque(doubling);
 	if (doubling >= RSCOPE_RTT_DOUBLINGS)
 		return false;
-	if (!rtts->page_of[doubling] && rtts->pages_used < RSCOPE_RTT_PAGES)
+	rtts->latest_doubling = doubling;
+	if (rscope_unlikely(!rtts->page_of[doubling]) && rtts->pages_used < RSCOPE_RTT_PAGES)
 		rtts->page_of[doubling] = ++rtts->pages_used;
 	place = (rtts->page_of[doubling] - 1ULL) * RSCOPE_RTT_STEPS + bucket % RSCOPE_RTT_STEPS;
 	rscope_opaque(place);

@@ -64,7 +64,7 @@ RSCOPE_INLINE void rscope_time_request(struct rscope_qp *qp, const struct rscope
 RSCOPE_INLINE void rscope_note_size(struct rscope_sequence *sequence,
 				    const struct rscope_packet *packet, __u64 position)
 {
-	if (packet->payload_bytes > sequence->sizes.largest_request) {
+	if (rscope_unlikely(packet->payload_bytes > sequence->sizes.largest_request)) {
 		sequence->sizes.largest_request = packet->payload_bytes;
 		sequence->sizes.largest_at = position;
 	}

@@ -159,12 +159,18 @@ RSCOPE_INLINE void rscope_check_reads(struct rscope_qp *qp, const struct rscope_
 	}
 }
 
-RSCOPE_INLINE void rscope_note_read_response(struct rscope_sequence *sequence,
-					     const struct rscope_packet *packet, __u64 position)
+RSCOPE_INLINE void rscope_note_response_size(struct rscope_sequence *sequence,
+					     const struct rscope_packet *packet)
 {
 	rscope_learn_mtu(sequence, packet);
 	if (packet->payload_bytes > sequence->sizes.largest_response)
 		sequence->sizes.largest_response = packet->payload_bytes;
+}
+
+RSCOPE_INLINE void rscope_note_read_response(struct rscope_sequence *sequence,
+					     const struct rscope_packet *packet, __u64 position)
+{
+	rscope_note_response_size(sequence, packet);
 	rscope_close_read(sequence);
 	/* With no span to go by, the responses show how far the READ reaches. */
 	if (sequence->reads.open && position >= sequence->reads.open) {

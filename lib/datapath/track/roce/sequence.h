@@ -63,6 +63,8 @@ RSCOPE_INLINE void rscope_mark(struct rscope_sequence *sequence, __u64 start, __
 			       bool missing, bool in_every_round)
 {
 	start = rscope_max(start, sequence->next - RSCOPE_MISSING_WINDOW);
+	if (missing)
+		sequence->missing_end = sequence->next + RSCOPE_MISSING_WINDOW;
 	for (__u32 i = 0; i <= RSCOPE_MISSING_WORDS && start < end; i++) {
 		__u64 word = start / 64 % RSCOPE_MISSING_WORDS;
 		__u64 bits = rscope_min(end - start, 64 - start % 64);

@@ -17,6 +17,23 @@ RSCOPE_INLINE struct rscope_shortcut *rscope_shortcut_for(__u32 hash)
 	return rscope_shortcut(hash & (rscope_config()->shortcuts - 1));
 }
 
+/* The responder's QP number, or 0. */
+RSCOPE_INLINE __u32 rscope_shortcut_find(const struct rscope_shortcut *shortcut, __u32 check)
+{
+	for (int i = 0; shortcut && i < RSCOPE_SHORTCUT_WAYS; i++)
+		if (shortcut->ways[i].check == check)
+			return shortcut->ways[i].responder_qpn;
+	return 0;
+}
+
+RSCOPE_INLINE void rscope_shortcut_add(struct rscope_shortcut *shortcut, __u32 check,
+				       __u32 responder_qpn)
+{
+	for (int i = RSCOPE_SHORTCUT_WAYS - 1; i; i--)
+		shortcut->ways[i] = shortcut->ways[i - 1];
+	shortcut->ways[0] = (struct rscope_shortcut_way){ responder_qpn, check };
+}
+
 /* For when the return path's own entry changes. */
 RSCOPE_INLINE void rscope_drop_shortcut(const struct rscope_key *key)
 {
@@ -24,5 +41,5 @@ RSCOPE_INLINE void rscope_drop_shortcut(const struct rscope_key *key)
 		rscope_shortcut_for(rscope_shortcut_hash(&key->src, &key->dst, key->id));
 
 	if (shortcut)
-		shortcut->responder_qpn = 0;
+		*shortcut = (struct rscope_shortcut){ 0 };
 }

@@ -94,11 +94,8 @@ struct rscope_sequence {
 		bool in_repeat;	  /* nor was the latest, which was below that */
 	} reads;
 
-	/* What has not passed here? A ring of bits for the latest PSNs, and counts for all. */
-	struct {
-		__u64 this_round[RSCOPE_MISSING_WORDS];
-		__u64 every_round[RSCOPE_MISSING_WORDS];
-	} missing;
+	/* What has not passed here? Counts for all PSNs, and @missing for the latest. */
+	__u64 missing_end; /* once @next is here, no bit of @missing is set */
 	struct rscope_psn_holes skipped_requests;
 	struct rscope_psn_holes skipped_responses;
 
@@ -114,6 +111,12 @@ struct rscope_sequence {
 		bool nak_was_rnr;
 		bool selective; /* the responder keeps what comes after a hole */
 	} recovery;
+
+	/* A ring of bits, one for each of the latest PSNs. */
+	struct {
+		__u64 this_round[RSCOPE_MISSING_WORDS];
+		__u64 every_round[RSCOPE_MISSING_WORDS];
+	} missing;
 
 	/* Do its packets overtake each other? */
 	struct {
@@ -179,10 +182,17 @@ struct rscope_return_path {
 	__u8 pairing;
 };
 
-/* A copy of that, in an array, which saves most responses a lookup. The QP has the last word. */
+#define RSCOPE_SHORTCUT_WAYS 4
+
+/*
+ * Copies of those, in an array, which save most responses a lookup. The QP has the last word. Keys
+ * that hash alike share one, the newest first.
+ */
 struct rscope_shortcut {
-	__u32 responder_qpn;
-	__u32 check; /* of the key and the source port */
+	struct rscope_shortcut_way {
+		__u32 responder_qpn;
+		__u32 check; /* of the key and the source port */
+	} ways[RSCOPE_SHORTCUT_WAYS];
 };
 
 /* Responses and CNPs that could not be given to their requests. */
