@@ -83,7 +83,8 @@ def test_the_whole_recording_is_exact_and_says_what_was_summed(summed, stored):
 def test_a_window_gives_a_flow_nothing_from_outside_it(summed):
     report = window(summed, 1204, 1608)
     victim = victim_of(report)
-    assert (report["totals"]["rdma_packets"], victim["naks_rnr"], victim["partial"]) == (404, 1, True)
+    assert report["totals"]["rdma_packets"] == 404
+    assert (victim["naks_rnr"], victim["partial"]) == (1, True)
     assert 0 < victim["rdma_packets"] <= 8 and victim["first_seen"] >= report["start"]
     assert [flow["rdma_packets"] for flow in report["flows"] if flow != victim] == [4] * LISTED
     assert any("only part of its traffic" in warning for warning in report["warnings"])
