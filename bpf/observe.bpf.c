@@ -16,6 +16,7 @@ struct rscope_frame {
 #include "datapath/track/engine.h"
 #include "datapath/track/ring.h"
 #include "datapath/wire/header_bytes.h"
+#include "qp_table.h"
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
@@ -33,7 +34,6 @@ const volatile __u32 ring_slots;
 __u64 ring_frames SEC(".data.ring"); /* away from what every packet reads */
 
 /* The loader sizes these. */
-TABLE(qps, struct rscope_qp, 1);
 TABLE(outliers, struct rscope_outliers, 1);
 TABLE(return_paths, struct rscope_return_path, 1);
 TABLE(unmatched, struct rscope_unmatched, 1);
@@ -44,39 +44,12 @@ TABLE(group_links, struct rscope_group_link, 1);
 TABLE(memberships, struct rscope_membership_state, 1);
 TABLE(pauses, struct rscope_pauses, 1);
 TABLE(hops, struct rscope_next_hop, 1);
+ARRAY(psn_buckets, struct rscope_psn_bucket, 0);
+ARRAY(shortcuts, struct rscope_shortcut, 0);
+ARRAY(ring, struct rscope_ring_slot, BPF_F_MMAPABLE);
 
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(max_entries, 1);
-	__type(key, __u32);
-	__type(value, struct rscope_psn_bucket);
-} psn_buckets SEC(".maps");
-
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(max_entries, 1);
-	__type(key, __u32);
-	__type(value, struct rscope_shortcut);
-} shortcuts SEC(".maps");
-
-struct {
-	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-	__uint(max_entries, 1);
-	__type(key, __u32);
-	__type(value, struct rscope_tally);
-} loose SEC(".maps");
-
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(map_flags, BPF_F_MMAPABLE);
-	__uint(max_entries, 1);
-	__type(key, __u32);
-	__type(value, struct rscope_ring_slot);
-} ring SEC(".maps");
-
+SCRATCH(loose, struct rscope_tally);
 SCRATCH(scratch, struct rscope_work);
-
-static const __u64 zeroes[sizeof(union rscope_entry) / sizeof(__u64)];
 
 RSCOPE_INLINE bool rscope_frame_read(const struct rscope_frame *frame, __u32 offset, void *to,
 				     __u64 bytes)
@@ -89,8 +62,6 @@ RSCOPE_INLINE bool rscope_frame_read(const struct rscope_frame *frame, __u32 off
 RSCOPE_INLINE void *map_of(enum rscope_table table)
 {
 	switch (table) {
-	case RSCOPE_TABLE_QPS:
-		return &qps;
 	case RSCOPE_TABLE_RETURN_PATHS:
 		return &return_paths;
 	case RSCOPE_TABLE_OUTLIERS:
@@ -116,7 +87,7 @@ RSCOPE_INLINE void *map_of(enum rscope_table table)
 
 RSCOPE_INLINE void *rscope_find(enum rscope_table table, const struct rscope_key *key)
 {
-	return bpf_map_lookup_elem(map_of(table), key);
+	return table == RSCOPE_TABLE_QPS ? find_qp(key) : bpf_map_lookup_elem(map_of(table), key);
 }
 
 RSCOPE_INLINE void *rscope_find_or_add(enum rscope_table table, const struct rscope_key *key)
@@ -126,7 +97,10 @@ RSCOPE_INLINE void *rscope_find_or_add(enum rscope_table table, const struct rsc
 	if (entry)
 		return entry;
 	/* If another CPU adds it first, this fails and the lookup finds theirs. */
-	bpf_map_update_elem(map_of(table), key, zeroes, BPF_NOEXIST);
+	if (table == RSCOPE_TABLE_QPS)
+		add_qp(key);
+	else
+		bpf_map_update_elem(map_of(table), key, zeroes, BPF_NOEXIST);
 	return rscope_find(table, key);
 }
 
@@ -232,24 +206,40 @@ RSCOPE_INLINE bool is_other_tcp(const struct rscope_packet *packet)
 	return !rscope_find(RSCOPE_TABLE_STREAMS, &key);
 }
 
-/* Leaves the frame's arrival in @work, unless it returns 0. */
-RSCOPE_INLINE __u32 bytes_to_keep(const struct rscope_frame *frame, const __u8 *start,
-				  const __u8 *end, struct rscope_work *work)
+#define NOT_PLAIN (~0U)
+
+/* Apart, because its frame and the parser's would not fit the stack together. */
+static __noinline __u32 plain_bytes_to_keep(const struct rscope_frame *frame, const __u8 *start,
+					    const __u8 *end, struct rscope_packet *packet)
 {
 	struct rscope_headers headers = rscope_locate_outer_headers(start, end);
 	enum rscope_triage triage = rscope_triage(frame, &headers, end);
-	struct rscope_packet *packet = &work->packet;
 	struct rscope_arrival arrival;
 
 	if (triage == RSCOPE_IGNORE)
 		return 0;
 	arrival = rscope_arrival_of(frame);
 	rscope_start_packet(packet, &arrival);
-	if (triage == RSCOPE_LIKELY_RC && rscope_parse_plain_rc(&headers, end, packet))
-		return headers.offset + sizeof(struct rscope_udp) + sizeof(struct rscope_bth) +
-		       rscope_extension_bytes(packet);
+	if (triage != RSCOPE_LIKELY_RC || !rscope_parse_plain_rc(&headers, end, packet))
+		return NOT_PLAIN;
+	return headers.offset + sizeof(struct rscope_udp) + sizeof(struct rscope_bth) +
+	       rscope_extension_bytes(packet);
+}
+
+/* Leaves the frame's arrival in @work, unless it returns 0. */
+RSCOPE_INLINE __u32 bytes_to_keep(const struct rscope_frame *frame, const __u8 *start,
+				  const __u8 *end, struct rscope_work *work)
+{
+	struct rscope_packet *packet = &work->packet;
+	struct rscope_frame copy = *frame;
+	__u32 bytes = plain_bytes_to_keep(&copy, start, end, packet);
+	struct rscope_arrival arrival;
+
+	if (bytes != NOT_PLAIN)
+		return bytes;
 	if (!rscope_fill_cursor(frame, 0, ~0U, &work->cursor))
 		return 0;
+	arrival = packet->arrival;
 	rscope_parse(&work->cursor, &arrival, packet);
 	return is_other_tcp(packet) ? 0 : rscope_header_bytes(&work->cursor, packet);
 }

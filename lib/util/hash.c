@@ -107,15 +107,21 @@ static struct rscope_hash_node *carve(struct rscope_hash *hash, size_t size)
 	return (void *)((char *)slab + slab->used - size);
 }
 
+static size_t node_bytes(const struct rscope_hash *hash)
+{
+	return sizeof(struct rscope_hash_node) + hash->value_size +
+	       -hash->value_size % sizeof(__u64);
+}
+
 static struct rscope_hash_node *new_node(struct rscope_hash *hash)
 {
 	struct rscope_hash_node *node = hash->spare;
-	size_t size = sizeof(*node) + hash->value_size;
+	size_t size = node_bytes(hash);
 
 	if (!hash->pooled)
 		return calloc(1, size);
 	if (!node)
-		return carve(hash, size + -size % sizeof(*node->value));
+		return carve(hash, size);
 	hash->spare = node->chained;
 	return memset(node, 0, size);
 }
@@ -135,6 +141,32 @@ void rscope_hash_clear(struct rscope_hash *hash)
 	hash->chains = NULL;
 	hash->oldest = hash->newest = hash->spare = NULL;
 	hash->chain_count = hash->count = 0;
+}
+
+int rscope_hash_drain(struct rscope_hash *hash,
+		      int (*see)(const struct rscope_key *key, const void *value, void *context),
+		      void *context)
+{
+	struct rscope_hash_slab *oldest = NULL, *slab;
+	int err = 0;
+
+	while ((slab = hash->slab)) {
+		hash->slab = slab->older;
+		slab->older = oldest;
+		oldest = slab;
+	}
+	rscope_hash_clear(hash);
+	while ((slab = oldest)) {
+		for (size_t at = sizeof(*slab); at < slab->used && !err; at += node_bytes(hash)) {
+			const struct rscope_hash_node *node = (const void *)((char *)slab + at);
+
+			if (node->key.scope != REMOVED_SCOPE)
+				err = see(&node->key, node->value, context);
+		}
+		oldest = slab->older;
+		rscope_huge_free(slab, slab->bytes);
+	}
+	return err;
 }
 
 void *rscope_hash_find(const struct rscope_hash *hash, const struct rscope_key *key)

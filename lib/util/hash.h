@@ -36,6 +36,14 @@ void rscope_hash_init_pooled(struct rscope_hash *hash, size_t value_size);
 
 void rscope_hash_clear(struct rscope_hash *hash);
 
+/*
+ * Clears a pooled table, showing each value to @see until that returns other than 0, which this
+ * then returns. Memory is given back on the way. @see must not use the table.
+ */
+int rscope_hash_drain(struct rscope_hash *hash,
+		      int (*see)(const struct rscope_key *key, const void *value, void *context),
+		      void *context);
+
 void *rscope_hash_find(const struct rscope_hash *hash, const struct rscope_key *key);
 
 /* A new value is all zeroes. Returns NULL if there is no memory for it. */

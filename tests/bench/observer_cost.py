@@ -213,14 +213,15 @@ def agent_costs(qps: int, max_flows: int) -> tuple[float, float]:
         return percent, memory_mib(pid)
 
 
-def cluster_cost(qps: int, qps_a_peer: int) -> float:
-    """Percent of a core, with a recording too. Every QP has round trips in every interval."""
+def cluster_cost(qps: int, qps_a_peer: int, resting: bool = False) -> float:
+    """Percent of a core, with a recording too. Each QP has round trips always, or only at first."""
+    # Past the updates that meet the flows or see them stop, and half way to the next.
+    settling = 12.5 if resting else 7.5
     with (tempfile.TemporaryDirectory() as folder,
           running_agent(qps, "--jsonl", f"{folder}/out.jsonl") as (pid, metrics),
           subprocess.Popen(load_beside(pid, ["-r", qps, "-h", qps_a_peer], "roce", qps,
-                                       qps * (AGENT_SECONDS + 8)))):
-        # Past the first update, which meets the flows, and half way to the next.
-        time.sleep(7.5)
+                                       qps * (4 if resting else AGENT_SECONDS + 8)))):
+        time.sleep(settling)
         before = cpu_seconds(pid)
         time.sleep(AGENT_SECONDS)
         assert f"\nrdmascope_flows {qps}\n" in metrics.read_text()
@@ -246,5 +247,8 @@ def agent() -> Iterator[Row]:
         name = f"{qps} QPs, --max-flows {max_flows}:"
         yield Row(f"{name} CPU / the most allowed", cpu, percent, "%", most=1)
         yield Row(f"{name} memory / the most allowed", memory, mib, "MiB", most=1)
+    busy = cluster_cost(50000, 8)
     yield Row("50000 QPs of 6250 peers, with a recording, every 5 s: CPU / the most allowed",
-              cluster_cost(50000, 8), 5, "%", most=1)
+              busy, 5, "%", most=1)
+    yield Row("  the same while they rest / while all send", cluster_cost(50000, 8, resting=True),
+              busy, "%")

@@ -55,6 +55,11 @@ class Agent(Running):
         return {name: float(value)
                 for name, value in re.findall(r"^rdmascope_(\S+) (\S+)$", text, re.M)}
 
+    def next_metrics(self):
+        written = self._metrics.stat().st_mtime_ns
+        wait_until(lambda: self._metrics.stat().st_mtime_ns != written, "an update")
+        return self.metrics()
+
     def wait_for(self, name, value):
         """Returns the metrics, once that one has that value."""
         def matching():
@@ -95,9 +100,24 @@ def test_short_lived_qps_leave_their_counts_and_nothing_else(tmp_path, cable):
         assert metrics["request_packets_total"] == SHORT_LIVED
         print(f"{metrics['retired_flows_total']:.0f} flows retired, and "
               f"{metrics['untracked_packets_total']:.0f} packets untracked")
-        tables = ("qps", "return_paths", "unmatched")
+        tables = ("qp_places", "return_paths", "unmatched")
         wait_until(lambda: not any(map(entries_in, tables, [agent] * 3)),
                    "the tables to empty")
+
+
+@pytest.mark.parametrize("idle_timeout", [60, 0.5], ids=["kept", "retired"])
+def test_qps_that_rest_between_bursts_are_counted_once(tmp_path, cable, idle_timeout):
+    """It starts with ACKs, which are kept apart and are added to their flows at each update."""
+    qps, burst, start = 64, 1024, 16
+    with Agent(tmp_path, "--idle-timeout", idle_timeout) as agent:
+        agent.wait_for("flows", 0)
+        for sent in range(burst, 4 * burst, burst):
+            send("roce", qps, burst, "-s", start + sent - burst)
+            agent.wait_for("rdma_packets_total", sent)
+            for _ in range(4):
+                assert agent.next_metrics()["rdma_packets_total"] == sent
+            if idle_timeout < 1:
+                agent.wait_for("flows", 0)
 
 
 def bpf_objects(pid, kind):

@@ -181,15 +181,17 @@ def test_troubled_peers_are_kept_and_the_rest_are_summed(tmp_path):
 
     with Agent("--prometheus", path, "--max-series", 3 * 41, "--idle-timeout", 3600) as agent:
         play([frame for peer in peers[:2] for frame in peer.exchanges(5)])
-        assert play([frame for peer in peers[2:] for frame in peer.exchanges(5)]) == {
-            "192.0.2.2": 10, "192.0.2.3": 10, "other": 80}
+        # Apart, since an update can come between any two frames. It has a place until the fourth.
+        assert play(peers[2].exchanges(5))["192.0.2.4"] == 10
+        assert play([frame for peer in peers[3:] for frame in peer.exchanges(5)]) == {
+            "192.0.2.2": 10, "192.0.2.3": 10, "other": 70}
         for peer in peers[8:]:
             shown = play(resent(peer))
         assert (shown["192.0.2.10"], shown["192.0.2.11"], len(shown)) == (12, 12, 3)
         later = play([frame for peer in peers[:8] for frame in peer.exchanges(1)])
         assert later == {**shown, "other": shown["other"] + 16}
         agent.finish()
-    assert history[-1][f'rdmascope_peer_rtt_seconds_count{{{OTHER},vantage="unknown"}}'] == 48
+    assert history[-1][f'rdmascope_peer_rtt_seconds_count{{{OTHER},vantage="unknown"}}'] == 43
     assert history[-1]["rdmascope_unexported"] == 8
     for before, after in zip(history, history[1:]):
         assert not [series for series in before.keys() & after.keys()

@@ -3,6 +3,7 @@
 
 import csv
 import io
+import itertools
 import json
 import os
 import resource
@@ -104,7 +105,8 @@ def test_a_filter_does_not_take_a_summed_flow_for_none(summed):
 
 def test_csv_has_the_same_sums(summed):
     with summed.with_suffix(".csv").open() as file:
-        rows = [row for row in csv.DictReader(file) if row["kind"] == "summed"][-65:]
+        every = [row for row in csv.DictReader(file) if row["kind"] in ("flow", "summed")]
+    rows = list(itertools.takewhile(lambda row: row["kind"] == "summed", reversed(every)))[::-1]
     assert sum(int(row["summed_flows"]) for row in rows) == 95
     assert [rows[0][key] for key in ("src", "rdma_packets", "retransmitted")] == [
         "198.51.100.14", "24", ""]

@@ -25,6 +25,7 @@ def test_what_reaches_no_hook_is_judged_by_the_counters(fabric: Fabric) -> None:
         traffic.misuse("rnr", guest, guest, size=64, ack_timeout=20).wait()
         missed = "packets that the hooks on eth0 did not see"
         agent.allow_warnings(missed)
+        agent.allow_warnings("the filter cannot apply to ports' counters")
         wait_until(lambda: missed in agent.log, "the warning")
         agent.report()
         assert "receiver-not-ready" in agent.log

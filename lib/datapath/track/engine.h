@@ -79,24 +79,41 @@ RSCOPE_INLINE void rscope_track(const struct rscope_frame *frame, struct rscope_
 	}
 }
 
-/* Tries the quick ways. RSCOPE_IGNORE means that nothing is left to do. */
-RSCOPE_INLINE enum rscope_triage rscope_observe_quickly(const struct rscope_frame *frame,
-							const __u8 *start, const __u8 *end)
+/* For all but a bare, steady packet. Returns the parsed packet, or NULL if nothing is left to do.
+ */
+RSCOPE_INLINE struct rscope_work *rscope_look_closer(const struct rscope_frame *frame,
+						     const __u8 *start, const __u8 *end,
+						     bool may_be_steady)
 {
-	struct rscope_headers headers;
-	enum rscope_triage triage;
+	struct rscope_headers headers = rscope_locate_headers(start, end);
+	enum rscope_triage triage = rscope_config()->thorough ? RSCOPE_PARSE_WHOLLY
+							      : rscope_triage(frame, &headers, end);
+	struct rscope_arrival arrival;
+	struct rscope_packet *packet;
+	struct rscope_work *work;
 
-	if (rscope_unlikely(rscope_config()->thorough))
-		return RSCOPE_PARSE_WHOLLY;
-	/* The compiler makes a copy of the steady way for this, without all that it rules out. */
-	if (rscope_likely(rscope_locate_bare_roce(start, end, &headers)))
-		return rscope_track_steadily(frame, &headers, end) ? RSCOPE_IGNORE
-								   : RSCOPE_LIKELY_RC;
+	if (triage == RSCOPE_IGNORE || (triage == RSCOPE_LIKELY_RC && may_be_steady &&
+					rscope_track_steadily(frame, &headers, end)))
+		return NULL;
+	/* To keep the headers until here would cost the steady way its registers. */
+	rscope_opaque(start);
 	headers = rscope_locate_headers(start, end);
-	triage = rscope_triage(frame, &headers, end);
-	if (triage == RSCOPE_LIKELY_RC && rscope_track_steadily(frame, &headers, end))
-		return RSCOPE_IGNORE;
-	return triage;
+	work = rscope_work();
+	if (!work)
+		return NULL;
+	packet = &work->packet;
+	arrival = rscope_arrival_of(frame);
+	rscope_start_packet(packet, &arrival);
+	if (triage == RSCOPE_LIKELY_RC && headers.transport &&
+	    rscope_parse_plain_rc(&headers, end, packet)) {
+		rscope_read_hosts(&headers, &packet->key.src, &packet->key.dst);
+		packet->multicast = rscope_addr_is_multicast(&packet->key.dst);
+		return work;
+	}
+	if (!rscope_fill_cursor(frame, 0, ~0U, &work->cursor))
+		return NULL;
+	rscope_parse(&work->cursor, &arrival, packet);
+	return work;
 }
 
 /*
@@ -105,33 +122,17 @@ RSCOPE_INLINE enum rscope_triage rscope_observe_quickly(const struct rscope_fram
 RSCOPE_INLINE void rscope_observe(const struct rscope_frame *frame, const __u8 *start,
 				  const __u8 *end)
 {
-	enum rscope_triage triage = rscope_observe_quickly(frame, start, end);
 	struct rscope_headers headers;
-	struct rscope_arrival arrival;
-	struct rscope_packet *packet;
 	struct rscope_frame copy;
 	struct rscope_work *work;
+	bool bare = !rscope_config()->thorough && rscope_locate_bare_roce(start, end, &headers);
 
-	if (rscope_likely(triage == RSCOPE_IGNORE))
+	/* The compiler makes a copy of the steady way for this, without all that it rules out. */
+	if (rscope_likely(bare && rscope_track_steadily(frame, &headers, end)))
 		return;
-	/* To keep the headers until here would cost the steady way its registers. */
-	rscope_opaque(start);
-	headers = rscope_locate_headers(start, end);
-	work = rscope_work();
+	work = rscope_look_closer(frame, start, end, !bare);
 	if (!work)
 		return;
-	packet = &work->packet;
-	arrival = rscope_arrival_of(frame);
-	rscope_start_packet(packet, &arrival);
-	if (triage == RSCOPE_LIKELY_RC && headers.transport &&
-	    rscope_parse_plain_rc(&headers, end, packet)) {
-		rscope_read_hosts(&headers, &packet->key.src, &packet->key.dst);
-		packet->multicast = rscope_addr_is_multicast(&packet->key.dst);
-	} else if (rscope_fill_cursor(frame, 0, ~0U, &work->cursor)) {
-		rscope_parse(&work->cursor, &arrival, packet);
-	} else {
-		return;
-	}
 	/* Loops take its address, and the compiler could then no longer tell which hook this is. */
 	copy = *frame;
 	rscope_track(&copy, work);

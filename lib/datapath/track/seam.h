@@ -17,6 +17,9 @@ RSCOPE_INLINE struct rscope_arrival rscope_arrival_of(const struct rscope_frame 
 /* The entry, or NULL. No lock may be held across these, nor across any other call below. */
 RSCOPE_INLINE void *rscope_find(enum rscope_table table, const struct rscope_key *key);
 
+/* The same for a QP that is likely to be asked for again and again. */
+RSCOPE_INLINE struct rscope_qp *rscope_find_busy_qp(const struct rscope_key *key);
+
 /* A new entry is all zeroes. NULL means that the table is full. */
 RSCOPE_INLINE void *rscope_find_or_add(enum rscope_table table, const struct rscope_key *key);
 

@@ -115,9 +115,16 @@ struct rscope_key {
 
 RSCOPE_INLINE struct rscope_key rscope_key_reversed(const struct rscope_key *key, __u32 id)
 {
-	return (struct rscope_key){
-		.src = key->dst, .dst = key->src, .id = id, .scope = key->scope
-	};
+	struct rscope_key reversed;
+
+	/* Word by word, or clang keeps a second copy, for which BPF's stack has no room. */
+	for (size_t i = 0; i < RSCOPE_ARRAY_SIZE(key->src.words); i++) {
+		reversed.src.words[i] = key->dst.words[i];
+		reversed.dst.words[i] = key->src.words[i];
+	}
+	reversed.id = id;
+	reversed.scope = key->scope;
+	return reversed;
 }
 
 /* The id in the key of a flow that has ports. */

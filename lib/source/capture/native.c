@@ -33,6 +33,7 @@ struct rscope_native {
 	struct rscope_work work;
 	rscope_touch_taker *take_touch; /* or NULL */
 	void *touch_context;
+	bool read_once;
 };
 
 /* In BPF the tables are global, so the seam has no argument to name them by. */
@@ -63,6 +64,11 @@ RSCOPE_INLINE void *rscope_find(enum rscope_table table, const struct rscope_key
 	if (!habit->qp || !rscope_hash_has_key(habit->qp, key))
 		habit->qp = rscope_hash_find(&current->hashes[table], key);
 	return touched(table, habit->qp);
+}
+
+RSCOPE_INLINE struct rscope_qp *rscope_find_busy_qp(const struct rscope_key *key)
+{
+	return rscope_find(RSCOPE_TABLE_QPS, key);
 }
 
 /* Those that the wider mask leaves in the wrong place are never found again. */
@@ -161,6 +167,11 @@ void rscope_native_tell_touches(struct rscope_native *engine, rscope_touch_taker
 	engine->touch_context = context;
 }
 
+void rscope_native_finish(struct rscope_native *engine)
+{
+	engine->read_once = true;
+}
+
 static struct rscope_native *engine_of(struct rscope_tables *tables)
 {
 	return (struct rscope_native *)tables;
@@ -178,6 +189,22 @@ static int visit(struct rscope_tables *tables, enum rscope_table table, rscope_v
 			return err;
 	}
 	return 0;
+}
+
+static int visit_changed_qps(struct rscope_tables *tables, rscope_visitor *visitor, void *context)
+{
+	return visit(tables, RSCOPE_TABLE_QPS, visitor, context);
+}
+
+static int drain_qps(struct rscope_tables *tables, rscope_visitor *visitor, void *context)
+{
+	struct rscope_native *engine = engine_of(tables);
+
+	if (!engine->read_once)
+		return visit(tables, RSCOPE_TABLE_QPS, visitor, context);
+	free(engine->foresight.habits);
+	rscope_foresight_init(&engine->foresight);
+	return rscope_hash_drain(&engine->hashes[RSCOPE_TABLE_QPS], visitor, context);
 }
 
 static int fetch(struct rscope_tables *tables, enum rscope_table table,
@@ -207,7 +234,8 @@ struct rscope_tables *rscope_native_tables(struct rscope_native *engine)
 
 struct rscope_native *rscope_native_new(const struct rscope_engine_options *options)
 {
-	static const struct rscope_tables_ops ops = { visit, fetch, read_loose };
+	static const struct rscope_tables_ops ops = { visit, visit_changed_qps, drain_qps, fetch,
+						      read_loose };
 	struct rscope_native *engine = calloc(1, sizeof(*engine));
 
 	if (!engine)

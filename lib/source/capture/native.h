@@ -16,6 +16,9 @@ void rscope_native_observe(struct rscope_native *engine, const struct rscope_arr
 /* Optional, before each of those: the record's ->ahead, whose entry is then fetched early. */
 void rscope_native_expect(struct rscope_native *engine, const __u8 *ahead);
 
+/* No frame follows, and its QPs are read only once more. The report can then have their memory. */
+void rscope_native_finish(struct rscope_native *engine);
+
 struct rscope_tables *rscope_native_tables(struct rscope_native *engine);
 
 /* @take gets each entry that a frame may be about to change. NULL ends that. */

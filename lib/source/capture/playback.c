@@ -160,6 +160,8 @@ static int refresh(struct rscope_source *source, struct rscope_error *error)
 	playback->refreshed_at = clock_ns;
 	copy_notes(snapshot, &playback->notes);
 	source->collector.standpoint.whole_host = playback->whole_host;
+	if (snapshot->ended)
+		rscope_native_finish(playback->engine);
 	err = playback->err;
 	if (err)
 		*error = playback->error;

@@ -49,14 +49,12 @@ int rscope_mark_idle(struct rscope_collector *collector, const struct rscope_key
 	return 0;
 }
 
-int rscope_sweep(struct rscope_collector *collector, enum rscope_table table,
-		 rscope_visitor *visitor, rscope_visitor *last_look, void *context)
+int rscope_take_idle(struct rscope_collector *collector, enum rscope_table table,
+		     rscope_visitor *last_look, void *context)
 {
 	struct rscope_tables *tables = collector->tables;
-	int err;
+	int err = 0;
 
-	collector->idle.count = 0;
-	err = tables->ops->visit(tables, table, visitor, context);
 	for (size_t i = 0; i < collector->idle.count && !err; i++) {
 		union rscope_entry entry;
 
@@ -64,7 +62,15 @@ int rscope_sweep(struct rscope_collector *collector, enum rscope_table table,
 		if (!err && last_look)
 			err = last_look(&collector->idle.items[i], &entry, context);
 	}
+	collector->idle.count = 0;
 	return err;
+}
+
+int rscope_sweep(struct rscope_collector *collector, enum rscope_table table,
+		 rscope_visitor *visitor, rscope_visitor *last_look, void *context)
+{
+	return collector->tables->ops->visit(collector->tables, table, visitor, context)
+		       ?: rscope_take_idle(collector, table, last_look, context);
 }
 
 static int note_pauses(const struct rscope_key *key, const void *value, void *context)
@@ -137,6 +143,7 @@ int rscope_collect(struct rscope_collector *collector)
 
 	/* They point at flows that may be about to go. */
 	collector->snapshot->findings.count = 0;
+	collector->idle.count = 0;
 	for (size_t i = 0; i < RSCOPE_ARRAY_SIZE(parts); i++) {
 		int err = parts[i](collector);
 

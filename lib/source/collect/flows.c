@@ -30,18 +30,12 @@ void rscope_flows_free(struct rscope_collector *collector)
 	free(collector->gathered_before.items);
 }
 
-static struct rscope_flow *find_flow(const struct rscope_collector *collector,
-				     const struct rscope_key *key)
+const struct rscope_flow *rscope_live_flow(const struct rscope_collector *collector,
+					   const struct rscope_key *key)
 {
 	const struct rscope_tracked *tracked = rscope_hash_find(&collector->flows, key);
 
 	return tracked ? tracked->flow : NULL;
-}
-
-const struct rscope_flow *rscope_live_flow(const struct rscope_collector *collector,
-					   const struct rscope_key *key)
-{
-	return find_flow(collector, key);
 }
 
 void rscope_prefetch_after(const struct rscope_collector *collector,
@@ -56,8 +50,8 @@ void rscope_prefetch_after(const struct rscope_collector *collector,
 }
 
 /* A table gives its entries in much the same order each time, which is the order of our own. */
-static struct rscope_flow *find_next_flow(struct rscope_collector *collector,
-					  const struct rscope_key *key)
+static struct rscope_tracked *find_next(struct rscope_collector *collector,
+					const struct rscope_key *key)
 {
 	struct rscope_tracked *tracked =
 		rscope_hash_next(&collector->flows, collector->latest_found);
@@ -68,18 +62,18 @@ static struct rscope_flow *find_next_flow(struct rscope_collector *collector,
 		return NULL;
 	collector->latest_found = tracked;
 	rscope_prefetch_after(collector, tracked);
-	return tracked->flow;
+	return tracked;
 }
 
-static struct rscope_flow *flow_for(struct rscope_collector *collector,
+static struct rscope_tracked *track(struct rscope_collector *collector,
 				    const struct rscope_key *key)
 {
-	struct rscope_flow *flow = find_next_flow(collector, key);
+	struct rscope_tracked *tracked = find_next(collector, key);
 	bool iwarp = key->scope == RSCOPE_SCOPE(RSCOPE_TCP);
-	struct rscope_tracked *tracked = NULL;
+	struct rscope_flow *flow;
 
-	if (flow)
-		return flow;
+	if (tracked)
+		return tracked;
 	flow = calloc(1, sizeof(*flow));
 	if (!flow)
 		return NULL;
@@ -92,7 +86,15 @@ static struct rscope_flow *flow_for(struct rscope_collector *collector,
 	}
 	flow->serial = ++collector->serials;
 	tracked->flow = flow;
-	return flow;
+	return tracked;
+}
+
+static struct rscope_flow *flow_for(struct rscope_collector *collector,
+				    const struct rscope_key *key)
+{
+	const struct rscope_tracked *tracked = track(collector, key);
+
+	return tracked ? tracked->flow : NULL;
 }
 
 /* Returns whether there is such an entry. */
@@ -105,17 +107,19 @@ static bool fetch(const struct rscope_collector *collector, enum rscope_table ta
 static int place_qp(struct rscope_collector *collector, const struct rscope_key *key,
 		    const struct rscope_qp *qp, bool retiring)
 {
-	struct rscope_flow *flow = flow_for(collector, key);
+	struct rscope_tracked *tracked = track(collector, key);
 	union rscope_entry entry;
 
-	if (!flow)
+	if (!tracked)
 		return -ENOMEM;
 	if (qp->rtts.pages_used < RSCOPE_RTT_PAGES ||
 	    !fetch(collector, RSCOPE_TABLE_OUTLIERS, key, &entry, retiring))
 		entry.outliers.rtts = (struct rscope_rtts){ 0 };
 	rscope_unpage_rtts(&qp->rtts, &entry.outliers.rtts);
-	flow->retired = retiring;
-	return rscope_describe_qp(flow, key, qp, &entry.outliers.rtts,
+	tracked->qp_last_ns = rscope_max(qp->tally.last_ns, 1);
+	tracked->has_unmatched = false;
+	tracked->flow->retired = retiring;
+	return rscope_describe_qp(tracked->flow, key, qp, &entry.outliers.rtts,
 				  retiring || collector->snapshot->ended);
 }
 
@@ -126,8 +130,6 @@ static int note_qp(const struct rscope_key *key, const void *value, void *contex
 	/* Another CPU has added the entry, and is about to count its first packet. */
 	if (!qp->tally.counts[RSCOPE_FRAMES])
 		return 0;
-	if (rscope_is_idle(context, qp->tally.last_ns, 1))
-		return rscope_mark_idle(context, key);
 	return place_qp(context, key, qp, false);
 }
 
@@ -139,19 +141,48 @@ static int retire_qp(const struct rscope_key *key, const void *value, void *cont
 	return place_qp(collector, key, value, true);
 }
 
-/* The flow that these responses answer, if both ends of the link still agree. */
-static struct rscope_flow *answered_flow(const struct rscope_collector *collector,
-					 const struct rscope_key *key,
-					 const struct rscope_return_path *path)
+/* What has not changed is not read, unless its flow's counts have to be set afresh. */
+static int sweep_qps(struct rscope_collector *collector)
 {
-	struct rscope_key requests = rscope_key_reversed(key, path->responder_qpn);
-	struct rscope_flow *flow = path->responder_qpn ? find_flow(collector, &requests) : NULL;
+	struct rscope_tables *tables = collector->tables;
+	const struct rscope_tracked *tracked;
+	int err;
 
-	return flow && flow->src_qpn == key->id ? flow : NULL;
+	if (!collector->snapshot->ended)
+		err = tables->ops->visit_changed_qps(tables, note_qp, collector);
+	else if (collector->options.idle_ns)
+		err = tables->ops->visit(tables, RSCOPE_TABLE_QPS, note_qp, collector);
+	else
+		return tables->ops->drain_qps(tables, note_qp, collector);
+	rscope_hash_for_each(tracked, &collector->flows) {
+		const struct rscope_key *key = rscope_hash_key(tracked);
+		union rscope_entry entry;
+
+		if (err || !tracked->qp_last_ns)
+			continue;
+		if (rscope_is_idle(collector, tracked->qp_last_ns, 1))
+			err = rscope_mark_idle(collector, key);
+		else if (tracked->has_unmatched &&
+			 fetch(collector, RSCOPE_TABLE_QPS, key, &entry, false))
+			err = place_qp(collector, key, &entry.qp, false);
+	}
+	return err ?: rscope_take_idle(collector, RSCOPE_TABLE_QPS, retire_qp, collector);
 }
 
-static struct rscope_flow *flow_of_unmatched(const struct rscope_collector *collector,
-					     const struct rscope_key *key)
+/* The flow that these responses answer, if both ends of the link still agree. */
+static struct rscope_tracked *answered_flow(const struct rscope_collector *collector,
+					    const struct rscope_key *key,
+					    const struct rscope_return_path *path)
+{
+	struct rscope_key requests = rscope_key_reversed(key, path->responder_qpn);
+	struct rscope_tracked *tracked =
+		path->responder_qpn ? rscope_hash_find(&collector->flows, &requests) : NULL;
+
+	return tracked && tracked->flow->src_qpn == key->id ? tracked : NULL;
+}
+
+static struct rscope_tracked *flow_of_unmatched(const struct rscope_collector *collector,
+						const struct rscope_key *key)
 {
 	union rscope_entry entry;
 
@@ -162,15 +193,17 @@ static struct rscope_flow *flow_of_unmatched(const struct rscope_collector *coll
 
 /* Responses that came before the pairing go to their flow after all. Otherwise they get a row. */
 static int place_unmatched(struct rscope_collector *collector, const struct rscope_key *key,
-			   const struct rscope_unmatched *unmatched, struct rscope_flow *flow,
-			   bool retiring)
+			   const struct rscope_unmatched *unmatched,
+			   struct rscope_tracked *answered, bool retiring)
 {
 	struct rscope_key own = *key;
 	struct rscope_tracked *row;
+	struct rscope_flow *flow;
 
 	own.scope = UNMATCHED_SCOPE;
-	if (flow) {
-		rscope_tally_add(&flow->tally, &unmatched->tally);
+	if (answered) {
+		rscope_tally_add(&answered->flow->tally, &unmatched->tally);
+		answered->has_unmatched = true;
 		row = rscope_hash_find(&collector->flows, &own);
 		if (row) {
 			collector->latest_found = NULL;
@@ -190,13 +223,14 @@ static int place_unmatched(struct rscope_collector *collector, const struct rsco
 static int note_unmatched(const struct rscope_key *key, const void *value, void *context)
 {
 	const struct rscope_unmatched *unmatched = value;
-	struct rscope_flow *flow = flow_of_unmatched(context, key);
+	struct rscope_tracked *answered = flow_of_unmatched(context, key);
 
 	if (!unmatched->tally.counts[RSCOPE_FRAMES])
 		return 0;
-	if (flow ? flow->retired : rscope_is_idle(context, unmatched->tally.last_ns, 1))
+	if (answered ? answered->flow->retired
+		     : rscope_is_idle(context, unmatched->tally.last_ns, 1))
 		return rscope_mark_idle(context, key);
-	return place_unmatched(context, key, unmatched, flow, false);
+	return place_unmatched(context, key, unmatched, answered, false);
 }
 
 static int retire_unmatched(const struct rscope_key *key, const void *value, void *context)
@@ -207,9 +241,10 @@ static int retire_unmatched(const struct rscope_key *key, const void *value, voi
 static int note_return_path(const struct rscope_key *key, const void *value, void *context)
 {
 	const struct rscope_return_path *path = value;
-	const struct rscope_flow *flow = answered_flow(context, key, path);
+	const struct rscope_tracked *answered = answered_flow(context, key, path);
 
-	if (flow ? flow->retired : path->changed_ns && rscope_is_idle(context, path->changed_ns, 1))
+	if (answered ? answered->flow->retired
+		     : path->changed_ns && rscope_is_idle(context, path->changed_ns, 1))
 		return rscope_mark_idle(context, key);
 	return 0;
 }
@@ -293,7 +328,7 @@ int rscope_collect_flows(struct rscope_collector *collector)
 
 	collector->latest_found = NULL;
 	/* Requests first: their counts are set afresh, and unpaired responses are then added. */
-	err = rscope_sweep(collector, RSCOPE_TABLE_QPS, note_qp, retire_qp, collector);
+	err = sweep_qps(collector);
 	err = err
 		      ?: rscope_sweep(collector, RSCOPE_TABLE_UNMATCHED, note_unmatched,
 				      retire_unmatched, collector);

@@ -15,6 +15,8 @@ struct rscope_tracked {
 	uint64_t previous_signs;
 	struct rscope_traffic traffic;
 	uint64_t restarts;
+	uint64_t qp_last_ns; /* 0 unless the flow is a QP's */
+	bool has_unmatched;  /* their counts have been added to the QP's own */
 };
 
 void rscope_flows_init(struct rscope_collector *collector);
@@ -42,6 +44,10 @@ int rscope_collect_dead_ends(struct rscope_collector *collector);
 bool rscope_is_idle(const struct rscope_collector *collector, uint64_t last_ns, uint64_t factor);
 int rscope_mark_idle(struct rscope_collector *collector, const struct rscope_key *key);
 
-/* Visits the table. Then takes the entries marked idle, and shows each to @last_look if given. */
+/* Takes the entries marked idle, and shows each to @last_look if given. */
+int rscope_take_idle(struct rscope_collector *collector, enum rscope_table table,
+		     rscope_visitor *last_look, void *context);
+
+/* Visits the table first. */
 int rscope_sweep(struct rscope_collector *collector, enum rscope_table table,
 		 rscope_visitor *visitor, rscope_visitor *last_look, void *context);

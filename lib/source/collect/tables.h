@@ -13,6 +13,11 @@ typedef int rscope_visitor(const struct rscope_key *key, const void *value, void
 struct rscope_tables_ops {
 	int (*visit)(struct rscope_tables *tables, enum rscope_table table, rscope_visitor *visitor,
 		     void *context);
+	/* For one reader, the collector. It may pass over the QPs that have not changed. */
+	int (*visit_changed_qps)(struct rscope_tables *tables, rscope_visitor *visitor,
+				 void *context);
+	/* The collector's last visit, to all of them. Their memory may be freed on the way. */
+	int (*drain_qps)(struct rscope_tables *tables, rscope_visitor *visitor, void *context);
 	/* Removing an entry gives its last value, in the same step. */
 	int (*fetch)(struct rscope_tables *tables, enum rscope_table table,
 		     const struct rscope_key *key, union rscope_entry *value, bool removing);

@@ -6,6 +6,7 @@
 
 #include "host/bpf_load.h"
 #include "model/flow.h"
+#include "source/live/qp_table.h"
 
 #include "observe.skel.h"
 
@@ -15,6 +16,7 @@
 struct rscope_kernel {
 	struct rscope_tables tables;
 	struct observe *skeleton;
+	struct rscope_qp_table qps;
 	struct rscope_ring_slot *ring; /* NULL if there is none */
 	size_t ring_slots;
 	struct rscope_key keys[BATCH_ENTRIES];
@@ -25,7 +27,7 @@ struct rscope_kernel {
 static struct bpf_map *map_of(const struct observe *skeleton, enum rscope_table table)
 {
 	struct bpf_map *const maps[RSCOPE_TABLES] = {
-		[RSCOPE_TABLE_QPS] = skeleton->maps.qps,
+		[RSCOPE_TABLE_QPS] = skeleton->maps.qp_places,
 		[RSCOPE_TABLE_RETURN_PATHS] = skeleton->maps.return_paths,
 		[RSCOPE_TABLE_OUTLIERS] = skeleton->maps.outliers,
 		[RSCOPE_TABLE_UNMATCHED] = skeleton->maps.unmatched,
@@ -56,6 +58,8 @@ static int visit(struct rscope_tables *tables, enum rscope_table table, rscope_v
 	__u32 position, *from = NULL;
 	int more;
 
+	if (table == RSCOPE_TABLE_QPS)
+		return rscope_qp_table_visit(&kernel->qps, false, visitor, context);
 	do {
 		__u32 count = BATCH_ENTRIES;
 
@@ -75,11 +79,23 @@ static int visit(struct rscope_tables *tables, enum rscope_table table, rscope_v
 	return 0;
 }
 
+static int visit_changed_qps(struct rscope_tables *tables, rscope_visitor *visitor, void *context)
+{
+	return rscope_qp_table_visit(&kernel_of(tables)->qps, true, visitor, context);
+}
+
+static int drain_qps(struct rscope_tables *tables, rscope_visitor *visitor, void *context)
+{
+	return visit(tables, RSCOPE_TABLE_QPS, visitor, context);
+}
+
 static int fetch(struct rscope_tables *tables, enum rscope_table table,
 		 const struct rscope_key *key, union rscope_entry *value, bool removing)
 {
 	int fd = bpf_map__fd(map_of(kernel_of(tables)->skeleton, table));
 
+	if (table == RSCOPE_TABLE_QPS)
+		return rscope_qp_table_fetch(&kernel_of(tables)->qps, key, &value->qp, removing);
 	if (!removing)
 		return bpf_map_lookup_elem_flags(fd, key, value, BPF_F_LOCK);
 	return bpf_map_lookup_and_delete_elem_flags(fd, key, value, BPF_F_LOCK);
@@ -118,11 +134,35 @@ static void configure(struct observe *skeleton, const struct rscope_engine_optio
 		if (table != RSCOPE_TABLE_QPS && table != RSCOPE_TABLE_RETURN_PATHS)
 			bpf_map__set_map_flags(map_of(skeleton, table), BPF_F_NO_PREALLOC);
 	}
+	bpf_map__set_max_entries(skeleton->maps.qps, options->max_flows);
+	bpf_map__set_max_entries(skeleton->maps.vacant_places, options->max_flows);
+	bpf_map__set_max_entries(skeleton->maps.qp_marks, options->max_flows / sizeof(__u64) + 1);
+	bpf_map__set_max_entries(skeleton->maps.qp_shortcuts, config.shortcuts);
 	bpf_map__set_max_entries(skeleton->maps.shortcuts, config.shortcuts);
 	bpf_map__set_max_entries(skeleton->maps.psn_buckets, config.psn_buckets);
 	skeleton->rodata->ring_slots = options->ring_bytes / RSCOPE_RING_SLOT_BYTES;
 	bpf_map__set_max_entries(skeleton->maps.ring, skeleton->rodata->ring_slots ?: 1);
 	bpf_program__set_autoload(skeleton->progs.rdmascope_xdp, flags & RSCOPE_LOAD_XDP);
+}
+
+static int map_qps(struct rscope_kernel *kernel)
+{
+	const struct observe *skeleton = kernel->skeleton;
+	__u32 capacity = bpf_map__max_entries(skeleton->maps.qps);
+	void *marks = mmap(NULL, capacity, PROT_READ | PROT_WRITE, MAP_SHARED,
+			   bpf_map__fd(skeleton->maps.qp_marks), 0);
+
+	if (marks == MAP_FAILED)
+		return -errno;
+	kernel->qps = (struct rscope_qp_table){
+		.entries_fd = bpf_map__fd(skeleton->maps.qps),
+		.places_fd = bpf_map__fd(skeleton->maps.qp_places),
+		.vacant_fd = bpf_map__fd(skeleton->maps.vacant_places),
+		.capacity = capacity,
+		.places_begun = &skeleton->data_places->places_begun,
+		.marks = marks,
+	};
+	return 0;
 }
 
 static int map_ring(struct rscope_kernel *kernel)
@@ -157,7 +197,8 @@ static int explain_load(int err, bool has_ring, struct rscope_error *error)
 int rscope_kernel_load(const struct rscope_engine_options *options, unsigned int flags,
 		       struct rscope_kernel **loaded, struct rscope_error *error)
 {
-	static const struct rscope_tables_ops ops = { visit, fetch, read_loose };
+	static const struct rscope_tables_ops ops = { visit, visit_changed_qps, drain_qps, fetch,
+						      read_loose };
 	struct rscope_kernel *kernel = calloc(1, sizeof(*kernel));
 	int err;
 
@@ -172,7 +213,7 @@ int rscope_kernel_load(const struct rscope_engine_options *options, unsigned int
 		goto fail;
 	}
 	configure(kernel->skeleton, options, flags);
-	err = observe__load(kernel->skeleton) ?: map_ring(kernel);
+	err = observe__load(kernel->skeleton) ?: map_qps(kernel) ?: map_ring(kernel);
 	if (err)
 		goto fail;
 	*loaded = kernel;
@@ -186,6 +227,8 @@ void rscope_kernel_free(struct rscope_kernel *kernel)
 {
 	if (!kernel)
 		return;
+	if (kernel->qps.marks)
+		munmap(kernel->qps.marks, kernel->qps.capacity);
 	if (kernel->ring)
 		munmap(kernel->ring, kernel->ring_slots * RSCOPE_RING_SLOT_BYTES);
 	observe__destroy(kernel->skeleton);

@@ -147,6 +147,7 @@ struct rscope_conn_params {
 
 /* A requester's QP: its requests, and the responses to them once it is paired. */
 struct rscope_qp {
+	struct rscope_key key; /* only in BPF, where it lies in an array */
 	struct bpf_spin_lock lock;
 	__u32 src_qpn;
 	struct rscope_origin origin;
@@ -185,13 +186,13 @@ struct rscope_return_path {
 #define RSCOPE_SHORTCUT_WAYS 4
 
 /*
- * Copies of those, in an array, which save most responses a lookup. The QP has the last word. Keys
- * that hash alike share one, the newest first.
+ * Saves most packets a lookup: responses that of their return path, and in BPF all of them that of
+ * their QP's place. The QP has the last word. Keys that hash alike share one, the newest first.
  */
 struct rscope_shortcut {
 	struct rscope_shortcut_way {
-		__u32 responder_qpn;
-		__u32 check; /* of the key and the source port */
+		__u32 answer;
+		__u32 check; /* of the key, and for a response of the source port */
 	} ways[RSCOPE_SHORTCUT_WAYS];
 };
 

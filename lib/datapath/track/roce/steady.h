@@ -108,22 +108,24 @@ RSCOPE_INLINE bool rscope_steady_response(struct rscope_qp *qp, const struct rsc
 }
 
 /* The key of the packet's QP, which is that of its requests. */
-RSCOPE_INLINE bool rscope_steady_key(const struct rscope_headers *headers,
-				     const struct rscope_packet *packet, struct rscope_key *key)
+RSCOPE_INLINE bool rscope_steady_key(const struct rscope_headers *headers, enum rscope_side side,
+				     struct rscope_key *key)
 {
-	__u32 hash;
+	rscope_placed_rc *start = (const void *)headers->transport;
+	__u32 qpn = rscope_be32(start->bth.qpn) & RSCOPE_24_BITS, hash;
 
 	key->scope = 0;
-	if (packet->kind == RSCOPE_ROCE_REQUEST) {
+	if (side == RSCOPE_REQUEST_SIDE) {
 		rscope_read_hosts(headers, &key->src, &key->dst);
-		key->id = packet->key.id;
+		key->id = qpn;
 		return !rscope_addr_is_multicast(&key->dst);
 	}
 	rscope_read_hosts(headers, &key->dst, &key->src);
 	if (rscope_unlikely(rscope_addr_is_multicast(&key->src)))
 		return false;
-	hash = rscope_shortcut_hash(&key->dst, &key->src, packet->key.id);
-	key->id = rscope_shortcut_find(rscope_shortcut_for(hash), hash ^ packet->src_port);
+	hash = rscope_shortcut_hash(&key->dst, &key->src, qpn);
+	key->id = rscope_shortcut_find(rscope_shortcut_for(hash),
+				       hash ^ rscope_be16(start->udp.src_port));
 	return key->id;
 }
 
@@ -145,39 +147,45 @@ RSCOPE_INLINE void rscope_touch_steady(const struct rscope_qp *qp, enum rscope_s
 	rscope_touch(qp->rtts.buckets[2 * RSCOPE_RTT_STEPS]);
 }
 
-RSCOPE_INLINE bool rscope_track_steadily(const struct rscope_frame *frame,
-					 const struct rscope_headers *headers, const __u8 *end)
+/* BPF has few registers, and the lock is a call. So most of the packet is read only under it. */
+RSCOPE_INLINE bool rscope_track_side(const struct rscope_frame *frame,
+				     const struct rscope_headers *headers, const __u8 *end,
+				     enum rscope_side side)
 {
 	const struct rscope_arrival arrival = rscope_arrival_of(frame);
+	rscope_placed_rc *start = (const void *)headers->transport;
 	struct rscope_packet packet;
 	struct rscope_key key;
 	struct rscope_qp *qp;
 	__u64 rtt_ns = 0;
 	bool taken;
 
+	qp = rscope_steady_key(headers, side, &key) ? rscope_find_busy_qp(&key) : NULL;
+	if (rscope_unlikely(!qp))
+		return false;
+	rscope_touch_steady(qp, side, rscope_be32(start->bth.psn));
 	/* Only what is read here is set: clearing the whole packet would be a tenth of the work. */
 	packet.transport = RSCOPE_RC;
 	packet.congested = false;
 	packet.roce = (struct rscope_roce_fields){ 0 };
 	rscope_note_arrival(&packet, &arrival);
-	if (!rscope_parse_plain_rc(headers, end, &packet) ||
-	    !rscope_steady_key(headers, &packet, &key))
-		return false;
-	qp = rscope_find(RSCOPE_TABLE_QPS, &key);
-	if (rscope_unlikely(!qp))
-		return false;
-	if (packet.kind == RSCOPE_ROCE_REQUEST) {
-		rscope_touch_steady(qp, RSCOPE_REQUEST_SIDE, packet.roce.psn);
-		rscope_lock(&qp->lock);
-		taken = rscope_likely(rscope_is_untroubled(qp)) &&
-			rscope_steady_request(qp, &packet);
-		rscope_unlock(&qp->lock);
-	} else {
-		rscope_touch_steady(qp, RSCOPE_RESPONSE_SIDE, packet.roce.psn);
-		rscope_lock(&qp->lock);
-		taken = rscope_likely(rscope_is_untroubled(qp)) &&
-			rscope_steady_response(qp, &packet, &rtt_ns);
-		rscope_unlock_with_rtt(qp, &key, rtt_ns);
-	}
+	rscope_lock(&qp->lock);
+	taken = rscope_likely(rscope_is_untroubled(qp) &&
+			      rscope_parse_plain_rc(headers, end, &packet)) &&
+		(side == RSCOPE_REQUEST_SIDE ? rscope_steady_request(qp, &packet)
+					     : rscope_steady_response(qp, &packet, &rtt_ns));
+	rscope_unlock_with_rtt(qp, &key, rtt_ns);
 	return taken;
+}
+
+RSCOPE_INLINE bool rscope_track_steadily(const struct rscope_frame *frame,
+					 const struct rscope_headers *headers, const __u8 *end)
+{
+	rscope_placed_rc *start = (const void *)headers->transport;
+
+	if (!rscope_lies_within(start, end) || start->bth.opcode & RSCOPE_SERVICE_MASK)
+		return false;
+	if (rscope_opcodes[start->bth.opcode & ~RSCOPE_SERVICE_MASK].flags & RSCOPE_ANSWER)
+		return rscope_track_side(frame, headers, end, RSCOPE_RESPONSE_SIDE);
+	return rscope_track_side(frame, headers, end, RSCOPE_REQUEST_SIDE);
 }
