@@ -9,13 +9,6 @@
 #include "datapath/track/roce/flows.h"
 #include "datapath/wire/in_place.h"
 
-/* Starts the cache misses together, and before the lock, which would make them wait in turn. */
-#ifdef __bpf__
-#define rscope_touch(field) ((void)*(const volatile __u8 *)&(field))
-#else
-#define rscope_touch(field) __builtin_prefetch(&(field))
-#endif
-
 RSCOPE_INLINE bool rscope_is_untroubled(const struct rscope_qp *qp)
 {
 	const struct rscope_sequence *sequence = &qp->sequence;
@@ -129,31 +122,12 @@ RSCOPE_INLINE bool rscope_steady_key(const struct rscope_headers *headers, enum 
 	return key->id;
 }
 
-RSCOPE_INLINE void rscope_touch_steady(const struct rscope_qp *qp, enum rscope_side side, __u32 psn)
-{
-	rscope_touch(qp->sequence.request_ns);
-	rscope_touch(qp->sequence.skipped_requests);
-	rscope_touch(qp->tally.operations[RSCOPE_OP_READ_REQUEST]);
-	rscope_touch(qp->tally.last_ns);
-	rscope_touch(qp->tally.counts[RSCOPE_PAYLOAD_BYTES]);
-	rscope_touch(qp->copies[side].marked);
-	rscope_touch(qp->copies[side].ids[psn % RSCOPE_COPY_SLOTS]);
-	rscope_touch(qp->timers.tail);
-	if (side == RSCOPE_REQUEST_SIDE)
-		return;
-	rscope_touch(qp->sequence.stall.silent_rounds);
-	rscope_touch(qp->rtts.summary);
-	rscope_touch(qp->rtts.buckets[0]);
-	rscope_touch(qp->rtts.buckets[2 * RSCOPE_RTT_STEPS]);
-}
-
 /* BPF has few registers, and the lock is a call. So most of the packet is read only under it. */
 RSCOPE_INLINE bool rscope_track_side(const struct rscope_frame *frame,
 				     const struct rscope_headers *headers, const __u8 *end,
 				     enum rscope_side side)
 {
 	const struct rscope_arrival arrival = rscope_arrival_of(frame);
-	rscope_placed_rc *start = (const void *)headers->transport;
 	struct rscope_packet packet;
 	struct rscope_key key;
 	struct rscope_qp *qp;
@@ -163,7 +137,6 @@ RSCOPE_INLINE bool rscope_track_side(const struct rscope_frame *frame,
 	qp = rscope_steady_key(headers, side, &key) ? rscope_find_busy_qp(&key) : NULL;
 	if (rscope_unlikely(!qp))
 		return false;
-	rscope_touch_steady(qp, side, rscope_be32(start->bth.psn));
 	/* Only what is read here is set: clearing the whole packet would be a tenth of the work. */
 	packet.transport = RSCOPE_RC;
 	packet.congested = false;
