@@ -4,20 +4,32 @@
 
 #include <sys/socket.h>
 
-#include "datapath/wire/dgram.h"
-#include "dgram/peers.h"
+#include "datapath/wire/reliable.h"
+#include "dgram/socket.h"
 
 #define DGRAM_BATCH_PACKETS 32
 #define DGRAM_BATCH_DATAGRAMS 128
 
+/* A datagram but for its CRC. */
+struct dgram_parts {
+	union dgram_header {
+		struct rscope_dgram_header unreliable;
+		struct rscope_reliable_header reliable;
+	} header;
+	uint16_t header_bytes;
+	uint16_t payload_bytes;
+	uint8_t pad;
+	const void *payload;
+};
+
 struct dgram_frame {
-	struct rscope_dgram_header header;
+	union dgram_header header;
 	uint8_t trailer[RSCOPE_DGRAM_MAX_PAD + RSCOPE_DGRAM_CRC_BYTES];
 };
 
 /* One message of the system call. */
 struct dgram_packet {
-	struct rscope_dgram_ah *peer;
+	struct dgram_route *route;
 	uint32_t datagrams;
 	uint32_t bytes;
 	uint16_t each_bytes;
@@ -40,8 +52,11 @@ static inline void dgram_batch_empty(struct dgram_batch *batch)
 }
 
 /* Returns false if the batch is full. The payload is not copied. */
-bool dgram_batch_add(struct dgram_batch *batch, struct rscope_dgram_ah *peer,
-		     const struct rscope_segment *segment, const uint8_t *payload);
+bool dgram_batch_add(struct dgram_batch *batch, struct dgram_route *route,
+		     const struct dgram_parts *parts);
 
 /* Returns how many packets were sent, or -errno for the first. */
 int dgram_batch_send(struct dgram_batch *batch, int fd);
+
+/* For the first packet's errno. Returns whether its datagrams may fare better one by one. */
+bool dgram_batch_give_up_offload(struct dgram_batch *batch, int code, uint32_t mtu);

@@ -4,8 +4,10 @@
 
 #include <endian.h>
 #include <isa-l/crc.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 #define DGRAM_CRC_START UINT32_MAX
 
@@ -17,4 +19,13 @@ static inline uint32_t dgram_crc_add(uint32_t crc, const void *bytes, size_t len
 static inline uint32_t dgram_crc_on_wire(uint32_t crc)
 {
 	return htole32(~crc);
+}
+
+/* For a datagram that is long enough to have one. */
+static inline bool dgram_crc_is_right(const uint8_t *bytes, size_t length)
+{
+	size_t covered = length - sizeof(uint32_t);
+	uint32_t crc = dgram_crc_on_wire(dgram_crc_add(DGRAM_CRC_START, bytes, covered));
+
+	return !memcmp(&crc, bytes + covered, sizeof(crc));
 }

@@ -4,6 +4,7 @@
 LIBDGRAM := $(BUILD)/librdmascope-dgram.so.1
 PROVIDER := $(BUILD)/libdiwarp-fi.so
 DGRAM_OBJECTS := $(call pic_objects,lib/dgram/*.c lib/util/hash.c)
+RDM_OBJECTS := $(call pic_objects,lib/dgram/reliable/*.c)
 DGRAM_PERF_OBJECTS := $(call objects,cmd/rdmascope-perf/dgram/*.c)
 
 BUILD_PACKAGES += libisal-dev libfabric-dev
@@ -16,8 +17,8 @@ $(LIBDGRAM): $(DGRAM_OBJECTS) lib/dgram/librdmascope-dgram.map
 	ln -sf $(@F) $(basename $@)
 
 # It has its own copy of the library, so there is one file for mpirun to find.
-$(PROVIDER): $(call pic_objects,lib/dgram/provider/*.c lib/util/list.c) $(DGRAM_OBJECTS) \
-		lib/dgram/provider/provider.map
+$(PROVIDER): $(call pic_objects,lib/dgram/provider/*.c lib/util/list.c) $(RDM_OBJECTS) \
+		$(DGRAM_OBJECTS) lib/dgram/provider/provider.map
 	$(call say,LINK,$@)
 	$(LINK_SHARED) -lisal -lfabric -pthread
 
@@ -26,6 +27,7 @@ $(BUILD)/cmd/rdmascope-perf/main.o: COMPILE += -DWITH_DGRAM
 INSTALLED_DATA += \
 	$(LIBDGRAM):$(LIBDIR)/$(notdir $(LIBDGRAM)) \
 	$(PROVIDER):$(LIBDIR)/libfabric/$(notdir $(PROVIDER)) \
+	lib/dgram/diwarp.conf:$(SHAREDIR)/diwarp.conf \
 	include/rdmascope-dgram.h:$(INCLUDEDIR)/rdmascope-dgram.h
 INSTALLED_TEMPLATES += \
 	lib/dgram/rscope_dgram.3:$(MANDIR)/man3/rscope_dgram.3 \

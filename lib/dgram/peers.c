@@ -15,23 +15,6 @@ void dgram_peers_free(struct dgram_peers *peers)
 	rscope_hash_clear(&peers->by_address);
 }
 
-static struct rscope_key key_of(const union rscope_dgram_address *address)
-{
-	struct rscope_key key = { 0 };
-
-	if (address->any.sa_family == AF_INET) {
-		rscope_addr_set_ipv4(&key.src, address->ipv4.sin_addr.s_addr);
-		key.id = address->ipv4.sin_port;
-		return key;
-	}
-	memcpy(&key.src, &address->ipv6.sin6_addr, sizeof(key.src));
-	key.id = address->ipv6.sin6_port;
-	/* Linux gives a source's scope only where it means something. */
-	if (IN6_IS_ADDR_LINKLOCAL(&address->ipv6.sin6_addr))
-		key.scope = address->ipv6.sin6_scope_id;
-	return key;
-}
-
 static void leave_strangers(struct dgram_peers *peers, struct rscope_dgram_ah *peer)
 {
 	TAILQ_REMOVE(&peers->strangers, peer, among_strangers);
@@ -41,13 +24,13 @@ static void leave_strangers(struct dgram_peers *peers, struct rscope_dgram_ah *p
 struct rscope_dgram_ah *dgram_peer_get(struct dgram_peers *peers,
 				       const union rscope_dgram_address *address)
 {
-	struct rscope_key key = key_of(address);
+	struct rscope_key key = dgram_address_key(address);
 	struct rscope_dgram_ah *peer = rscope_hash_find_or_add(&peers->by_address, &key);
 
 	if (!peer)
 		return NULL;
-	if (!peer->address.any.sa_family)
-		memcpy(&peer->address, address, dgram_address_bytes(address->any.sa_family));
+	if (!peer->route.address.any.sa_family)
+		memcpy(&peer->route.address, address, dgram_address_bytes(address->any.sa_family));
 	else if (!peer->holds)
 		leave_strangers(peers, peer);
 	peer->holds++;
@@ -73,6 +56,6 @@ void dgram_start_completion(struct rscope_dgram_wc *wc, enum rscope_dgram_opcode
 {
 	*wc = (struct rscope_dgram_wc){ .opcode = opcode,
 					.msn = msn,
-					.peer = peer->address,
+					.peer = peer->route.address,
 					.ah = peer->handles ? peer : NULL };
 }

@@ -6,16 +6,15 @@
 #include <sys/queue.h>
 
 #include "datapath/wire/msn_window.h"
+#include "dgram/socket.h"
 #include "util/hash.h"
 
 struct rscope_dgram_ah {
-	union rscope_dgram_address address;
+	struct dgram_route route;
 	uint32_t handles; /* the application's */
 	uint32_t holds;	  /* those, and the sends and assemblies that point here */
 	uint32_t stream;  /* random, so that a receiver can tell a restart from a replay */
 	uint32_t msn;
-	uint16_t largest_datagram;
-	bool refuses_offload;
 	struct rscope_msn_window received;
 	TAILQ_ENTRY(rscope_dgram_ah) among_strangers;
 };
@@ -39,8 +38,3 @@ void dgram_peer_put(struct dgram_peers *peers, struct rscope_dgram_ah *peer);
 /* A completion with its opcode, MSN and peer set. */
 void dgram_start_completion(struct rscope_dgram_wc *wc, enum rscope_dgram_opcode opcode,
 			    struct rscope_dgram_ah *peer, uint32_t msn);
-
-static inline socklen_t dgram_address_bytes(sa_family_t family)
-{
-	return family == AF_INET ? sizeof(struct sockaddr_in) : sizeof(struct sockaddr_in6);
-}

@@ -108,25 +108,22 @@ void rscope_dgram_dereg_mr(struct rscope_dgram_qp *qp, struct rscope_dgram_mr *m
 struct rscope_dgram_ah *rscope_dgram_create_ah(struct rscope_dgram_qp *qp,
 					       const struct sockaddr *address)
 {
-	union rscope_dgram_address whole = { 0 };
+	struct dgram_route route = { 0 };
 	struct rscope_dgram_ah *peer;
-	int largest;
+	int err;
 
 	if (address->sa_family != qp->attr.address.any.sa_family)
 		return refuse(EAFNOSUPPORT);
-	memcpy(&whole, address, dgram_address_bytes(address->sa_family));
-	if (!whole.ipv4.sin_port)
-		return refuse(EINVAL);
-	largest = dgram_largest_datagram(&whole, qp->attr.mtu);
-	if (largest < 0)
-		return refuse(-largest);
-	peer = dgram_peer_get(&qp->peers, &whole);
+	memcpy(&route.address, address, dgram_address_bytes(address->sa_family));
+	err = route.address.ipv4.sin_port ? dgram_measure_route(&route, qp->attr.mtu) : EINVAL;
+	if (err)
+		return refuse(err);
+	peer = dgram_peer_get(&qp->peers, &route.address);
 	if (!peer)
 		return refuse(ENOMEM);
 	while (!peer->stream)
 		peer->stream = arc4random();
-	peer->largest_datagram = largest;
-	peer->refuses_offload = false;
+	peer->route = route;
 	peer->handles++;
 	return peer;
 }

@@ -246,14 +246,6 @@ static unsigned int deliver(struct dgram_receiver *receiver, const struct delive
 		    standing == RSCOPE_MSN_SEEN ? RSCOPE_DGRAM_DUPLICATES : RSCOPE_DGRAM_STALE);
 }
 
-static bool crc_is_right(const uint8_t *bytes, size_t length)
-{
-	size_t covered = length - RSCOPE_DGRAM_CRC_BYTES;
-	uint32_t crc = dgram_crc_on_wire(dgram_crc_add(DGRAM_CRC_START, bytes, covered));
-
-	return !memcmp(&crc, bytes + covered, sizeof(crc));
-}
-
 /* The whole message must fit, so that a write that overruns its region changes none of it. */
 static unsigned int find_target(struct dgram_receiver *receiver, struct delivery *delivery)
 {
@@ -283,7 +275,7 @@ static unsigned int check(struct dgram_receiver *receiver, const struct dgram_ar
 		return drop(receiver, RSCOPE_DGRAM_BAD_HEADER);
 	if (delivery->segment.datagram_bytes != arrival->length)
 		return drop(receiver, RSCOPE_DGRAM_BAD_LENGTH);
-	if (!crc_is_right(arrival->bytes, arrival->length))
+	if (!dgram_crc_is_right(arrival->bytes, arrival->length))
 		return drop(receiver, RSCOPE_DGRAM_BAD_CRC);
 	if (fault)
 		return drop(receiver, fault == RSCOPE_SEGMENT_FOREIGN ? RSCOPE_DGRAM_BAD_HEADER

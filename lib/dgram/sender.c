@@ -83,7 +83,8 @@ static int enqueue(struct dgram_sender *sender, const struct rscope_dgram_send_w
 		dgram_sender_flush(sender);
 	if (sender->end - sender->oldest == sender->room)
 		return ENOMEM;
-	segments = rscope_segment_count(wr->length, peer->largest_datagram - overhead_of(tagged));
+	segments = rscope_segment_count(wr->length,
+					peer->route.largest_datagram - overhead_of(tagged));
 	stride = rscope_max((wr->length + segments - 1) / segments, RSCOPE_DGRAM_MIN_STRIDE);
 	peer->holds++;
 	*send_at(sender, sender->end) = (struct dgram_send){
@@ -130,9 +131,16 @@ static void fill_batch(struct dgram_sender *sender)
 
 		do {
 			struct rscope_segment segment = segment_at(send, offset);
+			struct dgram_parts parts = {
+				.header_bytes = rscope_segment_header_bytes(segment.tagged),
+				.payload_bytes = segment.payload_bytes,
+				.pad = segment.datagram_bytes - overhead_of(segment.tagged) -
+				       segment.payload_bytes,
+				.payload = send->bytes + offset,
+			};
 
-			if (!dgram_batch_add(&sender->batch, send->peer, &segment,
-					     send->bytes + offset))
+			rscope_segment_encode(&segment, &parts.header.unreliable);
+			if (!dgram_batch_add(&sender->batch, &send->peer->route, &parts))
 				return;
 			offset += segment.payload_bytes;
 		} while (offset < send->first.message_bytes);
@@ -160,25 +168,12 @@ static void note_sent(struct dgram_sender *sender, uint32_t datagrams)
 	}
 }
 
-/*
- * Linux will not segment for a device without checksum offload (EIO), nor past an MTU that has
- * shrunk (EINVAL or EMSGSIZE). Single datagrams it can always sum and fragment.
- */
 static void note_failure(struct dgram_sender *sender, int code)
 {
-	const struct dgram_packet *packet = &sender->batch.packets[0];
-	int largest;
-
-	if (code == EAGAIN) {
+	if (code == EAGAIN)
 		sender->blocked = true;
-	} else if (packet->datagrams > 1 && (code == EIO || code == EINVAL || code == EMSGSIZE)) {
-		packet->peer->refuses_offload = true;
-		largest = dgram_largest_datagram(&packet->peer->address, sender->mtu);
-		if (largest > 0)
-			packet->peer->largest_datagram = largest;
-	} else {
+	else if (!dgram_batch_give_up_offload(&sender->batch, code, sender->mtu))
 		finish_send(sender, code);
-	}
 }
 
 static void release_oldest(struct dgram_sender *sender)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "dgram/batch.h"
+#include "dgram/peers.h"
 
 struct dgram_send;
 

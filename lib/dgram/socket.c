@@ -4,10 +4,11 @@
 #include <errno.h>
 #include <linux/sock_diag.h>
 #include <netinet/udp.h>
+#include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "dgram/peers.h"
+#include "datapath/wire/net.h"
 
 /* IPv4's least. Linux fragments what a still smaller route cannot carry. */
 #define SMALLEST_MTU 576
@@ -73,22 +74,25 @@ static int open_route(const union rscope_dgram_address *peer)
 	return fd;
 }
 
-int dgram_largest_datagram(const union rscope_dgram_address *peer, uint32_t mtu)
+int dgram_measure_route(struct dgram_route *route, uint32_t mtu)
 {
-	bool ipv4 = peer->any.sa_family == AF_INET;
+	bool ipv4 = route->address.any.sa_family == AF_INET;
 	size_t headers = (ipv4 ? sizeof(struct rscope_ipv4) : sizeof(struct rscope_ipv6)) +
 			 sizeof(struct rscope_udp);
-	int fd = open_route(peer), route_mtu;
+	int fd = open_route(&route->address), route_mtu;
 
 	if (fd < 0)
-		return fd;
+		return -fd;
 	route_mtu =
 		ipv4 ? get_option(fd, IPPROTO_IP, IP_MTU) : get_option(fd, IPPROTO_IPV6, IPV6_MTU);
 	close(fd);
 	if (route_mtu < 0)
-		return route_mtu;
-	return (int)rscope_min(rscope_max(rscope_min(route_mtu, mtu), SMALLEST_MTU) - headers,
-			       DGRAM_LARGEST_PAYLOAD);
+		return -route_mtu;
+	route->largest_datagram =
+		rscope_min(rscope_max(rscope_min(route_mtu, mtu), SMALLEST_MTU) - headers,
+			   DGRAM_LARGEST_PAYLOAD);
+	route->refuses_offload = false;
+	return 0;
 }
 
 int dgram_source_for(const union rscope_dgram_address *peer, union rscope_dgram_address *source)
@@ -104,4 +108,21 @@ int dgram_source_for(const union rscope_dgram_address *peer, union rscope_dgram_
 	/* Both families keep the port in one place. */
 	source->ipv4.sin_port = 0;
 	return 0;
+}
+
+struct rscope_key dgram_address_key(const union rscope_dgram_address *address)
+{
+	struct rscope_key key = { 0 };
+
+	if (address->any.sa_family == AF_INET) {
+		rscope_addr_set_ipv4(&key.src, address->ipv4.sin_addr.s_addr);
+		key.id = address->ipv4.sin_port;
+		return key;
+	}
+	memcpy(&key.src, &address->ipv6.sin6_addr, sizeof(key.src));
+	key.id = address->ipv6.sin6_port;
+	/* Linux gives a source's scope only where it means something. */
+	if (IN6_IS_ADDR_LINKLOCAL(&address->ipv6.sin6_addr))
+		key.scope = address->ipv6.sin6_scope_id;
+	return key;
 }

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* Address vectors. An fi_addr_t is an index, whichever type was asked for, and is never reused. */
+#include <errno.h>
 #include <netdb.h>
 #include <stdio.h>
 #include <string.h>
 
-#include "dgram/peers.h"
 #include "dgram/provider/provider.h"
 
 size_t diwarp_take_address(union rscope_dgram_address *to, const void *from, size_t room)
@@ -31,6 +31,18 @@ bool diwarp_give_address(void *to, size_t *room, const union rscope_dgram_addres
 	return fits;
 }
 
+static fi_addr_t add(struct diwarp_av *av, const union rscope_dgram_address *address)
+{
+	struct rscope_key key = dgram_address_key(address);
+	union rscope_dgram_address *slot = rscope_list_add(&av->addresses);
+	fi_addr_t *index = slot ? rscope_hash_find_or_add(&av->indexes, &key) : NULL;
+
+	if (!index)
+		return FI_ADDR_NOTAVAIL;
+	*slot = *address;
+	return *index = av->addresses.count - 1;
+}
+
 static int insert(struct fid_av *fid, const void *addresses, size_t count, fi_addr_t *indexes,
 		  uint64_t flags, void *context)
 {
@@ -40,26 +52,58 @@ static int insert(struct fid_av *fid, const void *addresses, size_t count, fi_ad
 
 	pthread_mutex_lock(&av->domain->lock);
 	for (size_t i = 0; i < count; i++) {
-		union rscope_dgram_address address, *slot;
+		union rscope_dgram_address address;
 		size_t bytes = diwarp_take_address(&address, next, sizeof(address));
+		fi_addr_t index = bytes ? add(av, &address) : FI_ADDR_NOTAVAIL;
 
-		next += bytes;
-		slot = bytes ? rscope_list_add(&av->addresses) : NULL;
-		if (slot)
-			*slot = address;
+		next += bytes ?: av->domain->address_bytes;
 		if (indexes)
-			indexes[i] = slot ? av->addresses.count - 1 : FI_ADDR_NOTAVAIL;
+			indexes[i] = index;
 		if (flags & FI_SYNC_ERR)
-			((int *)context)[i] = slot ? 0 : bytes ? FI_ENOMEM : FI_EINVAL;
-		inserted += !!slot;
+			((int *)context)[i] = index != FI_ADDR_NOTAVAIL ? 0
+					      : bytes			? FI_ENOMEM
+									: FI_EINVAL;
+		inserted += index != FI_ADDR_NOTAVAIL;
 	}
 	pthread_mutex_unlock(&av->domain->lock);
 	return inserted;
 }
 
-bool diwarp_av_holds(const struct diwarp_av *av, fi_addr_t index)
+static bool holds(const struct diwarp_av *av, fi_addr_t index)
 {
 	return index < av->addresses.count && av->addresses.items[index].any.sa_family;
+}
+
+fi_addr_t diwarp_av_index(const struct diwarp_av *av, const union rscope_dgram_address *address)
+{
+	struct rscope_key key = dgram_address_key(address);
+	const fi_addr_t *index = rscope_hash_find(&av->indexes, &key);
+
+	return index && holds(av, *index) ? *index : FI_ADDR_NOTAVAIL;
+}
+
+int diwarp_find_peer(struct diwarp_ep *ep, fi_addr_t index, void **peer)
+{
+	const union rscope_dgram_address *address;
+	struct rdm_peer *reliable = NULL;
+	int err = 0;
+
+	if (!holds(ep->av, index))
+		return EINVAL;
+	while (ep->peers.count <= index)
+		if (!rscope_list_add(&ep->peers))
+			return ENOMEM;
+	address = &ep->av->addresses.items[index];
+	*peer = ep->peers.items[index];
+	if (!*peer && ep->is_reliable) {
+		err = rdm_find_peer(ep->rdm, address, &reliable);
+		*peer = reliable;
+	} else if (!*peer) {
+		*peer = rscope_dgram_create_ah(ep->qp, &address->any);
+		err = *peer ? 0 : errno;
+	}
+	ep->peers.items[index] = *peer;
+	return err;
 }
 
 static void forget(struct diwarp_av *av, fi_addr_t index)
@@ -68,10 +112,8 @@ static void forget(struct diwarp_av *av, fi_addr_t index)
 
 	av->addresses.items[index].any.sa_family = AF_UNSPEC;
 	LIST_FOREACH(ep, &av->domain->endpoints, link) {
-		if (ep->av != av || index >= ep->handles.count || !ep->handles.items[index])
-			continue;
-		rscope_dgram_destroy_ah(ep->qp, ep->handles.items[index]);
-		ep->handles.items[index] = NULL;
+		if (ep->av == av && ep->qp && index < ep->peers.count && ep->peers.items[index])
+			rscope_dgram_destroy_ah(ep->qp, ep->peers.items[index]);
 	}
 }
 
@@ -82,7 +124,7 @@ static int remove_addresses(struct fid_av *fid, fi_addr_t *indexes, size_t count
 
 	pthread_mutex_lock(&av->domain->lock);
 	for (size_t i = 0; i < count; i++) {
-		if (diwarp_av_holds(av, indexes[i]))
+		if (holds(av, indexes[i]))
 			forget(av, indexes[i]);
 		else
 			err = -FI_EINVAL;
@@ -97,7 +139,7 @@ static int look_up(struct fid_av *fid, fi_addr_t index, void *address, size_t *r
 	bool found;
 
 	pthread_mutex_lock(&av->domain->lock);
-	found = diwarp_av_holds(av, index);
+	found = holds(av, index);
 	if (found)
 		diwarp_give_address(address, room, &av->addresses.items[index]);
 	pthread_mutex_unlock(&av->domain->lock);
@@ -126,6 +168,7 @@ static int close_av(struct fid *fid)
 
 	if (err)
 		return err;
+	rscope_hash_clear(&av->indexes);
 	free(av->addresses.items);
 	free(av);
 	return 0;
@@ -155,6 +198,7 @@ int diwarp_open_av(struct fid_domain *domain, struct fi_av_attr *attr, struct fi
 	attr->type = attr->type ?: FI_AV_TABLE;
 	av->fid = (struct fid_av){ { FI_CLASS_AV, context, &object_ops }, &ops };
 	av->domain = (void *)domain;
+	rscope_hash_init(&av->indexes, sizeof(fi_addr_t));
 	diwarp_adopt(av->domain);
 	*opened = &av->fid;
 	return 0;

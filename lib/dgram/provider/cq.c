@@ -2,6 +2,7 @@
 /* Completion queues. Reading one is what makes its endpoints work. */
 #include <errno.h>
 #include <poll.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
@@ -12,49 +13,105 @@
 
 static bool feeds(const struct diwarp_ep *ep, const struct diwarp_cq *cq)
 {
-	return ep->enabled && (ep->tx_cq == cq || ep->rx_cq == cq);
+	return ep->enabled && (ep->tx.cq == cq || ep->rx.cq == cq);
 }
 
-/*
- * ofi_rxd reads until there is nothing, and only then lets the application see its message. So the
- * read that follows a short batch does not ask Linux again. It still sends what was held back.
- */
-static void refill(struct diwarp_cq *cq)
+struct diwarp_operation *diwarp_begin(struct diwarp_ep *ep, void *context, uint64_t kind,
+				      uint64_t flags)
 {
-	bool rests = cq->drained, drained = true;
+	const struct diwarp_queue *queue = kind & FI_SEND ? &ep->tx : &ep->rx;
+	struct diwarp_operation *operation = malloc(sizeof(*operation));
+
+	if (!operation)
+		return NULL;
+	*operation = (struct diwarp_operation){
+		.entry = { .op_context = context, .flags = kind },
+		.source = FI_ADDR_NOTAVAIL,
+		.is_silent = queue->is_selective && !(flags & FI_COMPLETION),
+	};
+	TAILQ_INSERT_TAIL(&ep->posted, operation, link);
+	return operation;
+}
+
+void diwarp_abandon(struct diwarp_ep *ep, struct diwarp_operation *operation)
+{
+	TAILQ_REMOVE(&ep->posted, operation, link);
+	free(operation);
+}
+
+void diwarp_complete(struct diwarp_ep *ep, struct diwarp_operation *operation, int error)
+{
+	struct diwarp_cq *cq = operation->entry.flags & FI_SEND ? ep->tx.cq : ep->rx.cq;
+
+	if (operation->is_silent && !error) {
+		diwarp_abandon(ep, operation);
+		return;
+	}
+	operation->error = error;
+	TAILQ_REMOVE(&ep->posted, operation, link);
+	TAILQ_INSERT_TAIL(&cq->completed, operation, link);
+	diwarp_cq_wake(cq);
+}
+
+static void progress(struct diwarp_cq *cq)
+{
 	struct diwarp_ep *ep;
 
 	LIST_FOREACH(ep, &cq->domain->endpoints, link) {
-		if (feeds(ep, cq) && rests)
-			rscope_dgram_poll(ep->qp, 0, NULL);
-		else if (feeds(ep, cq))
-			drained &= diwarp_progress(ep);
+		if (!feeds(ep, cq))
+			continue;
+		if (ep->is_reliable) {
+			rdm_progress(ep->rdm);
+			diwarp_relieve_minder(ep);
+		} else {
+			diwarp_poll_unreliable(ep);
+		}
 	}
-	cq->drained = drained && cq->count;
+}
+
+/*
+ * Open MPI reads until there is nothing, and only then lets the application see its message. So
+ * the read that follows a fruitful one does not ask Linux again.
+ */
+static void refill(struct diwarp_cq *cq)
+{
+	if (!cq->was_just_filled)
+		progress(cq);
+	cq->was_just_filled = !TAILQ_EMPTY(&cq->completed);
+}
+
+/* Returns the one after it. */
+static struct diwarp_operation *drop(struct diwarp_cq *cq, struct diwarp_operation *operation)
+{
+	struct diwarp_operation *next = TAILQ_NEXT(operation, link);
+
+	TAILQ_REMOVE(&cq->completed, operation, link);
+	free(operation);
+	return next;
 }
 
 static ssize_t read_from(struct fid_cq *fid, void *entries, size_t count, fi_addr_t *sources)
 {
 	struct diwarp_cq *cq = (void *)fid;
-	size_t given = 0;
+	struct diwarp_operation *next;
+	ssize_t given = 0;
 
 	pthread_mutex_lock(&cq->domain->lock);
-	if (!cq->count)
+	if (!count)
+		progress(cq);
+	else if (TAILQ_EMPTY(&cq->completed))
 		refill(cq);
-	for (; given < count && cq->count; given++, cq->count--) {
-		const struct diwarp_completion *next = &cq->ring[cq->first];
+	for (next = TAILQ_FIRST(&cq->completed); next && !next->error && (size_t)given < count;
+	     next = drop(cq, next), given++) {
 		/* Each format is the start of the next larger. */
-		struct fi_cq_tagged_entry entry = { .op_context = next->context,
-						    .flags = next->flags,
-						    .len = next->length };
-
-		memcpy((char *)entries + given * cq->entry_bytes, &entry, cq->entry_bytes);
+		memcpy((char *)entries + given * cq->entry_bytes, &next->entry, cq->entry_bytes);
 		if (sources)
-			sources[given] = FI_ADDR_NOTAVAIL;
-		cq->first = (cq->first + 1) % cq->room;
+			sources[given] = next->source;
 	}
+	if (!given && (!next || next->error))
+		given = next ? -FI_EAVAIL : -FI_EAGAIN;
 	pthread_mutex_unlock(&cq->domain->lock);
-	return given ? (ssize_t)given : -FI_EAGAIN;
+	return given;
 }
 
 static ssize_t read_entries(struct fid_cq *fid, void *entries, size_t count)
@@ -62,14 +119,33 @@ static ssize_t read_entries(struct fid_cq *fid, void *entries, size_t count)
 	return read_from(fid, entries, count, NULL);
 }
 
-static ssize_t read_no_error(struct fid_cq *fid, struct fi_cq_err_entry *entry, uint64_t flags)
+static ssize_t read_error(struct fid_cq *fid, struct fi_cq_err_entry *entry, uint64_t flags)
 {
-	return -FI_EAGAIN;
+	struct diwarp_cq *cq = (void *)fid;
+	struct diwarp_operation *next;
+	bool found;
+
+	pthread_mutex_lock(&cq->domain->lock);
+	next = TAILQ_FIRST(&cq->completed);
+	found = next && next->error;
+	if (found) {
+		/* It starts as a tagged entry does. */
+		memcpy(entry, &next->entry, sizeof(next->entry));
+		entry->olen = next->excess_bytes;
+		entry->err = entry->prov_errno = next->error;
+		entry->err_data = entry->err_data_size ? entry->err_data : NULL;
+		entry->err_data_size = 0;
+		drop(cq, next);
+	}
+	pthread_mutex_unlock(&cq->domain->lock);
+	return found ? 1 : -FI_EAGAIN;
 }
 
 static const char *describe_error(struct fid_cq *fid, int code, const void *data, char *text,
 				  size_t room)
 {
+	if (text)
+		snprintf(text, room, "%s", fi_strerror(code));
 	return fi_strerror(code);
 }
 
@@ -95,10 +171,12 @@ int diwarp_cq_trywait(struct diwarp_cq *cq)
 	pthread_mutex_lock(&cq->domain->lock);
 	LIST_FOREACH(ep, &cq->domain->endpoints, link)
 		if (feeds(ep, cq) && !err)
-			err = watch(cq, rscope_dgram_arm(ep->qp));
-	if (!err && (cq->count || !eventfd_read(cq->signal, &signals)))
+			err = watch(cq, ep->is_reliable ? rdm_socket(ep->rdm)
+							: rscope_dgram_arm(ep->qp));
+	if (!err && (!TAILQ_EMPTY(&cq->completed) || !eventfd_read(cq->signal, &signals)))
 		err = -FI_EAGAIN;
 	cq->asleep = !err;
+	cq->was_just_filled = false;
 	pthread_mutex_unlock(&cq->domain->lock);
 	return err;
 }
@@ -163,7 +241,8 @@ static void free_cq(struct diwarp_cq *cq)
 {
 	rscope_close_if_open(&cq->waiter);
 	rscope_close_if_open(&cq->signal);
-	free(cq->ring);
+	for (struct diwarp_operation *next = TAILQ_FIRST(&cq->completed); next;)
+		next = drop(cq, next);
 	free(cq);
 }
 
@@ -201,7 +280,7 @@ int diwarp_open_cq(struct fid_domain *domain, struct fi_cq_attr *attr, struct fi
 		.size = sizeof(ops),
 		.read = read_entries,
 		.readfrom = read_from,
-		.readerr = read_no_error,
+		.readerr = read_error,
 		.sread = wait_and_read,
 		.sreadfrom = wait_and_read_from,
 		.signal = signal_cq,
@@ -220,13 +299,12 @@ int diwarp_open_cq(struct fid_domain *domain, struct fi_cq_attr *attr, struct fi
 	*cq = (struct diwarp_cq){
 		.fid = { { FI_CLASS_CQ, context, &object_ops }, &ops },
 		.domain = (void *)domain,
-		.room = rscope_max(attr->size, DIWARP_QUEUE_SIZE),
 		.entry_bytes = entry_bytes[attr->format],
 		.waiter = -1,
 		.signal = -1,
 	};
-	cq->ring = calloc(cq->room, sizeof(*cq->ring));
-	err = !cq->ring ? -FI_ENOMEM : waits ? open_waiter(cq) : 0;
+	TAILQ_INIT(&cq->completed);
+	err = waits ? open_waiter(cq) : 0;
 	if (err) {
 		free_cq(cq);
 		return err;

@@ -2,50 +2,98 @@
 /* An endpoint's life. It has its socket from the start, since its name may be asked for at once. */
 #include <errno.h>
 #include <inttypes.h>
+#include <stdio.h>
 
 #include "dgram/provider/provider.h"
+
+#define DEFAULT_TIMEOUT_SECONDS 120
+#define UNEXPECTED_BYTES (64 << 20)
+
+int diwarp_check_queue(const struct diwarp_ep *ep, const struct diwarp_queue *queue)
+{
+	if (!ep->enabled)
+		return FI_EOPBADSTATE;
+	return queue->cq ? 0 : FI_ENOCQ;
+}
 
 static int get_name(fid_t fid, void *address, size_t *room)
 {
 	const struct diwarp_ep *ep = (void *)fid;
 
-	return diwarp_give_address(address, room, &ep->attr.address) ? 0 : -FI_ETOOSMALL;
+	return diwarp_give_address(address, room, &ep->address) ? 0 : -FI_ETOOSMALL;
 }
 
-static int set_name(fid_t fid, void *address, size_t length)
+static int open_unreliable(struct diwarp_ep *ep, const union rscope_dgram_address *address)
 {
-	struct rscope_dgram_qp_attr attr = { .max_send_wr = DIWARP_QUEUE_SIZE,
+	struct rscope_dgram_qp_attr attr = { .address = *address,
+					     .max_send_wr = DIWARP_QUEUE_SIZE,
 					     .max_recv_wr = DIWARP_QUEUE_SIZE,
 					     .max_assemblies = DIWARP_QUEUE_SIZE / 4 };
-	struct diwarp_ep *ep = (void *)fid;
-	struct rscope_dgram_qp *qp;
+	struct rscope_dgram_qp *qp = rscope_dgram_create_qp(&attr);
 
-	if (ep->enabled)
-		return -FI_EOPBADSTATE;
-	if (!diwarp_take_address(&attr.address, address, length))
-		return -FI_EINVAL;
-	qp = rscope_dgram_create_qp(&attr);
 	if (!qp)
-		return -errno;
+		return errno;
 	if (ep->qp)
 		rscope_dgram_destroy_qp(ep->qp);
 	ep->qp = qp;
-	ep->attr = attr;
+	ep->address = attr.address;
 	return 0;
+}
+
+static int open_reliable(struct diwarp_ep *ep, const union rscope_dgram_address *address)
+{
+	struct rdm_attr attr = { .address = *address, .unexpected_bytes = UNEXPECTED_BYTES };
+	int seconds = DEFAULT_TIMEOUT_SECONDS, err;
+	struct rdm_endpoint *rdm;
+
+	fi_param_get_int(&diwarp_provider, "timeout", &seconds);
+	if (seconds <= 0) {
+		fputs("diwarp: FI_DIWARP_TIMEOUT must be a whole number of seconds, from 1\n",
+		      stderr);
+		return EINVAL;
+	}
+	attr.patience_ns = seconds * RSCOPE_SECOND;
+	ep->owner = diwarp_owner;
+	err = rdm_open(&attr, &ep->owner, &rdm);
+	if (err)
+		return err;
+	if (ep->rdm)
+		rdm_close(ep->rdm);
+	ep->rdm = rdm;
+	ep->address = attr.address;
+	return 0;
+}
+
+static int set_name(fid_t fid, void *given, size_t length)
+{
+	struct diwarp_ep *ep = (void *)fid;
+	union rscope_dgram_address address;
+
+	if (ep->enabled)
+		return -FI_EOPBADSTATE;
+	if (!diwarp_take_address(&address, given, length))
+		return -FI_EINVAL;
+	return -(ep->is_reliable ? open_reliable(ep, &address) : open_unreliable(ep, &address));
+}
+
+static void bind_queue(struct diwarp_queue *queue, struct diwarp_cq *cq, uint64_t flags)
+{
+	queue->cq = cq;
+	queue->is_selective = flags & FI_SELECTIVE_COMPLETION;
+	cq->users++;
 }
 
 static int bind_cq(struct diwarp_ep *ep, struct diwarp_cq *cq, uint64_t flags)
 {
-	if (flags & ~(FI_TRANSMIT | FI_RECV))
+	if (flags & ~(FI_TRANSMIT | FI_RECV | FI_SELECTIVE_COMPLETION))
 		return -FI_EBADFLAGS;
-	if (cq->domain != ep->domain || (flags & FI_TRANSMIT && ep->tx_cq) ||
-	    (flags & FI_RECV && ep->rx_cq))
+	if (cq->domain != ep->domain || (flags & FI_TRANSMIT && ep->tx.cq) ||
+	    (flags & FI_RECV && ep->rx.cq))
 		return -FI_EINVAL;
 	if (flags & FI_TRANSMIT)
-		ep->tx_cq = cq;
+		bind_queue(&ep->tx, cq, flags);
 	if (flags & FI_RECV)
-		ep->rx_cq = cq;
-	cq->users += !!(flags & FI_TRANSMIT) + !!(flags & FI_RECV);
+		bind_queue(&ep->rx, cq, flags);
 	return 0;
 }
 
@@ -77,24 +125,55 @@ static int bind_to(struct fid *fid, struct fid *other, uint64_t flags)
 static int control_ep(struct fid *fid, int command, void *argument)
 {
 	struct diwarp_ep *ep = (void *)fid;
+	int err;
 
 	if (command != FI_ENABLE)
 		return -FI_ENOSYS;
 	if (!ep->av)
 		return -FI_ENOAV;
-	if (!ep->tx_cq && !ep->rx_cq)
+	if (!ep->tx.cq && !ep->rx.cq)
 		return -FI_ENOCQ;
 	pthread_mutex_lock(&ep->domain->lock);
-	ep->enabled = true;
+	err = ep->is_reliable && !ep->enabled ? diwarp_start_minder(ep) : 0;
+	ep->enabled = !err;
 	pthread_mutex_unlock(&ep->domain->lock);
-	return 0;
+	return -err;
 }
 
-static void log_counters(struct rscope_dgram_qp *qp)
+static ssize_t cancel(struct fid *fid, void *context)
+{
+	return ((struct diwarp_ep *)fid)->is_reliable ? diwarp_cancel(fid, context) : -FI_ENOSYS;
+}
+
+static int refuse_option(void)
+{
+	return -FI_ENOPROTOOPT;
+}
+
+static void log_counter(const char *name, uint64_t count)
+{
+	FI_INFO(&diwarp_provider, FI_LOG_EP_CTRL, "%s: %" PRIu64 "\n", name, count);
+}
+
+static void close_unreliable(struct rscope_dgram_qp *qp)
 {
 	for (enum rscope_dgram_counter counter = 0; rscope_dgram_counter_str(counter); counter++)
-		FI_INFO(&diwarp_provider, FI_LOG_EP_CTRL, "%s: %" PRIu64 "\n",
-			rscope_dgram_counter_str(counter), rscope_dgram_counter(qp, counter));
+		log_counter(rscope_dgram_counter_str(counter), rscope_dgram_counter(qp, counter));
+	rscope_dgram_destroy_qp(qp);
+}
+
+static void close_reliable(struct rdm_endpoint *rdm)
+{
+	const struct rdm_counts *counts = rdm_counts(rdm);
+
+	log_counter("datagrams_sent", counts->sent);
+	log_counter("datagrams_resent", counts->resent);
+	log_counter("probes", counts->probes);
+	log_counter("datagrams_received", counts->received);
+	log_counter("duplicates", counts->duplicates);
+	log_counter("refused", counts->refused);
+	log_counter("socket_drops", dgram_socket_drops(rdm_socket(rdm)));
+	rdm_close(rdm);
 }
 
 static int close_ep(struct fid *fid)
@@ -103,17 +182,29 @@ static int close_ep(struct fid *fid)
 
 	pthread_mutex_lock(&ep->domain->lock);
 	LIST_REMOVE(ep, link);
+	pthread_mutex_unlock(&ep->domain->lock);
+	diwarp_stop_minder(ep);
+	ep->enabled = false;
+	/* This may take a while, and needs no lock any more. */
+	if (ep->is_reliable)
+		close_reliable(ep->rdm);
+	else
+		close_unreliable(ep->qp);
+	pthread_mutex_lock(&ep->domain->lock);
 	if (ep->av)
 		ep->av->users--;
-	if (ep->tx_cq)
-		ep->tx_cq->users--;
-	if (ep->rx_cq)
-		ep->rx_cq->users--;
+	if (ep->tx.cq)
+		ep->tx.cq->users--;
+	if (ep->rx.cq)
+		ep->rx.cq->users--;
 	pthread_mutex_unlock(&ep->domain->lock);
 	diwarp_drop(ep->domain, NULL);
-	log_counters(ep->qp);
-	rscope_dgram_destroy_qp(ep->qp);
-	free(ep->handles.items);
+	for (struct diwarp_operation *operation = TAILQ_FIRST(&ep->posted), *next; operation;
+	     operation = next) {
+		next = TAILQ_NEXT(operation, link);
+		free(operation);
+	}
+	free(ep->peers.items);
 	free(ep);
 	return 0;
 }
@@ -124,9 +215,9 @@ int diwarp_open_ep(struct fid_domain *domain, struct fi_info *info, struct fid_e
 	static struct fi_ops object_ops = OBJECT_OPS(close_ep, bind_to, control_ep);
 	static struct fi_ops_ep ops = {
 		.size = sizeof(ops),
-		.cancel = UNSUPPORTED,
-		.getopt = UNSUPPORTED,
-		.setopt = UNSUPPORTED,
+		.cancel = cancel,
+		.getopt = (void *)refuse_option,
+		.setopt = (void *)refuse_option,
 		.tx_ctx = UNSUPPORTED,
 		.rx_ctx = UNSUPPORTED,
 		.rx_size_left = UNSUPPORTED,
@@ -149,11 +240,19 @@ int diwarp_open_ep(struct fid_domain *domain, struct fi_info *info, struct fid_e
 
 	if (!ep)
 		return -FI_ENOMEM;
+	ep->is_reliable = !info->ep_attr || info->ep_attr->type != FI_EP_DGRAM;
 	ep->fid = (struct fid_ep){ .fid = { FI_CLASS_EP, context, &object_ops },
 				   .ops = &ops,
 				   .cm = &cm_ops,
-				   .msg = &diwarp_msg_ops };
+				   .msg = ep->is_reliable ? &diwarp_message_ops
+							  : &diwarp_unreliable_ops,
+				   .tagged = ep->is_reliable ? &diwarp_tagged_ops : NULL };
 	ep->domain = (void *)domain;
+	ep->caps = info->caps;
+	ep->tx.default_flags = info->tx_attr ? info->tx_attr->op_flags : 0;
+	ep->rx.default_flags = info->rx_attr ? info->rx_attr->op_flags : 0;
+	ep->minder.wake_fd = -1;
+	TAILQ_INIT(&ep->posted);
 	err = set_name(&ep->fid.fid, info->src_addr, info->src_addrlen);
 	if (err) {
 		free(ep);

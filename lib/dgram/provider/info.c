@@ -4,17 +4,57 @@
  * ranks, whether or not they can reach each other.
  */
 #include <ifaddrs.h>
+#include <limits.h>
 #include <net/if.h>
 #include <netdb.h>
 #include <stdio.h>
 #include <string.h>
 
-#include "dgram/peers.h"
 #include "dgram/provider/provider.h"
 #include "dgram/socket.h"
 
 #define REACH (FI_LOCAL_COMM | FI_REMOTE_COMM)
-#define CAPS (FI_MSG | FI_SEND | FI_RECV | REACH)
+#define DIRECTIONS (FI_SEND | FI_RECV)
+
+/* A program has these only if it asks for them. */
+#define RECEIVE_OPTIONS (FI_DIRECTED_RECV | FI_SOURCE)
+
+/* Each of the 64 bits is a field of its own. */
+#define ANY_TAG_FORMAT 0xaaaaaaaaaaaaaaaaULL
+
+/* What a type of endpoint can do. */
+struct service {
+	enum fi_ep_type type;
+	uint64_t interfaces;
+	uint64_t options;
+	uint64_t send_flags;
+	uint64_t order;
+	size_t inject_bytes;
+	size_t message_bytes;
+	size_t data_bytes;
+	size_t queue_size;
+	enum fi_progress progress;
+};
+
+static const struct service services[] = {
+	{ .type = FI_EP_RDM,
+	  .interfaces = FI_MSG | FI_TAGGED,
+	  .options = RECEIVE_OPTIONS,
+	  .send_flags = FI_COMPLETION | FI_INJECT | DIWARP_PROMISES,
+	  .order = FI_ORDER_SAS,
+	  .inject_bytes = RDM_COPIED_BYTES,
+	  .message_bytes = SSIZE_MAX,
+	  .data_bytes = sizeof(uint64_t),
+	  /* Only memory bounds its queues, so this is for programs that size theirs by it. */
+	  .queue_size = 16 * DIWARP_QUEUE_SIZE,
+	  .progress = FI_PROGRESS_AUTO },
+	{ .type = FI_EP_DGRAM,
+	  .interfaces = FI_MSG,
+	  .send_flags = FI_COMPLETION | FI_INJECT_COMPLETE | FI_TRANSMIT_COMPLETE,
+	  .message_bytes = RSCOPE_DGRAM_MAX_MESSAGE,
+	  .queue_size = DIWARP_QUEUE_SIZE,
+	  .progress = FI_PROGRESS_MANUAL },
+};
 
 struct ends {
 	union rscope_dgram_address source;
@@ -23,33 +63,45 @@ struct ends {
 	sa_family_t family; /* that was asked for, if any */
 };
 
-static bool tx_suits(const struct fi_tx_attr *tx)
+static bool has_caps(const struct service *service, uint64_t caps)
 {
-	return !tx || (!(tx->caps & ~CAPS) && !(tx->op_flags & ~FI_COMPLETION) && !tx->msg_order &&
-		       !tx->inject_size && tx->iov_limit <= 1 && tx->size <= DIWARP_QUEUE_SIZE);
+	return !(caps & ~(service->interfaces | service->options | DIRECTIONS | REACH));
 }
 
-static bool rx_suits(const struct fi_rx_attr *rx)
+static bool tx_suits(const struct service *service, const struct fi_tx_attr *tx)
 {
-	return !rx || (!(rx->caps & ~CAPS) && !(rx->op_flags & ~FI_COMPLETION) && !rx->msg_order &&
-		       !rx->comp_order && rx->iov_limit <= 1 && rx->size <= DIWARP_QUEUE_SIZE);
+	return !tx || (has_caps(service, tx->caps) && !(tx->op_flags & ~service->send_flags) &&
+		       !(tx->msg_order & ~service->order) &&
+		       (!tx->comp_order || service->type == FI_EP_DGRAM) &&
+		       tx->inject_size <= service->inject_bytes && tx->iov_limit <= 1 &&
+		       !tx->rma_iov_limit && tx->size <= service->queue_size);
 }
 
-static bool suits(const struct fi_info *hints)
+static bool rx_suits(const struct service *service, const struct fi_rx_attr *rx)
+{
+	return !rx || (has_caps(service, rx->caps) && !(rx->op_flags & ~FI_COMPLETION) &&
+		       !(rx->msg_order & ~service->order) && !rx->comp_order &&
+		       rx->iov_limit <= 1 && rx->size <= service->queue_size);
+}
+
+static bool suits(const struct service *service, const struct fi_info *hints)
 {
 	const struct fi_domain_attr *domain = hints->domain_attr;
 	const struct fi_fabric_attr *fabric = hints->fabric_attr;
 	const struct fi_ep_attr *ep = hints->ep_attr;
 
 	if (ep &&
-	    ((ep->type && ep->type != FI_EP_DGRAM) || ep->max_msg_size > RSCOPE_DGRAM_MAX_MESSAGE))
+	    ((ep->type && ep->type != service->type) || ep->max_msg_size > service->message_bytes ||
+	     ep->tx_ctx_cnt > 1 || ep->rx_ctx_cnt > 1))
 		return false;
-	if (domain && (domain->data_progress == FI_PROGRESS_AUTO || domain->cq_data_size))
+	if (domain &&
+	    ((domain->data_progress == FI_PROGRESS_AUTO && service->progress != FI_PROGRESS_AUTO) ||
+	     domain->cq_data_size > service->data_bytes || domain->caps & ~REACH))
 		return false;
 	if (fabric && fabric->name && strcmp(fabric->name, diwarp_provider.name) != 0)
 		return false;
-	return !(hints->caps & ~CAPS) && hints->addr_format <= FI_SOCKADDR_IN6 &&
-	       tx_suits(hints->tx_attr) && rx_suits(hints->rx_attr);
+	return has_caps(service, hints->caps) && hints->addr_format <= FI_SOCKADDR_IN6 &&
+	       tx_suits(service, hints->tx_attr) && rx_suits(service, hints->rx_attr);
 }
 
 static bool resolve(const char *node, const char *service, int flags, sa_family_t family,
@@ -158,28 +210,52 @@ static bool find_ends(struct ends *ends, const char *node, const char *service, 
 	return false;
 }
 
-static struct fi_info *describe(struct ends *ends, const struct fi_info *hints)
+static uint64_t caps_for(const struct service *service, uint64_t asked)
+{
+	return (asked & service->interfaces ?: service->interfaces) |
+	       (asked & DIRECTIONS ?: DIRECTIONS) |
+	       (asked ? asked & service->options : service->options) | REACH;
+}
+
+static struct fi_info *describe(const struct service *service, struct ends *ends, uint32_t version,
+				const struct fi_info *hints)
 {
 	bool ipv4 = ends->source.any.sa_family == AF_INET, aimed = ends->destination.any.sa_family;
 	size_t address_bytes = dgram_address_bytes(ends->source.any.sa_family);
+	uint64_t caps = caps_for(service, hints->caps);
+	uint64_t tag_format = hints->ep_attr ? hints->ep_attr->mem_tag_format : 0;
 
 	return fi_dupinfo(&(struct fi_info){
-		.caps = CAPS,
+		.caps = caps,
 		.addr_format = ipv4 ? FI_SOCKADDR_IN : FI_SOCKADDR_IN6,
 		.src_addr = &ends->source,
 		.src_addrlen = address_bytes,
 		.dest_addr = aimed ? &ends->destination : NULL,
 		.dest_addrlen = aimed ? address_bytes : 0,
-		.tx_attr = &(struct fi_tx_attr){ .caps = FI_MSG | FI_SEND,
-						 .comp_order = FI_ORDER_STRICT,
-						 .size = DIWARP_QUEUE_SIZE,
-						 .iov_limit = 1 },
-		.rx_attr = &(struct fi_rx_attr){ .caps = FI_MSG | FI_RECV,
-						 .size = DIWARP_QUEUE_SIZE,
-						 .iov_limit = 1 },
-		.ep_attr = &(struct fi_ep_attr){ .type = FI_EP_DGRAM,
+		.tx_attr =
+			&(struct fi_tx_attr){
+				.caps = caps & (service->interfaces | FI_SEND),
+				.op_flags = hints->tx_attr ? hints->tx_attr->op_flags : 0,
+				.msg_order = service->order,
+				.comp_order = service->type == FI_EP_DGRAM ? FI_ORDER_STRICT
+									   : FI_ORDER_NONE,
+				.inject_size = service->inject_bytes,
+				.size = service->queue_size,
+				.iov_limit = 1 },
+		.rx_attr =
+			&(struct fi_rx_attr){ .caps = caps & ~(FI_SEND | REACH),
+					      .op_flags =
+						      hints->rx_attr ? hints->rx_attr->op_flags : 0,
+					      .msg_order = service->order,
+					      .size = service->queue_size,
+					      .iov_limit = 1 },
+		.ep_attr = &(struct fi_ep_attr){ .type = service->type,
 						 .protocol = FI_PROTO_UDP,
-						 .max_msg_size = RSCOPE_DGRAM_MAX_MESSAGE,
+						 .max_msg_size = service->message_bytes,
+						 .mem_tag_format =
+							 caps & FI_TAGGED
+								 ? tag_format ?: ANY_TAG_FORMAT
+								 : 0,
 						 .tx_ctx_cnt = 1,
 						 .rx_ctx_cnt = 1 },
 		.domain_attr =
@@ -188,7 +264,10 @@ static struct fi_info *describe(struct ends *ends, const struct fi_info *hints)
 				.caps = REACH,
 				.threading = FI_THREAD_SAFE,
 				.control_progress = FI_PROGRESS_AUTO,
-				.data_progress = FI_PROGRESS_MANUAL,
+				.data_progress = service->progress,
+				.cq_data_size = service->data_bytes,
+				.mr_mode = FI_VERSION_LT(version, FI_VERSION(1, 5)) ? FI_MR_SCALABLE
+										    : 0,
 				.resource_mgmt = FI_RM_ENABLED,
 				.av_type = hints->domain_attr ? hints->domain_attr->av_type
 							      : FI_AV_UNSPEC,
@@ -208,11 +287,26 @@ int diwarp_getinfo(uint32_t version, const char *node, const char *service, uint
 		   const struct fi_info *hints, struct fi_info **info)
 {
 	static const struct fi_info anything;
+	struct fi_info **last = info;
 	struct ends ends = { 0 };
 
 	hints = hints ?: &anything;
-	if (!suits(hints) || !find_ends(&ends, node, service, flags, hints))
+	*info = NULL;
+	/* Another flag is libfabric's own, for ofi_rxd, which Open MPI would then take in our
+	 * place. */
+	if (flags & ~(FI_SOURCE | FI_NUMERICHOST))
 		return -FI_ENODATA;
-	*info = describe(&ends, hints);
-	return *info ? 0 : -FI_ENOMEM;
+	for (size_t i = 0; i < RSCOPE_ARRAY_SIZE(services); i++) {
+		if (!suits(&services[i], hints))
+			continue;
+		if (!*info && !find_ends(&ends, node, service, flags, hints))
+			break;
+		*last = describe(&services[i], &ends, version, hints);
+		if (!*last) {
+			fi_freeinfo(*info);
+			return -FI_ENOMEM;
+		}
+		last = &(*last)->next;
+	}
+	return *info ? 0 : -FI_ENODATA;
 }

@@ -4,7 +4,7 @@
 
 struct fi_provider diwarp_provider = {
 	.name = "diwarp",
-	.version = FI_VERSION(1, 0),
+	.version = FI_VERSION(2, 0),
 	.fi_version = FI_VERSION(FI_MAJOR_VERSION, FI_MINOR_VERSION),
 	.getinfo = diwarp_getinfo,
 	.fabric = diwarp_open_fabric,
@@ -15,6 +15,9 @@ struct fi_provider *fi_prov_ini(void)
 	fi_param_define(
 		&diwarp_provider, "iface", FI_PARAM_STRING,
 		"The interface, or the local address, to use (default: the first that is up)");
+	fi_param_define(
+		&diwarp_provider, "timeout", FI_PARAM_INT,
+		"Seconds after which a peer that does not answer is given up (default: 120)");
 	return &diwarp_provider;
 }
 
@@ -43,6 +46,20 @@ static int register_buffer(struct fid *domain, const void *buffer, size_t length
 	(*mr)->fid = (struct fid){ FI_CLASS_MR, context, &plain_object_ops };
 	(*mr)->key = key;
 	return 0;
+}
+
+static int register_vector(struct fid *domain, const struct iovec *vector, size_t count,
+			   uint64_t access, uint64_t offset, uint64_t key, uint64_t flags,
+			   struct fid_mr **mr, void *context)
+{
+	return register_buffer(domain, NULL, 0, access, offset, key, flags, mr, context);
+}
+
+static int register_as_told(struct fid *domain, const struct fi_mr_attr *attr, uint64_t flags,
+			    struct fid_mr **mr)
+{
+	return register_buffer(domain, NULL, 0, attr->access, attr->offset, attr->requested_key,
+			       flags, mr, attr->context);
 }
 
 void diwarp_adopt(struct diwarp_domain *domain)
@@ -90,14 +107,16 @@ static int open_domain(struct fid_fabric *fabric, struct fi_info *info, struct f
 		.query_atomic = UNSUPPORTED,
 		.query_collective = UNSUPPORTED,
 	};
-	static struct fi_ops_mr mr_ops = { sizeof(mr_ops), register_buffer, UNSUPPORTED,
-					   UNSUPPORTED };
+	static struct fi_ops_mr mr_ops = { sizeof(mr_ops), register_buffer, register_vector,
+					   register_as_told };
 	struct diwarp_domain *domain = calloc(1, sizeof(*domain));
 
 	if (!domain)
 		return -FI_ENOMEM;
 	domain->fid =
 		(struct fid_domain){ { FI_CLASS_DOMAIN, context, &object_ops }, &ops, &mr_ops };
+	domain->address_bytes =
+		dgram_address_bytes(info->addr_format == FI_SOCKADDR_IN6 ? AF_INET6 : AF_INET);
 	pthread_mutex_init(&domain->lock, NULL);
 	*opened = &domain->fid;
 	return 0;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* The libfabric provider "diwarp": FI_EP_DGRAM with FI_MSG, which is all that ofi_rxd asks for. */
+/* The libfabric provider "diwarp": FI_EP_RDM with tagged messages, and FI_EP_DGRAM. */
 #pragma once
 
 #include <pthread.h>
@@ -7,15 +7,21 @@
 #include <rdma/fi_cm.h>
 #include <rdma/fi_endpoint.h>
 #include <rdma/fi_errno.h>
+#include <rdma/fi_tagged.h>
 #include <rdma/providers/fi_log.h>
 #include <rdma/providers/fi_prov.h>
 #include <rdmascope-dgram.h>
 #include <stdbool.h>
 #include <sys/queue.h>
 
+#include "dgram/reliable/rdm.h"
+#include "util/hash.h"
 #include "util/list.h"
 
 #define DIWARP_QUEUE_SIZE 1024
+
+#define DIWARP_PROMISES \
+	(FI_INJECT_COMPLETE | FI_TRANSMIT_COMPLETE | FI_DELIVERY_COMPLETE | FI_MATCH_COMPLETE)
 
 extern struct fi_provider diwarp_provider;
 
@@ -33,48 +39,78 @@ struct diwarp_domain {
 	pthread_mutex_t lock; /* for everything in the domain */
 	LIST_HEAD(, diwarp_ep) endpoints;
 	unsigned int children;
+	size_t address_bytes;
 };
 
 struct diwarp_av {
 	struct fid_av fid;
 	struct diwarp_domain *domain;
 	RSCOPE_LIST(union rscope_dgram_address) addresses; /* a removed one has no family */
+	struct rscope_hash indexes;			   /* fi_addr_t, by address */
 	unsigned int users;
 };
 
-struct diwarp_completion {
-	void *context;
-	uint64_t flags;
-	size_t length;
+/* A send or a receive: among its endpoint's while it is posted, and then in a CQ. */
+struct diwarp_operation {
+	struct rdm_receive receive;
+	TAILQ_ENTRY(diwarp_operation) link;
+	struct fi_cq_tagged_entry entry;
+	fi_addr_t source;
+	size_t excess_bytes;
+	int error;
+	bool is_silent; /* if it succeeds */
+	bool discards;
 };
+
+TAILQ_HEAD(diwarp_operations, diwarp_operation);
 
 struct diwarp_cq {
 	struct fid_cq fid;
 	struct diwarp_domain *domain;
-	struct diwarp_completion *ring;
-	size_t room;
-	size_t first;
-	size_t count;
+	struct diwarp_operations completed;
 	size_t entry_bytes;
 	int waiter; /* an epoll set of the endpoints' descriptors and the next; or -1 */
 	int signal;
 	unsigned int users;
 	bool asleep; /* a thread may be waiting on the descriptor */
 	bool signalled;
-	bool drained; /* the latest progress left nothing more to be had */
+	bool was_just_filled;
+};
+
+/* One direction of an endpoint. */
+struct diwarp_queue {
+	struct diwarp_cq *cq;
+	uint64_t default_flags;
+	bool is_selective;
+};
+
+/* A thread that does a reliable endpoint's work while the application does not poll. */
+struct diwarp_minder {
+	pthread_t thread;
+	int wake_fd; /* -1 until it has started */
+	uint64_t polls;
+	uint64_t watches_until_ns; /* 0 while it leaves the work to the application */
+	bool should_stop;
 };
 
 struct diwarp_ep {
 	struct fid_ep fid;
 	struct diwarp_domain *domain;
 	LIST_ENTRY(diwarp_ep) link;
-	struct rscope_dgram_qp_attr attr;
-	struct rscope_dgram_qp *qp;
+	union rscope_dgram_address address;
+	uint64_t caps;
 	struct diwarp_av *av;
-	struct diwarp_cq *tx_cq;
-	struct diwarp_cq *rx_cq;
-	RSCOPE_LIST(struct rscope_dgram_ah *) handles; /* by fi_addr_t, made when first sent to */
+	struct diwarp_queue tx;
+	struct diwarp_queue rx;
+	struct diwarp_operations posted;
+	/* An rscope_dgram_ah or an rdm_peer for each fi_addr_t, made when it is first used. */
+	RSCOPE_LIST(void *) peers;
 	bool enabled;
+	bool is_reliable;
+	struct rscope_dgram_qp *qp; /* unless it is reliable */
+	struct rdm_endpoint *rdm;
+	struct rdm_owner owner;
+	struct diwarp_minder minder;
 };
 
 int diwarp_getinfo(uint32_t version, const char *node, const char *service, uint64_t flags,
@@ -93,12 +129,44 @@ int diwarp_cq_trywait(struct diwarp_cq *cq);
 /* For work that a sleeping thread has not heard of. The caller holds the lock. */
 void diwarp_cq_wake(struct diwarp_cq *cq);
 
-extern struct fi_ops_msg diwarp_msg_ops;
+/* The caller of these holds the lock. @flags are the call's, and @kind is for its completion. */
+struct diwarp_operation *diwarp_begin(struct diwarp_ep *ep, void *context, uint64_t kind,
+				      uint64_t flags);
+void diwarp_complete(struct diwarp_ep *ep, struct diwarp_operation *operation, int error);
+void diwarp_abandon(struct diwarp_ep *ep, struct diwarp_operation *operation);
 
-/* Moves completions to the endpoint's CQs, under the lock. Returns whether it moved them all. */
-bool diwarp_progress(struct diwarp_ep *ep);
+/* Returns 0, or why nothing can be posted there, as an errno. */
+int diwarp_check_queue(const struct diwarp_ep *ep, const struct diwarp_queue *queue);
 
-bool diwarp_av_holds(const struct diwarp_av *av, fi_addr_t index);
+/* The same lock. Returns 0 or an errno. */
+int diwarp_find_peer(struct diwarp_ep *ep, fi_addr_t index, void **peer);
+
+extern struct fi_ops_msg diwarp_unreliable_ops;
+void diwarp_poll_unreliable(struct diwarp_ep *ep);
+
+extern struct fi_ops_msg diwarp_message_ops;
+extern struct fi_ops_tagged diwarp_tagged_ops;
+extern const struct rdm_owner diwarp_owner;
+
+/* These take a tagged message, or with FI_MSG in @kind an untagged one. */
+ssize_t diwarp_send(struct diwarp_ep *ep, const struct fi_msg_tagged *message, uint64_t kind,
+		    uint64_t flags);
+ssize_t diwarp_receive(struct diwarp_ep *ep, const struct fi_msg_tagged *message, uint64_t kind,
+		       uint64_t flags);
+ssize_t diwarp_cancel(struct fid *fid, void *context);
+
+/* In diwarp_send()'s flags: it has no completion, as for fi_inject(). */
+#define DIWARP_UNREPORTED (1ULL << 63)
+
+int diwarp_start_minder(struct diwarp_ep *ep);
+void diwarp_stop_minder(struct diwarp_ep *ep);
+
+/* Under the lock: after the application has polled, and after it has posted. */
+void diwarp_relieve_minder(struct diwarp_ep *ep);
+void diwarp_alert_minder(struct diwarp_ep *ep);
+
+/* FI_ADDR_NOTAVAIL if it has no such address. */
+fi_addr_t diwarp_av_index(const struct diwarp_av *av, const union rscope_dgram_address *address);
 
 /* Copies an IPv4 or IPv6 socket address of at most @room bytes. Returns its size, or 0. */
 size_t diwarp_take_address(union rscope_dgram_address *to, const void *from, size_t room);
