@@ -179,5 +179,22 @@ def segments(message, msn, stride=256, stream=7, stag=None):
     return made
 
 
-def udp(payload, src=CLIENT, dst=SERVER, dst_port=7471):
-    return ip(src, dst, UDP, struct.pack("!4H", 40000, dst_port, 8 + len(payload), 0) + payload)
+(RDM_ACK, RDM_RESET, RDM_SEND, RDM_MORE, RDM_ANNOUNCE, RDM_READY, RDM_WRITE,
+ RDM_GOODBYE) = range(8)
+ACK_NOW, RESENT, UNANSWERED = 0x01, 0x02, 0x10
+
+
+def reliable(kind, body=b"", flags=0, dsn=0, stamp=0, stream=7, peer_stream=0, expected=0, echo=0,
+             held_us=0):
+    """A datagram of datagram-iWARP's reliable service."""
+    head = struct.pack("!4sIHBB5IHH", b"DiW\2", stream, 40 + len(body), kind, flags, dsn, stamp,
+                       peer_stream, expected, echo, held_us, 1024) + body
+    return head + crc32c(head)
+
+
+def envelope(length, tag=0):
+    return struct.pack("!3Q", tag, 0, length)
+
+
+def udp(payload, src=CLIENT, dst=SERVER, dst_port=7471, src_port=40000):
+    return ip(src, dst, UDP, struct.pack("!4H", src_port, dst_port, 8 + len(payload), 0) + payload)

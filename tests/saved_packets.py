@@ -90,6 +90,9 @@ def secretive_scenes() -> list[tuple[str, list[bytes]]]:
             *stream.carry(stream.fpdu(frames.RDMAP_TERMINATE, bytes(4)))]),
         ("datagram-loss", [frames.udp(datagram) for msn in (1, 2, 5) for datagram in
                            frames.segments(SECRET * 300, msn, stag=9 if msn == 2 else None)]),
+        ("datagram-loss", [frames.udp(frames.reliable(frames.RDM_MORE, SECRET * 200, frames.RESENT,
+                                                      dsn, dsn + 1), "192.0.2.17", "192.0.2.18")
+                           for dsn in range(2)]),
     ]
 
 

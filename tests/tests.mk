@@ -10,8 +10,9 @@ PACKAGE_TEST_PACKAGES := $(DEB_PACKAGES) $(shell cat tests/package/packages.txt)
 C_FILES = $(shell find bpf cmd dashboards examples include lib tests -name '*.[ch]')
 SHELL_FILES = .ci/run scripts/install-packages $(wildcard tests/fabric/fabric/*.sh) \
 	packaging/rdmascope.bash debian/rdmascope.postrm tests/package/unpack-prometheus \
-	tests/package/service-guest.sh tests/dgram/enter-host
-TYPED_PYTHON = tests/fabric/fabric tests/fabric/demo.py tests/fabric/mpi.py $(wildcard tests/bench/*.py)
+	tests/package/service-guest.sh tests/fabric/enter-host
+TYPED_PYTHON = tests/fabric/fabric tests/fabric/demo.py tests/fabric/mpi.py \
+	tests/fabric/namespace_hosts.py $(wildcard tests/bench/*.py)
 
 SANITIZE := -O1 -g1 -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
 SANITIZED := $(BUILD)/sanitized
@@ -28,6 +29,8 @@ TEST_TOOLS := $(patsubst tests/bpf/%.c,$(BUILD)/tests/%,$(wildcard tests/bpf/*.c
 	$(BUILD)/tests/control-cost $(BUILD)/tests/indirect-peer $(BUILD)/tests/group-probe \
 	$(BUILD)/examples/indirect $(BUILD)/examples/replicated-log
 
+MPI_PROGRAMS := $(patsubst tests/dgram/mpi/%.c,$(BUILD)/tests/%,$(wildcard tests/dgram/mpi/*.c))
+
 # The longest come first, so that the last ones end together.
 LANES := $(addprefix lane-,6.1 6.12 bpf installed cli package libraries)
 
@@ -42,7 +45,7 @@ PYTEST = $(AS_ROOT) CI="$$CI" BOTH_KERNELS="$(BOTH_KERNELS)" \
 test:
 	scripts/install-packages $(BUILD_PACKAGES) $(TEST_PACKAGES) $(FABRIC_PACKAGES) \
 		$(MPI_PACKAGES) $(PACKAGE_TEST_PACKAGES)
-	$(SUBMAKE) $(BUILD)/tests/collectives lint test-programs fuzzers guest-kernels
+	$(SUBMAKE) $(MPI_PROGRAMS) lint test-programs fuzzers guest-kernels
 	$(SUBMAKE) unit
 	$(MAKE) --no-print-directory -j3 --keep-going --output-sync=target $(LANES)
 
@@ -80,7 +83,7 @@ stress:
 # ONLY names benchmarks or kernels: make bench ONLY="limits 6.12"
 bench:
 	scripts/install-packages $(BUILD_PACKAGES) $(FABRIC_PACKAGES) $(MPI_PACKAGES) hpcc time
-	$(SUBMAKE) all $(TEST_TOOLS) verbs-tools
+	$(SUBMAKE) all $(TEST_TOOLS) $(MPI_PROGRAMS) verbs-tools
 	$(AS_ROOT) PYTHONPATH=tests/fabric $(PYTHON) tests/bench/bench.py $(ONLY)
 
 test-programs: all $(TEST_TOOLS) verbs-tools
@@ -141,7 +144,8 @@ FAKE_VERBS := $(BUILD)/tests/fake-verbs/libibverbs.so.1
 verbs-tools: $(BUILD)/tests/puppet $(FAKE_VERBS) $(BUILD)/tests/indirect-cases \
 	$(BUILD)/tests/multicast-cases $(BUILD)/tests/dgram-cases $(BUILD)/examples/dgram
 
-$(BUILD)/tests/dgram-cases: $(call objects,tests/dgram/*.c lib/util/pattern.c) $(DGRAM_OBJECTS)
+$(BUILD)/tests/dgram-cases: $(call objects,tests/dgram/*.c lib/util/pattern.c) $(DGRAM_OBJECTS) \
+		$(RDM_OBJECTS)
 	$(call say,LINK,$@)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ -lcmocka -lisal -lfabric -pthread
 
@@ -149,7 +153,7 @@ $(BUILD)/examples/dgram: %: %.o $(LIBDGRAM)
 	$(call say,LINK,$@)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ -Wl,-rpath,'$$ORIGIN/..'
 
-$(BUILD)/tests/collectives: tests/dgram/mpi/collectives.c
+$(MPI_PROGRAMS): $(BUILD)/tests/%: tests/dgram/mpi/%.c
 	$(call say,MPICC,$<)
 	mkdir -p $(@D)
 	mpicc.openmpi $(LANGUAGE) $(WARNINGS) $(CFLAGS) -o $@ $<

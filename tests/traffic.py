@@ -59,6 +59,26 @@ def joined_datagrams():
     return [first, cut[:128], last, writes]
 
 
+def reliable_exchange(lost=(), probes=0):
+    """Ten messages of 100 bytes, each with its ACK. A lost one is missing here, and is resent."""
+    def message(dsn, stamp, flags=0):
+        return frames.udp(frames.reliable(frames.RDM_SEND, frames.envelope(100) + bytes(100), flags,
+                                          dsn, stamp, peer_stream=8))
+
+    def ack(echo):
+        datagram = frames.reliable(frames.RDM_ACK, stamp=echo, stream=8, peer_stream=7, echo=echo,
+                                   held_us=4)
+        return frames.udp(datagram, SERVER, CLIENT, 40000, 7471)
+
+    sent = [frame for dsn in range(10) if dsn not in lost
+            for frame in (message(dsn, 100 + dsn), ack(100 + dsn))]
+    sent += [frame for dsn in lost
+             for frame in (message(dsn, 200 + dsn, frames.RESENT), ack(200 + dsn))]
+    return sent + [frames.udp(frames.reliable(frames.RDM_ACK, stamp=300 + probe, peer_stream=8,
+                                              flags=frames.ACK_NOW | frames.UNANSWERED))
+                   for probe in range(probes)]
+
+
 def disordered_datagrams():
     sent = datagrams([1, 3, 2, 4], 10) + datagrams([1, 2], 10, stream=8)
     return [frames.udp(segment) for segment in [*sent, sent[0][:-1], b"DiW\1", b"not ours"]]
@@ -97,6 +117,18 @@ SCENES = {
          "datagram_gaps": 2, "msn_gaps": 1, "datagram_messages_skipped": 2},
         {"datagram-loss"},
     ),
+    "reliable": Scene(
+        reliable_exchange(),
+        {"request_packets": 10, "response_packets": 10, "payload_bytes": 1000,
+         "datagram_messages": 10, "datagram_gaps": 0, "retransmitted": 0},
+        set(),
+    ),
+    "reliable-loss": Scene(
+        reliable_exchange(lost=(3, 6)),
+        {"request_packets": 10, "datagram_gaps": 2, "retransmitted": 2, "reordered": 0},
+        {"datagram-loss"},
+    ),
+    "reliable-silence": Scene(reliable_exchange(probes=4), {"retransmitted": 0}, {"no-response"}),
     "datagrams-joined": Scene(
         joined_datagrams(),
         {"rdma_packets": 4, "request_packets": 13, "payload_bytes": 9 * 200 + 1024,

@@ -109,6 +109,14 @@ static inline bool rscope_flow_has_ports(const struct rscope_flow *flow)
 	       flow->origin.protocol == RSCOPE_DATAGRAM_IWARP;
 }
 
+/* Whether it has shown itself to be of datagram-iWARP's reliable service. */
+static inline bool rscope_flow_is_reliable_dgram(const struct rscope_flow *flow)
+{
+	return flow->origin.protocol == RSCOPE_DATAGRAM_IWARP &&
+	       (flow->rtt.samples || rscope_flow_count(flow, RSCOPE_RETRANSMITTED) ||
+		rscope_flow_count(flow, RSCOPE_RESPONSES));
+}
+
 /* In whichever sequence the protocol has. */
 static inline uint64_t rscope_all_gaps(const struct rscope_tally *tally)
 {

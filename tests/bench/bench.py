@@ -8,6 +8,7 @@ import control_cost
 import dgram
 import history
 import indirect
+import mpi_cost
 import multicast
 import observer_cost
 import probe_cost
@@ -26,7 +27,7 @@ NATIVE: dict[str, Callable[[], Iterator[Row]]] = {
     "cache": rate_control.cache,
     "control-cost": control_cost.per_packet,
     "dgram": dgram.against_sockets,
-    "mpi": dgram.under_mpi,
+    "mpi": mpi_cost.under_mpi,
 }
 # With the number of guests.
 EMULATED: dict[str, tuple[Callable[[Fabric], Iterator[Row]], int]] = {

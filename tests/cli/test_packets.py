@@ -45,7 +45,8 @@ def test_the_saved_packets_give_the_same_findings(tmp_path: Path, folder: str) -
     assert len(found) > 5
 
 
-@pytest.mark.parametrize("scene", ["pfc", "cm-reject", "cnp", "terminate", "datagram-loss"])
+@pytest.mark.parametrize("scene", ["pfc", "cm-reject", "cnp", "terminate", "datagram-loss",
+                                   "reliable-loss", "reliable-silence"])
 def test_so_do_those_of_other_protocols(tmp_path: Path, scene: str) -> None:
     read(capture_of(tmp_path, SCENES[scene].frames), "-w", tmp_path / "out")
     assert finding_ids(read(tmp_path / "out")) == SCENES[scene].findings

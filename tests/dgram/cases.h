@@ -11,4 +11,5 @@
 
 int receiver_cases(void);
 int qp_cases(void);
+int reliable_cases(void);
 int provider_cases(void);

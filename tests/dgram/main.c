@@ -9,5 +9,7 @@ int main(int argc, char **argv)
 		return 2;
 	if (!strcmp(argv[1], "receiver"))
 		return receiver_cases();
+	if (!strcmp(argv[1], "reliable"))
+		return reliable_cases();
 	return !strcmp(argv[1], "qp") ? qp_cases() : provider_cases();
 }

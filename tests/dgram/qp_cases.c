@@ -223,7 +223,8 @@ static void an_mtu_that_shrinks_loses_nothing(void **state)
 	open_pair(AF_INET, (struct rscope_dgram_qp_attr){ .mtu = 9000 });
 	run("ip link set lo mtu 1400");
 	carry(30000);
-	assert_true(near.other->refuses_offload && near.other->largest_datagram == 1372);
+	assert_true(near.other->route.refuses_offload &&
+		    near.other->route.largest_datagram == 1372);
 	run("ip link set lo mtu 65536");
 }
 

@@ -20,7 +20,7 @@ def run(*arguments, **options):
                           timeout=4 * PATIENCE_SECONDS, **options)
 
 
-@pytest.mark.parametrize("group", ["receiver", "qp", "provider"])
+@pytest.mark.parametrize("group", ["receiver", "qp", "reliable", "provider"])
 def test_cases(group):
     result = subprocess.run([BUILT / "tests/dgram-cases", group], capture_output=True, text=True,
                             env={**os.environ, "FI_PROVIDER_PATH": str(BUILT)}, timeout=120)

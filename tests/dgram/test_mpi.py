@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-"""Debian's own fi_pingpong, Open MPI and NetPIPE over diwarp;ofi_rxd, with and without loss."""
+"""Debian's own fi_pingpong, Open MPI and NetPIPE over diwarp, on good paths and bad."""
 
 import contextlib
 import json
@@ -11,13 +11,12 @@ import subprocess
 import pytest
 
 import mpi
-from hosts import Hosts
 from namespace import command
+from namespace_hosts import Hosts
 from product import TOOLS, Running, finding_ids, wait_until
 
 PATIENCE_SECONDS = 180
 MIB = 1 << 20
-ON_A_BUSY_MACHINE = ["--oversubscribe", "--bind-to", "none", "--mca", "mpi_yield_when_idle", "1"]
 
 either_way = pytest.mark.parametrize("lossy", [False, True], ids=["loopback", "lossy"])
 
@@ -42,8 +41,8 @@ def output_of(process):
 
 def mpirun(ranks, program, hosts=None):
     where = hosts.mpirun_options() if hosts else []
-    with started([*mpi.over("diwarp"), *ON_A_BUSY_MACHINE, *where, "-np", str(ranks), *program]
-                 ) as job:
+    with started([*mpi.over("diwarp"), *mpi.ON_A_BUSY_MACHINE, *where, "-np", str(ranks),
+                  *program]) as job:
         return output_of(job)
 
 
@@ -53,7 +52,8 @@ def run_job(lossy, tmp_path):
         if not lossy:
             return mpirun(ranks, program)
         with Hosts(tmp_path, ranks) as hosts:
-            hosts.lose_one_percent()
+            hosts.lose(2)
+            hosts.repeat_and_reorder(2)
             output = mpirun(ranks, program, hosts)
             assert hosts.lost() > 0
             return output
@@ -62,9 +62,37 @@ def run_job(lossy, tmp_path):
 
 
 @either_way
-@pytest.mark.parametrize("ranks", [2, 3, 4])
+@pytest.mark.parametrize("ranks", [2, 4])
 def test_collectives(run_job, ranks):
     assert f"{ranks} ranks, 0 wrong values" in run_job(ranks, [TOOLS / "collectives"])
+
+
+@either_way
+def test_one_sided_calls_probes_truncation_cancelling_and_an_incast(run_job):
+    assert "4 ranks, 0 wrong values" in run_job(4, [TOOLS / "corners"])
+
+
+def test_the_three_flags_start_a_job_too():
+    flags = "--mca pml cm --mca mtl ofi --mca mtl_ofi_provider_include diwarp".split()
+    with started(["mpirun", "--allow-run-as-root", *flags, *mpi.ON_A_BUSY_MACHINE, "-np", "2",
+                  TOOLS / "collectives"], FI_LOG_LEVEL="info", FI_LOG_PROV="diwarp") as job:
+        assert len(re.findall(r"datagrams_sent: [1-9]", output_of(job))) == 2
+
+
+def test_a_job_that_cannot_have_the_provider_does_not_start(tmp_path):
+    with started(["mpirun", "--allow-run-as-root", "--tune", mpi.TUNING, *mpi.ON_A_BUSY_MACHINE,
+                  "-np", "2", TOOLS / "collectives"], FI_PROVIDER_PATH=str(tmp_path)) as job:
+        output = job.communicate(timeout=PATIENCE_SECONDS)[0]
+    assert job.returncode and "wrong values" not in output
+
+
+def test_a_job_whose_datagrams_are_dropped_ends_and_says_why(tmp_path):
+    with Hosts(tmp_path, 2) as hosts:
+        hosts.lose(100)
+        with started([*mpi.over("diwarp"), *mpi.ON_A_BUSY_MACHINE, *hosts.mpirun_options(),
+                      "-x", "FI_DIWARP_TIMEOUT=1", "-np", "2", TOOLS / "collectives"]) as job:
+            output = job.communicate(timeout=PATIENCE_SECONDS)[0]
+    assert job.returncode and re.search(r"diwarp: \S+192.0.2.[12]:\d+ does not answer", output)
 
 
 @either_way
@@ -90,7 +118,7 @@ def pingpong(options, address, server=(), client=(), **variables):
     return re.findall(r"^(\w+) +(\d+) +=\2 ", output, re.M)
 
 
-RELIABLY = ["-p", "diwarp;ofi_rxd", "-e", "rdm"]
+RELIABLY = ["-p", "diwarp", "-e", "rdm"]
 
 
 @pytest.mark.parametrize("address", ["127.0.0.1", "::1"])
@@ -103,18 +131,19 @@ def test_pingpong_on_bare_datagrams():
     assert pingpong(["-p", "diwarp", "-e", "dgram", "-I", "5", "-S", "65536"], "127.0.0.1")
 
 
-def test_pingpong_under_loss(tmp_path):
+def test_a_program_that_stops_polling_strands_nobody(tmp_path):
+    """fi_pingpong waits on a TCP socket after its last send. Each round has a last send."""
     with Hosts(tmp_path, 2) as hosts:
-        # It stops polling after its last message, so ofi_rxd could not make up for a loss there.
-        hosts.lose_one_percent(among_first=1800)
-        assert pingpong([*RELIABLY, "-I", "20", "-S", "65536"], hosts.addresses[0], hosts.on(0),
-                        hosts.on(1)) == [("64k", "20")]
+        hosts.lose(30)
+        for _ in range(8):
+            assert pingpong([*RELIABLY, "-I", "1", "-S", "4096"], hosts.addresses[0], hosts.on(0),
+                            hosts.on(1)) == [("4k", "1")]
         assert hosts.lost() > 0
 
 
 def test_watch_shows_the_job_and_its_loss(tmp_path):
     with Hosts(tmp_path, 2) as hosts:
-        hosts.lose_one_percent()
+        hosts.lose(1)
         with Running("watch", "-i", "eth0", "--json", "--max-flows", 256,
                      under=hosts.on(1)) as watch:
             watch.wait_for_log("watching")
@@ -123,8 +152,10 @@ def test_watch_shows_the_job_and_its_loss(tmp_path):
         flows = {flow["src"]: flow for flow in report["flows"] if flow["protocol"] == "diwarp"}
         incoming, outgoing = (flows[address] for address in hosts.addresses)
         assert 0 < incoming["datagram_gaps"] <= hosts.lost()
+        assert min(incoming["retransmitted"], outgoing["retransmitted"]) > 0
     assert min(incoming["payload_bytes"], outgoing["payload_bytes"]) > 3 * MIB
-    assert incoming["datagram_messages"] > 700 and outgoing["datagram_gaps"] == 0
+    assert incoming["datagram_messages"] > 20 and outgoing["datagram_gaps"] == 0
+    assert min(incoming["rtt_ns"]["samples"], outgoing["rtt_ns"]["samples"]) > 10
     assert finding_ids(report) - {"reordering"} == {"datagram-loss"}
 
 
@@ -134,7 +165,7 @@ def test_the_interface_can_be_chosen():
     command("ip address add 192.0.2.1/24 dev near")
 
     def offered(**variables):
-        with started(["fi_info", "-p", "diwarp", "-t", "FI_EP_DGRAM"], **variables) as asking:
+        with started(["fi_info", "-p", "diwarp", "-t", "FI_EP_RDM"], **variables) as asking:
             return re.findall(r"domain: (\w+)", asking.communicate(timeout=PATIENCE_SECONDS)[0])
 
     wait_until(lambda: offered() == ["near"], "the link")

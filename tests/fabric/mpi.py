@@ -5,15 +5,17 @@ import re
 
 from fabric import host
 
+TUNING = host.CHECKOUT / "lib/dgram/diwarp.conf"
+ON_A_BUSY_MACHINE = ["--oversubscribe", "--bind-to", "none", "--mca", "mpi_yield_when_idle", "1"]
 
-def over(provider: str) -> list[str]:
-    """`provider` is one of libfabric's, or "tcp" for Open MPI's own transport."""
-    common = ["mpirun", "--allow-run-as-root", "--mca", "pml", "ob1"]
-    if provider == "tcp":
-        return [*common, "--mca", "btl", "tcp,self", "--mca", "btl_tcp_if_include", "lo"]
-    return [*common, "--mca", "btl", "ofi,self", "--mca", "btl_ofi_mode", "2",
-            "--mca", "btl_ofi_provider_include", f"{provider};ofi_rxd",
-            "-x", f"FI_PROVIDER_PATH={host.BUILD.resolve()}"]
+
+def over(transport: str, interface: str = "lo") -> list[str]:
+    """`transport` is "diwarp", or "tcp" for Open MPI's own."""
+    common = ["mpirun", "--allow-run-as-root"]
+    if transport == "tcp":
+        return [*common, "--mca", "pml", "ob1", "--mca", "btl", "tcp,self",
+                "--mca", "btl_tcp_if_include", interface]
+    return [*common, "--tune", str(TUNING), "-x", f"FI_PROVIDER_PATH={host.BUILD.resolve()}"]
 
 
 def netpipe(*options: str | int) -> list[str]:

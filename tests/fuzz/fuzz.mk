@@ -20,7 +20,7 @@ fuzzers:
 fuzz-targets: $(FUZZ_TARGETS)
 
 $(BUILD)/fuzz-support.a: $(call objects,tests/fuzz/support/*.c tests/unit/frame.c tests/unit/twin.c lib/dgram/*.c \
-		cmd/options/*.c cmd/rdmascope/settings/*.c)
+		lib/dgram/reliable/*.c cmd/options/*.c cmd/rdmascope/settings/*.c)
 	rm -f $@
 	$(AR) rcs $@ $^
 

@@ -132,5 +132,19 @@ def dgram_seeds():
             for size in (0, 40, 600) for stag in (None, 1)]
 
 
+def reliable_seeds():
+    def session(*datagrams):
+        return b"".join(bytes([action]) + run(frames.reliable(kind, body, dsn=dsn, stamp=dsn + 1))
+                        for action, (dsn, (kind, body)) in enumerate(datagrams))
+
+    write = frames.RDM_WRITE, struct.pack("!BBIQ", 0x81, 0x40, 2, 0) + bytes(40)
+    steps = list(enumerate([
+        (frames.RDM_SEND, frames.envelope(60) + bytes(30)), (frames.RDM_MORE, bytes(30)),
+        (frames.RDM_ANNOUNCE, frames.envelope(40)), write,
+        (frames.RDM_READY, struct.pack("!IQ", 0, 50)), (frames.RDM_ACK, b"\x06"),
+        (frames.RDM_GOODBYE, b"")]))
+    return [session(*steps), session(*reversed(steps))]
+
+
 SEEDS = {name.removesuffix("_seeds"): make
          for name, make in list(globals().items()) if name.endswith("_seeds")}

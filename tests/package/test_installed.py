@@ -183,6 +183,7 @@ def test_the_datagram_example_builds_and_libfabric_finds_the_provider(installed)
     assert machine.run("sh", "-c", "! /tmp/example 2>&1").startswith("Usage: ")
     path = [f"FI_PROVIDER_PATH={installed.prefix}/lib/libfabric"] * (installed.prefix != "/usr")
     assert "diwarp:" in machine.run("env", *path, "fi_info", "--list")
+    assert "diwarp" in machine.run("cat", f"{installed.prefix}/share/rdmascope/diwarp.conf")
 
 
 def test_run_finds_the_installed_shim(installed):

@@ -88,7 +88,8 @@ static bool is_watched(const struct rscope_flow *flow, int counter)
 		return rscope_flow_has_ports(flow) || (connected && !flow->responses_only);
 	case RSCOPE_RETRANSMITTED:
 	case RSCOPE_TIMEOUTS:
-		return flow->iwarp || (reliable && !flow->responses_only);
+		return flow->iwarp || (reliable && !flow->responses_only) ||
+		       (counter == RSCOPE_RETRANSMITTED && rscope_flow_is_reliable_dgram(flow));
 	case TOP_ALL_NAKS:
 		return reliable && (flow->responses_only || flow->pairing != RSCOPE_UNPAIRED);
 	case RSCOPE_CNPS:

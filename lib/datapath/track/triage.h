@@ -11,10 +11,10 @@ enum rscope_triage {
 	RSCOPE_PARSE_WHOLLY,
 };
 
-/* The payload is often not in the part of an skb that can be read in place. */
-RSCOPE_INLINE bool rscope_payload_starts_with(const struct rscope_frame *frame,
-					      const struct rscope_headers *headers, const __u8 *end,
-					      __u64 header_bytes, __u32 wanted)
+/* 0 if there is none. The payload is often not in the part of an skb that can be read in place. */
+RSCOPE_INLINE __be32 rscope_first_payload_word(const struct rscope_frame *frame,
+					       const struct rscope_headers *headers,
+					       const __u8 *end, __u64 header_bytes)
 {
 	const struct {
 		__be32 value;
@@ -22,9 +22,9 @@ RSCOPE_INLINE bool rscope_payload_starts_with(const struct rscope_frame *frame,
 	__be32 copy;
 
 	if (rscope_lies_within(word, end))
-		return word->value == rscope_be32(wanted);
-	return rscope_frame_read(frame, headers->offset + header_bytes, &copy, sizeof(copy)) &&
-	       copy == rscope_be32(wanted);
+		return word->value;
+	return rscope_frame_read(frame, headers->offset + header_bytes, &copy, sizeof(copy)) ? copy
+											     : 0;
 }
 
 RSCOPE_INLINE enum rscope_triage rscope_triage_udp(const struct rscope_frame *frame,
@@ -38,7 +38,7 @@ RSCOPE_INLINE enum rscope_triage rscope_triage_udp(const struct rscope_frame *fr
 	if (udp->dst_port == rscope_be16(RSCOPE_PORT_ROCE))
 		return RSCOPE_LIKELY_RC;
 	if (rscope_port_wraps_frames(rscope_be16(udp->dst_port)) ||
-	    rscope_payload_starts_with(frame, headers, end, sizeof(*udp), RSCOPE_DGRAM_MAGIC))
+	    rscope_is_dgram_magic(rscope_first_payload_word(frame, headers, end, sizeof(*udp))))
 		return RSCOPE_PARSE_WHOLLY;
 	return RSCOPE_IGNORE;
 }
@@ -58,7 +58,8 @@ RSCOPE_INLINE enum rscope_triage rscope_triage_tcp(const struct rscope_frame *fr
 	rscope_read_hosts(headers, &key.src, &key.dst);
 	if (rscope_is_iwarp_port(&key) ||
 	    (headers->room >= header_bytes + sizeof(struct rscope_mpa_frame) &&
-	     rscope_payload_starts_with(frame, headers, end, header_bytes, RSCOPE_MPA_KEY_0)) ||
+	     rscope_first_payload_word(frame, headers, end, header_bytes) ==
+		     rscope_be32(RSCOPE_MPA_KEY_0)) ||
 	    rscope_find(RSCOPE_TABLE_STREAMS, &key))
 		return RSCOPE_PARSE_WHOLLY;
 	return RSCOPE_IGNORE;

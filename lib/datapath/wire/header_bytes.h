@@ -52,9 +52,12 @@ RSCOPE_INLINE __u32 rscope_cm_header_end(__u32 offset, __u16 attribute)
 
 RSCOPE_INLINE __u32 rscope_datagram_header_bytes(const struct rscope_cursor *cursor)
 {
-	const __u8 *ddp = rscope_peek(cursor, offsetof(struct rscope_dgram_header, ddp), 1);
+	const struct rscope_dgram_header *header =
+		rscope_peek(cursor, 0, offsetof(struct rscope_dgram_header, rdmap));
 
-	if (ddp && *ddp & RSCOPE_DDP_TAGGED)
+	if (header && header->magic == rscope_be32(RSCOPE_RELIABLE_MAGIC))
+		return sizeof(struct rscope_reliable_preamble);
+	if (header && header->ddp & RSCOPE_DDP_TAGGED)
 		return sizeof(struct rscope_dgram_header);
 	return offsetof(struct rscope_dgram_header, send.place) + sizeof(struct rscope_dgram_place);
 }

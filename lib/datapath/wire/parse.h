@@ -2,9 +2,9 @@
 /* From the link header to the transport, through mirror and overlay encapsulations. */
 #pragma once
 
-#include "datapath/wire/dgram.h"
 #include "datapath/wire/parse_infiniband.h"
 #include "datapath/wire/parse_tunnels.h"
+#include "datapath/wire/reliable.h"
 
 #define RSCOPE_MAX_VLAN_TAGS 3
 
@@ -109,7 +109,7 @@ RSCOPE_INLINE int rscope_parse_other_udp(const struct rscope_cursor *cursor,
 	const struct rscope_dgram_header *header = rscope_peek(cursor, 0, sizeof(header->magic));
 	__u32 length = rscope_be16(udp->length);
 
-	if (!header || header->magic != rscope_be32(RSCOPE_DGRAM_MAGIC) ||
+	if (!header || !rscope_is_dgram_magic(header->magic) ||
 	    length < sizeof(*udp) + sizeof(header->magic))
 		return RSCOPE_NOT_RDMA;
 	packet->protocol = RSCOPE_DATAGRAM_IWARP;

@@ -32,9 +32,10 @@ enum rscope_reliable_flag {
 	RSCOPE_RELIABLE_RESENT = 1 << 1,
 	RSCOPE_RELIABLE_CROWDED = 1 << 2,
 	RSCOPE_RELIABLE_SAW_DUPLICATE = 1 << 3,
+	RSCOPE_RELIABLE_UNANSWERED = 1 << 4, /* for an observer, who may not see the answers */
 	/* Of a message: */
-	RSCOPE_RELIABLE_HAS_TAG = 1 << 4,
-	RSCOPE_RELIABLE_HAS_DATA = 1 << 5,
+	RSCOPE_RELIABLE_HAS_TAG = 1 << 5,
+	RSCOPE_RELIABLE_HAS_DATA = 1 << 6,
 };
 
 struct rscope_reliable_preamble {

@@ -36,6 +36,8 @@ static void start_parts(struct rdm_peer *peer, uint8_t kind, uint8_t flags, uint
 
 	if (endpoint->unexpected_bytes > endpoint->attr.unexpected_bytes)
 		flags |= RSCOPE_RELIABLE_CROWDED;
+	if (peer->path.unanswered_ns >= RSCOPE_SECOND)
+		flags |= RSCOPE_RELIABLE_UNANSWERED;
 	if (echoes && in->saw_duplicate)
 		flags |= RSCOPE_RELIABLE_SAW_DUPLICATE;
 	parts->header_bytes = rscope_reliable_header_bytes(kind);

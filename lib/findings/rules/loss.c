@@ -169,7 +169,8 @@ static void explain_reordering(struct rscope_finding *finding, const struct rsco
 		rscope_say(finding, " The depth was up to %s.", PLURAL(cases->most_depth, "PSN"));
 	}
 	/* Without resends, nothing shows what it cost. */
-	if ((!rscope_is_reliable(transport) && transport != RSCOPE_TCP) ||
+	if ((!rscope_is_reliable(transport) && transport != RSCOPE_TCP &&
+	     !rscope_flow_is_reliable_dgram(cases->first)) ||
 	    rscope_cite_count(finding, cases, RSCOPE_RETRANSMITTED) ||
 	    cases->sum.counts[RSCOPE_NAKS_SEQUENCE])
 		return;
@@ -209,7 +210,9 @@ static uint64_t datagram_loss_onset(const struct rscope_flow *flow,
 
 	return rscope_onset_if(
 		flow,
-		rscope_max(counts[RSCOPE_DATAGRAM_GAPS], counts[RSCOPE_MESSAGES_SKIPPED]) >
+		rscope_max(
+			rscope_max(counts[RSCOPE_DATAGRAM_GAPS], counts[RSCOPE_MESSAGES_SKIPPED]),
+			rscope_flow_is_reliable_dgram(flow) ? counts[RSCOPE_RETRANSMITTED] : 0) >
 			counts[RSCOPE_REORDERED],
 		RSCOPE_SIGN_GAP);
 }
@@ -220,6 +223,23 @@ static void explain_datagram_loss(struct rscope_finding *finding, const struct r
 	uint64_t skipped = rscope_cite_count(finding, cases, RSCOPE_MESSAGES_SKIPPED);
 	uint64_t seen = rscope_cite_count(finding, cases, RSCOPE_REQUESTS);
 
+	if (cases->sum.counts[RSCOPE_RETRANSMITTED]) {
+		uint64_t resent = rscope_cite_count(finding, cases, RSCOPE_RETRANSMITTED);
+
+		rscope_say(finding,
+			   "Datagram-iWARP resent %" PRIu64
+			   " of %s (%.3g%%), which its peer had not got.",
+			   resent, PLURAL(seen, "datagram"), rscope_percent(resent, seen));
+		if (gaps)
+			rscope_say(finding,
+				   " With %s here, some were lost between the sender and here.",
+				   PLURAL(gaps, "gap"));
+		else
+			rscope_say(
+				finding,
+				" None was missing here, so they were lost further on, or in the receiver's socket.");
+		return;
+	}
 	rscope_say(finding, "Datagram-iWARP skipped ahead %s in %s (%.3g%%), and passed over %s.",
 		   PLURAL(gaps, "time"), PLURAL(seen, "datagram"), rscope_percent(gaps, seen),
 		   PLURAL(skipped, "whole message"));

@@ -125,6 +125,18 @@ static void explain_outage(struct rscope_finding *finding, const struct rscope_o
 	}
 }
 
+static void explain_unanswered_probes(struct rscope_finding *finding,
+				      const struct rscope_cases *cases)
+{
+	rscope_say(
+		finding,
+		"A datagram-iWARP endpoint says that its peer has stopped answering, and has asked %s more. It gives up after two minutes, unless FI_DIWARP_TIMEOUT is set.",
+		PLURAL(cases->most_rounds, "time"));
+	rscope_advise_otherwise(
+		finding,
+		"Check that the peer's process is running and not stopped, that no firewall drops UDP between the hosts, and that FI_DIWARP_IFACE names a network that both are on.");
+}
+
 static void explain_silence(struct rscope_finding *finding, const struct rscope_cases *cases)
 {
 	const struct rscope_outage *outage =
@@ -135,6 +147,10 @@ static void explain_silence(struct rscope_finding *finding, const struct rscope_
 	rscope_cite_count(finding, cases, RSCOPE_RETRANSMITTED);
 	if (outage) {
 		explain_outage(finding, outage);
+		return;
+	}
+	if (cases->first->origin.protocol == RSCOPE_DATAGRAM_IWARP) {
+		explain_unanswered_probes(finding, cases);
 		return;
 	}
 	finding->place = RSCOPE_RESPONDERS_SIDE;

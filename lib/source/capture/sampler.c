@@ -85,7 +85,7 @@ static void read_entry(struct rscope_sampler *sampler, struct entry *entry,
 	else if (entry->table == RSCOPE_TABLE_STREAMS)
 		err = rscope_describe_stream(&flow, key, entry->value);
 	else if (entry->table == RSCOPE_TABLE_DATAGRAMS)
-		rscope_describe_datagrams(&flow, key, entry->value);
+		err = rscope_describe_datagrams(&flow, key, entry->value);
 	else
 		rscope_describe_unmatched(&flow, key, entry->value);
 	sampler->history->is_incomplete |= err != 0;

@@ -128,11 +128,13 @@ static void describe_ports(struct rscope_flow *flow, const struct rscope_key *ke
 	flow->dst_port = key->id;
 }
 
-void rscope_describe_datagrams(struct rscope_flow *flow, const struct rscope_key *key,
-			       const struct rscope_datagrams *datagrams)
+int rscope_describe_datagrams(struct rscope_flow *flow, const struct rscope_key *key,
+			      const struct rscope_datagrams *datagrams)
 {
 	describe_ports(flow, key, &datagrams->origin);
 	flow->tally = datagrams->tally;
+	flow->stuck = stuck_at(&datagrams->stall, datagrams->stall.sent_end, 0);
+	return follow_rtts(&flow->rtt, &datagrams->rtts, &flow->recent);
 }
 
 int rscope_describe_stream(struct rscope_flow *flow, const struct rscope_key *key,

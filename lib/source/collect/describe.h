@@ -12,8 +12,8 @@ int rscope_describe_qp(struct rscope_flow *flow, const struct rscope_key *key,
 		       const struct rscope_qp *qp, const struct rscope_rtts *rtts, bool ended);
 void rscope_describe_unmatched(struct rscope_flow *flow, const struct rscope_key *key,
 			       const struct rscope_unmatched *unmatched);
-void rscope_describe_datagrams(struct rscope_flow *flow, const struct rscope_key *key,
-			       const struct rscope_datagrams *datagrams);
+int rscope_describe_datagrams(struct rscope_flow *flow, const struct rscope_key *key,
+			      const struct rscope_datagrams *datagrams);
 
 /* The flow must have its ->iwarp. */
 int rscope_describe_stream(struct rscope_flow *flow, const struct rscope_key *key,

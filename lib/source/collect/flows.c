@@ -301,9 +301,8 @@ static int place_datagrams(struct rscope_collector *collector, const struct rsco
 
 	if (!flow)
 		return -ENOMEM;
-	rscope_describe_datagrams(flow, key, datagrams);
 	flow->retired = retiring;
-	return 0;
+	return rscope_describe_datagrams(flow, key, datagrams);
 }
 
 static int note_datagrams(const struct rscope_key *key, const void *value, void *context)

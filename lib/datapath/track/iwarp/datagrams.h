@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* Datagram-iWARP: one sender's messages to one peer. Nothing is ever resent at this layer. */
+/* Datagram-iWARP: one sender's messages to one peer. reliable.h has those that are resent. */
 #pragma once
 
-#include "datapath/track/loose.h"
+#include "datapath/track/iwarp/reliable.h"
 
 /* A place in a stream that sorts as the sender sent it, while the MSNs are near each other. */
 RSCOPE_INLINE __s64 rscope_datagram_distance(const struct rscope_datagrams *flow,
@@ -58,6 +58,10 @@ RSCOPE_INLINE void rscope_count_datagram(struct rscope_datagrams *flow,
 
 /* How far through a UDP packet, which offload may have made of many datagrams, reading has come. */
 struct rscope_datagram_place {
+	union {
+		struct rscope_dgram_header unreliable;
+		struct rscope_reliable_preamble reliable;
+	} header;
 	struct rscope_segment segment;
 	__u32 offset;
 	__u32 count;
@@ -119,30 +123,56 @@ struct rscope_datagram_reader {
 	struct rscope_datagram_place *place;
 };
 
+/* A reliable preamble is the shorter, and saved headers end with it. */
+RSCOPE_INLINE bool rscope_read_datagram_header(const struct rscope_frame *frame,
+					       struct rscope_datagram_place *place)
+{
+	return rscope_frame_read(frame, place->offset, &place->header, sizeof(place->header)) ||
+	       (rscope_frame_read(frame, place->offset, &place->header,
+				  sizeof(place->header.reliable)) &&
+		place->header.reliable.magic == rscope_be32(RSCOPE_RELIABLE_MAGIC));
+}
+
+/* The datagram's length, or 0 if it is malformed. */
+RSCOPE_INLINE __u32 rscope_decode_datagram(struct rscope_datagram_place *place, bool reliable)
+{
+	if (reliable)
+		return rscope_reliable_payload_bytes(&place->header.reliable) < 0
+			       ? 0
+			       : rscope_be16(place->header.reliable.length);
+	return rscope_segment_decode(&place->header.unreliable, &place->segment)
+		       ? 0
+		       : place->segment.datagram_bytes;
+}
+
 static long rscope_read_datagram(__u32 index, void *context)
 {
 	const struct rscope_datagram_reader *reader = context;
 	const struct rscope_packet *packet = reader->packet;
 	struct rscope_datagram_place *place = reader->place;
+	const struct rscope_reliable_preamble *preamble = &place->header.reliable;
 	__u32 end = packet->payload_offset + packet->payload_bytes;
-	struct rscope_dgram_header header;
-	bool captured = rscope_frame_read(reader->frame, place->offset, &header, sizeof(header));
+	bool captured = rscope_read_datagram_header(reader->frame, place);
+	bool reliable = preamble->magic == rscope_be32(RSCOPE_RELIABLE_MAGIC);
+	__u32 bytes = captured ? rscope_decode_datagram(place, reliable) : 0;
 
-	if (!captured || rscope_segment_decode(&header, &place->segment) ||
-	    place->segment.datagram_bytes > end - place->offset) {
+	if (!bytes || bytes > end - place->offset) {
 		if (place->count)
 			rscope_lose_sight(packet);
 		else
 			rscope_count_loose(packet,
-					   captured || packet->payload_bytes < sizeof(header)
+					   captured || packet->payload_bytes < sizeof(place->header)
 						   ? RSCOPE_MALFORMED
 						   : RSCOPE_TRUNCATED);
 		return true;
 	}
-	if (!rscope_apply_datagram(packet, place))
+	if (!(reliable ? rscope_apply_reliable(packet, preamble, place->count)
+		       : rscope_apply_datagram(packet, place)))
 		return true;
+	if (reliable && preamble->echo)
+		rscope_apply_echo(packet, preamble);
 	place->count++;
-	place->offset += place->segment.datagram_bytes;
+	place->offset += bytes;
 	return place->offset == end;
 }
 

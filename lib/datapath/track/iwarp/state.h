@@ -102,10 +102,15 @@ struct rscope_stream {
 struct rscope_datagrams {
 	struct bpf_spin_lock lock;
 	struct rscope_origin origin;
-	__u32 next_msn;
+	__u32 next_msn; /* or the next DSN, if it is reliable */
 	__u32 next_offset;
 	bool blind; /* datagrams have passed unread since those were set */
 	struct rscope_msn_window window;
 	struct rscope_tally tally;
 	struct rscope_copies copies;
+	/* Only the reliable service has the rest. */
+	__u32 stamp; /* the latest */
+	struct rscope_stall stall;
+	struct rscope_timers timers;
+	struct rscope_rtts rtts;
 };
