@@ -25,9 +25,11 @@ HPCC_LINES = {"Ns": 1000, "Ps": 1, "Qs": 2}
 MANY_RANKS = 64
 
 
-def run(command: Sequence[str], folder: str | None = None) -> str:
-    return subprocess.check_output(command, stdin=subprocess.DEVNULL, stderr=subprocess.STDOUT,
-                                   text=True, cwd=folder, timeout=600)
+def run(command: Sequence[str], folder: str | None = None) -> subprocess.CompletedProcess[str]:
+    done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True,
+                          cwd=folder, timeout=600)
+    assert not done.returncode, done.stdout + done.stderr
+    return done
 
 
 def over(transport: str, hosts: Hosts | None) -> list[str]:
@@ -44,7 +46,7 @@ def against_tcp(measure: Callable[[str], float], rounds: int = ROUNDS) -> tuple[
 
 def netpipe_us(transport: str, size: int, repeats: int, hosts: Hosts | None = None) -> float:
     return mpi.microseconds_by_size(run([*over(transport, hosts), "-np", "2", *mpi.netpipe(
-        "-l", size, "-u", size, "-n", repeats)]))[size]
+        "-l", size, "-u", size, "-n", repeats)]).stderr)[size]
 
 
 @contextlib.contextmanager
@@ -84,7 +86,7 @@ def all_to_all() -> Iterator[Row]:
         def row(what: str, size: int, rounds: int, most: float) -> Row:
             def seconds(transport: str) -> float:
                 start = [*mpi.over(transport, NETWORK), *hosts.mpirun_options()]
-                return float(run(all_to_all_command(start, 8, size, rounds)).split()[-2])
+                return float(run(all_to_all_command(start, 8, size, rounds)).stdout.split()[0])
 
             return Row(f"all-to-all of 8 hosts, {size // KIB} KiB{what}: time / TCP's",
                        *against_tcp(seconds, 3), "s", most=most)
@@ -92,7 +94,7 @@ def all_to_all() -> Iterator[Row]:
         yield row("", KIB, 1000, 1.25)
         yield row("", 64 * KIB, 50, 1.25)
         hosts.lose(1, "udp, tcp")
-        yield row(", 1% lost", KIB, 30, 1)
+        yield row(", 1% lost", KIB, 300, 1)
         yield row(", 1% lost", 64 * KIB, 10, 1)
 
 

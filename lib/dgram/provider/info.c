@@ -222,6 +222,7 @@ static struct fi_info *describe(const struct service *service, struct ends *ends
 {
 	bool ipv4 = ends->source.any.sa_family == AF_INET, aimed = ends->destination.any.sa_family;
 	size_t address_bytes = dgram_address_bytes(ends->source.any.sa_family);
+	const struct fi_domain_attr *domain = hints->domain_attr ?: &(struct fi_domain_attr){ 0 };
 	uint64_t caps = caps_for(service, hints->caps);
 	uint64_t tag_format = hints->ep_attr ? hints->ep_attr->mem_tag_format : 0;
 
@@ -263,14 +264,13 @@ static struct fi_info *describe(const struct service *service, struct ends *ends
 				.name = ends->interface,
 				.caps = REACH,
 				.threading = FI_THREAD_SAFE,
-				.control_progress = FI_PROGRESS_AUTO,
-				.data_progress = service->progress,
+				.control_progress = domain->control_progress ?: FI_PROGRESS_AUTO,
+				.data_progress = domain->data_progress ?: service->progress,
 				.cq_data_size = service->data_bytes,
 				.mr_mode = FI_VERSION_LT(version, FI_VERSION(1, 5)) ? FI_MR_SCALABLE
 										    : 0,
 				.resource_mgmt = FI_RM_ENABLED,
-				.av_type = hints->domain_attr ? hints->domain_attr->av_type
-							      : FI_AV_UNSPEC,
+				.av_type = domain->av_type,
 				.mr_iov_limit = 1,
 				.cq_cnt = DIWARP_QUEUE_SIZE,
 				.ep_cnt = DIWARP_QUEUE_SIZE,

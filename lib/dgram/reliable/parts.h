@@ -158,6 +158,7 @@ struct rdm_endpoint {
 	struct rdm_receives posted; /* for any peer */
 	struct rdm_inbounds unexpected;
 	size_t unexpected_bytes;
+	size_t copied_bytes;
 	/* The peers that share the socket's buffer, in this span of time and in the one before. */
 	uint32_t epoch;
 	uint32_t busy_peers[2];

@@ -10,14 +10,17 @@
 /* For each peer, so that a slow one holds up no other. */
 #define MOST_COPIED_BYTES (1 << 20)
 
+/* Past this for all peers, a send that need not be copied waits for its ACK instead. */
+#define SPARE_COPIED_BYTES (256 << 10)
+
 #define FIRST_FLIGHTS 4
 
 /* Where the MTU is huge, a small window must still hold a few datagrams. */
 #define LEAST_STRIDE 4096
 
-static size_t copy_bytes(uint64_t length)
+static size_t copied_bytes(const struct rdm_send *send)
 {
-	return sizeof(struct rdm_send) + length;
+	return send->is_copy ? sizeof(*send) + send->envelope.length : 0;
 }
 
 static void complete(struct rdm_peer *peer, struct rdm_send *send, int error)
@@ -38,14 +41,15 @@ int rdm_send(struct rdm_peer *peer, const struct rdm_send_request *request)
 		     !peer->out.is_crowded;
 	bool can_copy = length <= RDM_COPIED_BYTES && peer->out.copied_bytes < MOST_COPIED_BYTES;
 	bool is_copy =
-		request->must_copy || (can_copy && eager && request->promise == RDM_BUFFER_FREE);
+		request->must_copy || (can_copy && eager && request->promise == RDM_BUFFER_FREE &&
+				       peer->endpoint->copied_bytes < SPARE_COPIED_BYTES);
 	struct rdm_send *send;
 
 	if (peer->is_unreachable)
 		return EHOSTUNREACH;
 	if (is_copy && !can_copy)
 		return length > RDM_COPIED_BYTES ? EMSGSIZE : EAGAIN;
-	send = malloc(copy_bytes(is_copy ? length : 0));
+	send = malloc(sizeof(*send) + (is_copy ? length : 0));
 	if (!send)
 		return ENOMEM;
 	*send = (struct rdm_send){
@@ -59,7 +63,8 @@ int rdm_send(struct rdm_peer *peer, const struct rdm_send_request *request)
 	};
 	if (is_copy && length)
 		memcpy(send->copy, request->bytes, length);
-	peer->out.copied_bytes += is_copy ? copy_bytes(length) : 0;
+	peer->out.copied_bytes += copied_bytes(send);
+	peer->endpoint->copied_bytes += copied_bytes(send);
 	if (send->was_completed)
 		complete(peer, send, 0);
 	TAILQ_INSERT_TAIL(&peer->out.messages, send, link);
@@ -82,7 +87,8 @@ int rdm_queue_notice(struct rdm_peer *peer, uint8_t kind, uint32_t stag, uint64_
 static void finish(struct rdm_peer *peer, struct rdm_send *send, int error)
 {
 	complete(peer, send, error);
-	peer->out.copied_bytes -= send->is_copy ? copy_bytes(send->envelope.length) : 0;
+	peer->out.copied_bytes -= copied_bytes(send);
+	peer->endpoint->copied_bytes -= copied_bytes(send);
 	free(send);
 }
 
