@@ -5,12 +5,12 @@
  */
 #include <errno.h>
 #include <poll.h>
-#include <signal.h>
 #include <sys/eventfd.h>
 
 #include "dgram/provider/provider.h"
 #include "util/clock.h"
 #include "util/descriptor.h"
+#include "util/thread.h"
 
 #define TICK_NS (10 * RSCOPE_MS)
 
@@ -71,17 +71,12 @@ void diwarp_alert_minder(struct diwarp_ep *ep)
 
 int diwarp_start_minder(struct diwarp_ep *ep)
 {
-	sigset_t all, before;
 	int err;
 
 	ep->minder.wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	if (ep->minder.wake_fd < 0)
 		return errno;
-	/* The program's signals are not for it. */
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-	err = pthread_create(&ep->minder.thread, NULL, mind, ep);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	err = rscope_start_thread(&ep->minder.thread, mind, ep);
 	if (err)
 		rscope_close_if_open(&ep->minder.wake_fd);
 	return err;

@@ -185,7 +185,9 @@ static ssize_t post(poster *how, struct diwarp_ep *ep, const struct fi_msg_tagge
 {
 	int err;
 
-	if (message->iov_count > 1)
+	if (message->iov_count > 1 ||
+	    (message->iov_count && message->msg_iov->iov_len && !message->msg_iov->iov_base &&
+	     !(flags & (FI_PEEK | FI_DISCARD))))
 		return -FI_EINVAL;
 	pthread_mutex_lock(&ep->domain->lock);
 	err = how(ep, message, kind, flags);
