@@ -40,8 +40,8 @@ int rdmascope_admit(struct __sk_buff *skb)
 		return TC_ACT_UNSPEC;
 	if (pacer_state.meters)
 		meter_request(&parsed->packet);
-	if (indirect_state.resolvers)
-		resolve_write(skb, parsed);
+	if (indirect_state.resolvers && resolve_write(skb, parsed))
+		return TC_ACT_SHOT;
 	return carry_out(replicate(skb, parsed));
 }
 

@@ -10,6 +10,15 @@
 /* The agent renews it. Filters outlive kill -9, and must not go on controlling by themselves. */
 __u64 lease_ns;
 
+/* After a clean stop, indirect writes and groups go on until this, for the next agent to take over.
+ */
+__u64 relief_ns;
+
+RSCOPE_INLINE bool may_carry_writes(void)
+{
+	return bpf_ktime_get_coarse_ns() < rscope_max(lease_ns, relief_ns);
+}
+
 const volatile struct rscope_icrc_tables icrc_tables;
 
 /* Enough for a RETH and an immediate over IPv6, under two tags. */

@@ -94,7 +94,7 @@ RSCOPE_INLINE __u8 refusal_of(const struct rewrite *rewrite, const struct rscope
 /* Once the lease has lapsed no branch is live, so sends run out of retries. */
 RSCOPE_INLINE __u32 live_branches(const struct rscope_route_entry *route)
 {
-	return bpf_ktime_get_coarse_ns() < lease_ns ? route->live : 0;
+	return may_carry_writes() ? route->live : 0;
 }
 
 /* The number of the group that the request is for, or -1. */

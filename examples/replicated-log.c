@@ -1,13 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /*
  * A leader appends each line of its input to every follower's log, with one post and one
- * completion. The followers print what arrives. TCP carries only the setting up.
+ * completion. The followers print what arrives. One that is killed and started again catches up.
  *
  *   cc replicated-log.c $(pkg-config --cflags --libs librdmascope) -o replicated-log
- *   ./replicated-log DEVICE GID_INDEX PORT                       on each follower
- *   ./replicated-log DEVICE GID_INDEX PORT GROUP FOLLOWER...     on the leader
+ *   ./replicated-log DEVICE GID_INDEX LEADER PORT                      on each follower
+ *   ./replicated-log DEVICE GID_INDEX LEADER PORT GROUP FOLLOWERS      on the leader
  *
- * GROUP is an unused address on the leader's network. Without an agent, the leader uses unicast.
+ * LEADER is the leader's address, GROUP an unused one on its network, and FOLLOWERS how many there
+ * are. Without an agent, the leader uses unicast.
  */
 #include <netdb.h>
 #include <poll.h>
@@ -38,24 +39,7 @@ static _Noreturn void fail(const char *what)
 	exit(1);
 }
 
-/* Connects to @host, or with NULL waits to be connected to. */
-static int meet(const char *host, const char *port)
-{
-	struct addrinfo hints = { .ai_flags = AI_PASSIVE, .ai_socktype = SOCK_STREAM }, *found;
-	int fd;
-
-	CHECK(!getaddrinfo(host, port, &hints, &found));
-	fd = socket(found->ai_family, SOCK_STREAM, 0);
-	CHECK(fd >= 0);
-	if (host)
-		CHECK(!connect(fd, found->ai_addr, found->ai_addrlen));
-	else
-		CHECK(!bind(fd, found->ai_addr, found->ai_addrlen) && !listen(fd, 1));
-	freeaddrinfo(found);
-	return host ? fd : accept(fd, NULL, NULL);
-}
-
-/* A follower gives its connection to the @leader, which sends nothing more; the leader gives -1. */
+/* A follower gives its membership's descriptor, and the leader gives -1. */
 static struct ibv_wc next_completion(int leader)
 {
 	struct pollfd hang_up = { leader, POLLIN, 0 };
@@ -72,7 +56,7 @@ static struct ibv_wc next_completion(int leader)
 	return wc;
 }
 
-static void follow(uint8_t gid_index, const char *port)
+static void follow(uint8_t gid_index, const struct sockaddr *leader)
 {
 	struct ibv_qp_init_attr wanted = {
 		.qp_type = IBV_QPT_RC, .send_cq = cq, .recv_cq = cq, .cap = { 1, RECEIVES, 1, 1, 0 }
@@ -83,31 +67,29 @@ static void follow(uint8_t gid_index, const char *port)
 					   .addr = entries,
 					   .length = mr->length };
 	struct rscope_member_description description;
-	struct rscope_invitation invitation;
 	struct ibv_recv_wr receive = { 0 }, *bad;
-	int leader = meet(NULL, port);
-	char *end = entries;
+	struct rscope_group_membership *membership;
+	struct pollfd hang_up = { .events = POLLIN };
+	size_t printed = 0;
 	struct ibv_qp *qp;
 	struct ibv_wc wc;
 
-	CHECK(leader >= 0);
 	CHECK(qp = ibv_create_qp(mr->pd, &wanted));
 	CHECK(!rscope_describe_member(qp, &attr, &description));
 	for (int i = 0; i < RECEIVES; i++)
 		CHECK(!ibv_post_recv(qp, &receive, &bad));
-	CHECK(write(leader, &description, sizeof(description)) == sizeof(description));
-	CHECK(recv(leader, &invitation, sizeof(invitation), MSG_WAITALL) == sizeof(invitation));
-	CHECK(!rscope_join_group(qp, &attr, &invitation));
-	CHECK(write(leader, "", 1) == 1);
+	CHECK(membership = rscope_join_group_at(qp, &attr, &description, leader, -1));
+	hang_up.fd = rscope_membership_fd(membership);
 
-	/* An entry's immediate raises a completion, and an empty entry is the last. */
+	/* A write's immediate says where the log now ends, and an empty write is the last. */
 	do {
-		wc = next_completion(leader);
+		wc = next_completion(hang_up.fd);
 		CHECK(wc.status == IBV_WC_SUCCESS && !ibv_post_recv(qp, &receive, &bad));
-		end += fwrite(end, 1, wc.byte_len, stdout);
+		printed += fwrite(entries + printed, 1, ntohl(wc.imm_data) - printed, stdout);
+		fflush(stdout);
 	} while (wc.byte_len);
 	/* The QP stays until the leader has gone, in case the last ACK is lost. */
-	CHECK(read(leader, entries, 1) == 0);
+	poll(&hang_up, 1, -1);
 }
 
 /* On return, every follower that has not been evicted has the entry. */
@@ -118,6 +100,7 @@ static void append(struct rscope_multicast_group *group, size_t offset, uint32_t
 					.num_sge = length > 0,
 					.opcode = IBV_WR_RDMA_WRITE_WITH_IMM,
 					.send_flags = IBV_SEND_SIGNALED,
+					.imm_data = htonl(offset + length),
 					.wr.rdma.remote_addr = offset };
 	struct ibv_wc wc;
 
@@ -128,10 +111,27 @@ static void append(struct rscope_multicast_group *group, size_t offset, uint32_t
 	CHECK(wc.status == IBV_WC_SUCCESS);
 }
 
-static void lead(uint8_t gid_index, const char *port, const char *address, char **hosts, int count)
+/* A follower that comes back has nothing, so all are sent the log again. The others see no change.
+ */
+static void admit(struct rscope_group_listener *listener, struct rscope_multicast_group *group,
+		  size_t used)
 {
-	struct rscope_member_description members[MAX_FOLLOWERS];
-	struct rscope_invitation invitations[MAX_FOLLOWERS];
+	uint64_t first_message;
+	uint32_t index;
+	int err = rscope_admit_member(listener, group, &index, &first_message);
+
+	if (err && err != EAGAIN)
+		fprintf(stderr, "%s\n", rscope_last_error());
+	if (err)
+		return;
+	printf("follower %u is back from message %llu\n", index, (unsigned long long)first_message);
+	fflush(stdout);
+	if (used)
+		append(group, 0, used);
+}
+
+static void lead(uint8_t gid_index, const struct sockaddr *own, const char *address, uint32_t count)
+{
 	struct rscope_group_attr attr = { .agent = rscope_open_agent(NULL),
 					  .pd = mr->pd,
 					  .send_cq = cq,
@@ -140,31 +140,31 @@ static void lead(uint8_t gid_index, const char *port, const char *address, char 
 					  .gid_index = gid_index,
 					  .flags = RSCOPE_GROUP_EVICT,
 					  .address = address,
-					  .member_count = count,
-					  .members = members };
+					  .member_count = count };
+	struct pollfd waits[] = { { STDIN_FILENO, POLLIN, 0 }, { -1, POLLIN, 0 } };
+	struct rscope_group_listener *listener;
 	struct rscope_multicast_group *group;
 	struct rscope_member_status status;
-	int followers[MAX_FOLLOWERS];
 	size_t used = 0, room = 0;
-	char joined, *line = NULL;
+	char *line = NULL;
 	ssize_t length;
 
-	for (int i = 0; i < count; i++) {
-		followers[i] = meet(hosts[i], port);
-		CHECK(recv(followers[i], &members[i], sizeof(*members), MSG_WAITALL) ==
-		      sizeof(*members));
-	}
-	CHECK(group = rscope_create_group(&attr, invitations));
+	CHECK(listener = rscope_listen_for_members(own));
+	CHECK(group = rscope_gather_group(listener, &attr, -1));
 	if (rscope_group_method(group) == RSCOPE_MULTICAST_UNICAST)
 		fprintf(stderr, "using unicast: %s\n", rscope_last_error());
-	for (int i = 0; i < count; i++) {
-		CHECK(write(followers[i], &invitations[i], sizeof(*invitations)) ==
-		      sizeof(*invitations));
-		CHECK(read(followers[i], &joined, 1) == 1);
-	}
-	CHECK(!rscope_start_group(group, 5000));
 
-	while ((length = getline(&line, &room, stdin)) > 0) {
+	/* With no buffer, poll() knows of every line that is waiting. */
+	setvbuf(stdin, NULL, _IONBF, 0);
+	waits[1].fd = rscope_group_listener_fd(listener);
+	for (;;) {
+		admit(listener, group, used);
+		CHECK(poll(waits, 2, -1) > 0);
+		if (!waits[0].revents)
+			continue;
+		length = getline(&line, &room, stdin);
+		if (length <= 0)
+			break;
 		if ((size_t)length > sizeof(entries) - used)
 			stop("the log is full");
 		memcpy(entries + used, line, length);
@@ -175,24 +175,27 @@ static void lead(uint8_t gid_index, const char *port, const char *address, char 
 	free(line);
 	append(group, used, 0);
 
-	for (int i = 0; i < count; i++) {
+	for (uint32_t i = 0; i < count; i++) {
 		CHECK(!rscope_query_member(group, i, &status));
 		if (status.state == RSCOPE_MEMBER_EVICTED)
-			printf("%s was evicted after %llu entries\n", hosts[i],
+			printf("follower %u was evicted after %llu messages\n", i,
 			       (unsigned long long)status.messages);
 	}
 	CHECK(!rscope_destroy_group(group));
+	rscope_close_group_listener(listener);
 }
 
 int main(int argc, char **argv)
 {
 	struct ibv_device **device = ibv_get_device_list(NULL);
 	struct ibv_context *context;
+	struct addrinfo *leader;
 	struct ibv_pd *pd;
 	uint8_t gid_index;
 
-	if (argc < 4 || argc == 5 || argc > 5 + MAX_FOLLOWERS) {
-		fprintf(stderr, "Usage: %s DEVICE GID_INDEX PORT [GROUP FOLLOWER...]\n", argv[0]);
+	if ((argc != 5 && argc != 7) || getaddrinfo(argv[3], argv[4], NULL, &leader)) {
+		fprintf(stderr, "Usage: %s DEVICE GID_INDEX LEADER PORT [GROUP FOLLOWERS]\n",
+			argv[0]);
 		return 2;
 	}
 	while (device && *device && strcmp(ibv_get_device_name(*device), argv[1]) != 0)
@@ -206,9 +209,10 @@ int main(int argc, char **argv)
 	CHECK(mr = ibv_reg_mr(pd, entries, sizeof(entries),
 			      IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE));
 	gid_index = strtoul(argv[2], NULL, 10);
-	if (argc == 4)
-		follow(gid_index, argv[3]);
+	if (argc == 5)
+		follow(gid_index, leader->ai_addr);
 	else
-		lead(gid_index, argv[3], argv[4], argv + 5, argc - 5);
+		lead(gid_index, leader->ai_addr, argv[5], strtoul(argv[6], NULL, 10));
+	freeaddrinfo(leader);
 	return 0;
 }

@@ -111,6 +111,16 @@ enum rscope_retire_flags {
  */
 int rscope_retire_buffers(struct rscope_pointer_table *table, int timeout_ms, unsigned int flags);
 
+/*
+ * The same for an event loop. A ticket stands for the buffers that pointers have left so far. Call
+ * rscope_poll_retiring(), which never sleeps, whenever the descriptor is readable. It gives the
+ * highest ticket that has been retired; the timeout is for how long that may stand still.
+ */
+uint64_t rscope_start_retiring(struct rscope_pointer_table *table);
+int rscope_retiring_fd(struct rscope_pointer_table *table); /* or -1 */
+int rscope_poll_retiring(struct rscope_pointer_table *table, int timeout_ms, unsigned int flags,
+			 uint64_t *retired);
+
 /* Gives each QP that retiring has disconnected and whose offer stands, once; and then NULL. */
 struct ibv_qp *rscope_next_disconnected(struct rscope_pointer_table *table);
 
@@ -130,6 +140,19 @@ enum rscope_indirect_method rscope_offer_method(const struct rscope_table_offer 
 
 /* Waits for the writes that have begun, as retiring does. After ETIMEDOUT, call it again. */
 int rscope_revoke_offer(struct rscope_table_offer *offer, int timeout_ms, unsigned int flags);
+
+/* Where a write went. Its length is the completion's byte_len. */
+struct rscope_landing {
+	struct rscope_buffer buffer; /* the whole of it, as its pointer was */
+	uint32_t slot;
+	uint32_t offset;
+};
+
+/* Call it before the first offer. @receives is the largest max_recv_wr of the QPs. */
+int rscope_record_landings(struct rscope_pointer_table *table, uint32_t receives);
+
+/* For the latest IBV_WC_RECV_RDMA_WITH_IMM that was shown to rscope_offer_takes(). */
+int rscope_last_landing(const struct rscope_table_offer *offer, struct rscope_landing *landing);
 
 /* The client's end. One thread at a time may use it. */
 struct rscope_writer;
@@ -164,7 +187,7 @@ int rscope_pause_writer(struct rscope_writer *writer);
 /*
  * Methods of several steps advance on the QP's completions, so show each to these. They return
  * true if the library has taken it. Otherwise it is the application's, and may have been rewritten
- * as that of an indirect write. With offload, only RSCOPE_RETIRE_DISCONNECT gives them one.
+ * as that of an indirect write. Offload needs them only for landings and RSCOPE_RETIRE_DISCONNECT.
  */
 bool rscope_writer_takes(struct rscope_writer *writer, struct ibv_wc *wc);
 bool rscope_offer_takes(struct rscope_table_offer *offer, struct ibv_wc *wc);
@@ -280,6 +303,57 @@ struct rscope_member_status {
 /* An eviction shows here before any completion that leaves the member out. */
 int rscope_query_member(struct rscope_multicast_group *group, uint32_t index,
 			struct rscope_member_status *status);
+
+/* Gives the place of an evicted member to a new QP, which then joins with @invitation. */
+int rscope_invite_again(struct rscope_multicast_group *group, uint32_t index,
+			const struct rscope_member_description *description,
+			struct rscope_invitation *invitation);
+
+/*
+ * Call it once that QP has joined, with no request under way. The member gets every message from
+ * the number *@first_message on; the group's first is 0. After EAGAIN, send one more and try again.
+ */
+int rscope_readmit_member(struct rscope_multicast_group *group, uint32_t index,
+			  uint64_t *first_message);
+
+/* Joining over the RDMA CM, which then carries the descriptions and the invitations. */
+
+struct sockaddr;
+
+/* Where members ask to join. It keeps a CM connection to each. One thread at a time may use it. */
+struct rscope_group_listener;
+
+struct rscope_group_listener *rscope_listen_for_members(const struct sockaddr *address);
+void rscope_close_group_listener(struct rscope_group_listener *listener);
+
+/* It is readable when rscope_admit_member() has news to take. */
+int rscope_group_listener_fd(const struct rscope_group_listener *listener);
+
+/* Waits for attr->member_count members, and makes and starts their group. It reads no ->members. */
+struct rscope_multicast_group *rscope_gather_group(struct rscope_group_listener *listener,
+						   const struct rscope_group_attr *attr,
+						   int timeout_ms);
+
+/*
+ * Gives the place of an evicted member to one that has asked to join, as the two calls above do.
+ * It gives EAGAIN until one has joined, and never waits for that.
+ */
+int rscope_admit_member(struct rscope_group_listener *listener,
+			struct rscope_multicast_group *group, uint32_t *index,
+			uint64_t *first_message);
+
+/* A member's CM connection to its sender. */
+struct rscope_group_membership;
+
+/* For a QP that rscope_describe_member() has taken to INIT. It waits for the sender to listen. */
+struct rscope_group_membership *
+rscope_join_group_at(struct ibv_qp *qp, const struct rscope_member_attr *attr,
+		     const struct rscope_member_description *description,
+		     const struct sockaddr *sender, int timeout_ms);
+
+/* It is readable once the sender has closed its listener, or has died. */
+int rscope_membership_fd(const struct rscope_group_membership *membership);
+void rscope_close_membership(struct rscope_group_membership *membership);
 
 #ifdef __cplusplus
 }

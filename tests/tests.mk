@@ -27,7 +27,7 @@ TEST_TOOLS := $(patsubst tests/bpf/%.c,$(BUILD)/tests/%,$(wildcard tests/bpf/*.c
 	$(BUILD)/tests/misuse $(BUILD)/tests/qp-lives $(BUILD)/tests/key-reference $(BUILD)/tests/export \
 	$(BUILD)/tests/qp-load $(BUILD)/tests/hook-cost $(BUILD)/tests/marks $(BUILD)/tests/finding-kinds \
 	$(BUILD)/tests/control-cost $(BUILD)/tests/indirect-peer $(BUILD)/tests/group-probe \
-	$(BUILD)/examples/indirect $(BUILD)/examples/replicated-log
+	$(BUILD)/examples/indirect $(BUILD)/examples/replicated-log $(BUILD)/examples/store
 
 MPI_PROGRAMS := $(patsubst tests/dgram/mpi/%.c,$(BUILD)/tests/%,$(wildcard tests/dgram/mpi/*.c))
 
@@ -131,7 +131,7 @@ $(BUILD)/tests/misuse $(BUILD)/tests/qp-lives: $(BUILD)/tests/%: $(BUILD)/tests/
 	$(call say,LINK,$@)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ -libverbs -lrdmacm
 
-$(BUILD)/examples/indirect $(BUILD)/examples/replicated-log: %: %.o $(LIBRDMASCOPE)
+$(BUILD)/examples/indirect $(BUILD)/examples/replicated-log $(BUILD)/examples/store: %: %.o $(LIBRDMASCOPE)
 	$(call say,LINK,$@)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ -libverbs -lrdmacm -Wl,-rpath,'$$ORIGIN/..'
 
@@ -172,7 +172,14 @@ $(BUILD)/tests/puppet: $(BUILD)/tests/verbs/puppet.o $(LIBRDMASCOPE)
 	$(call say,LINK,$@)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ -libverbs -pthread -Wl,-rpath,'$$ORIGIN/..'
 
-$(FAKE_VERBS): $(BUILD)/pic/tests/verbs/fake_verbs.o tests/verbs/fake_verbs.map
+# The real one would need all of libibverbs. Nothing that runs on the fake calls it.
+$(dir $(FAKE_VERBS))librdmacm.so.1: tests/verbs/fake_cm.map
+	$(call say,LINK,$@)
+	mkdir -p $(@D)
+	$(LINK_SHARED) $(foreach name,$(shell grep -o 'rdma_[a-z_]*' $<),-Wl,--defsym,$(name)=1) -x c /dev/null
+
+$(FAKE_VERBS): $(BUILD)/pic/tests/verbs/fake_verbs.o tests/verbs/fake_verbs.map \
+		| $(dir $(FAKE_VERBS))librdmacm.so.1
 	$(call say,LINK,$@)
 	mkdir -p $(@D)
 	$(LINK_SHARED)

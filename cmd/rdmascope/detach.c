@@ -72,8 +72,7 @@ static int run_detach(struct settings *settings)
 const struct command detach_command = {
 	.name = "detach",
 	.synopsis = "[-i IFACE...]",
-	.summary =
-		"Remove the hooks and the qdisc that a killed rdmascope left behind. Needs root.",
+	.summary = "Remove the hooks and the qdisc that an rdmascope left behind. Needs root.",
 	.examples = "  rdmascope detach\n"
 		    "  rdmascope detach -i eth0\n",
 	.options = FOR_INTERFACES,

@@ -106,6 +106,8 @@ int rscope_controller_refresh(struct rscope_controller *controller,
 
 	pthread_mutex_lock(&controller->lock);
 	err = rscope_links_follow(&controller->parts.links, snapshot, streams_fd, error);
+	if (!err && !controller->started)
+		rscope_parts_take_over(&controller->parts);
 	if (!err && rscope_parts_report(&controller->parts, &snapshot->control))
 		err = rscope_out_of_memory(error);
 	pthread_mutex_unlock(&controller->lock);
@@ -143,6 +145,7 @@ void rscope_controller_close(struct rscope_controller *controller)
 	if (controller->started) {
 		eventfd_write(controller->stop_fd, 1);
 		pthread_join(controller->thread, NULL);
+		rscope_parts_hand_over(&controller->parts);
 	}
 	rscope_parts_close(&controller->parts);
 	rscope_close_if_open(&controller->stop_fd);

@@ -350,6 +350,22 @@ bool rscope_links_could_pace(const struct rscope_links *links, const struct rsco
 	return last->can_pace;
 }
 
+void rscope_links_leave_relief(struct rscope_links *links, uint64_t until_ns)
+{
+	rscope_programs_relieve(links->programs, until_ns);
+	rscope_list_for_each(link, &links->all)
+		if (link->attached)
+			rscope_tc_leave_relief(link->tc.ifindex, links->programs->ingress,
+					       links->programs->egress);
+}
+
+void rscope_links_dismiss_relief(struct rscope_links *links)
+{
+	rscope_list_for_each(link, &links->all)
+		rscope_tc_remove_relief(link->tc.ifindex);
+	links->keeps_relief = false;
+}
+
 void rscope_links_close(struct rscope_links *links)
 {
 	if (links->programs) {

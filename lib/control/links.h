@@ -20,11 +20,12 @@ struct rscope_controlled_link {
 	bool wanted;
 };
 
-/* Start it as zeroes, with the first three. */
+/* Start it as zeroes, with the first four. */
 struct rscope_links {
 	uint64_t patience_ns;
 	bool manage_qdisc;
 	bool xdp_fan_out;
+	bool keeps_relief;		  /* the last agent's programs may still be on */
 	struct rscope_programs *programs; /* NULL until there is an interface for them */
 	struct rscope_tc_programs tc_programs;
 	uint64_t fq_drops;
@@ -63,6 +64,10 @@ struct rscope_pacing_check {
 /* The same for each grant, too often to ask the kernel: the answer in @last serves for a while. */
 bool rscope_links_could_pace(const struct rscope_links *links, const struct rscope_addr *dst,
 			     struct rscope_pacing_check *last, uint64_t now_ns);
+
+/* Leaves the programs on, to carry indirect writes and groups alone until that time. */
+void rscope_links_leave_relief(struct rscope_links *links, uint64_t until_ns);
+void rscope_links_dismiss_relief(struct rscope_links *links);
 
 /* Waits for held packets to leave, and leaves the interfaces as they were found. */
 void rscope_links_close(struct rscope_links *links);

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "host/cache/size.h"
+#include "util/clock.h"
 
 /* A longer silence would be safe, but would leave a QP deaf to a higher rate for that long. */
 #define LONGEST_PATIENCE_NS RSCOPE_SECOND
@@ -19,6 +20,8 @@ int rscope_parts_open(struct rscope_control_parts *parts,
 
 	/* Half, which leaves the rest for the round trip and for a timer that is early. */
 	parts->links.patience_ns = rscope_min(options->ack_timeout_ns / 2, LONGEST_PATIENCE_NS);
+	parts->links.keeps_relief = true;
+	snprintf(parts->socket_path, sizeof(parts->socket_path), "%s", path);
 	parts->links.manage_qdisc = options->manage_qdisc;
 	parts->links.xdp_fan_out = options->xdp_fan_out;
 	parts->limits.links = &parts->links;
@@ -40,6 +43,50 @@ int rscope_parts_open(struct rscope_control_parts *parts,
 	err = err ?: channel_err;
 	quota_err = rscope_table_quota_open(&parts->table_quota, err ? &later : error);
 	return err ?: quota_err ?: rscope_misses_open(&parts->misses, options->llc_misses, error);
+}
+
+/* The last agent's programs are needed until the owners of its offers have repeated them. */
+static void dismiss_relief_if_done(struct rscope_control_parts *parts, uint64_t now_ns)
+{
+	if (!parts->links.keeps_relief ||
+	    (parts->offers.awaited.count && now_ns < parts->groups.relieved_until_ns))
+		return;
+	rscope_hash_clear(&parts->offers.awaited);
+	rscope_links_dismiss_relief(&parts->links);
+}
+
+void rscope_parts_take_over(struct rscope_control_parts *parts)
+{
+	uint64_t now_ns = rscope_clock(CLOCK_MONOTONIC);
+	struct rscope_handover handover;
+
+	/* A group's packets come to these programs from the moment that it is restored. */
+	if (parts->links.programs)
+		rscope_programs_renew(parts->links.programs, now_ns);
+	if (!rscope_handover_open(&handover, parts->socket_path, now_ns))
+		return;
+	rscope_offers_restore(&parts->offers, &handover);
+	rscope_replicas_restore(&parts->replicas, &handover);
+	rscope_groups_restore(&parts->groups, &handover);
+	rscope_handover_close(&handover);
+}
+
+void rscope_parts_hand_over(struct rscope_control_parts *parts)
+{
+	uint64_t until_ns = rscope_clock(CLOCK_MONOTONIC) + RSCOPE_RELIEF_NS;
+	bool needs_relief = parts->offers.all.count || parts->replicas.all.count;
+	struct rscope_handover handover;
+
+	/* If it cannot be written, they end here, and their owners are told. */
+	if ((!needs_relief && !parts->groups.all.count) ||
+	    rscope_handover_create(&handover, parts->socket_path, until_ns))
+		return;
+	rscope_offers_hand_over(&parts->offers, &handover);
+	rscope_replicas_save(&parts->replicas, &parts->channel, &handover);
+	rscope_groups_hand_over(&parts->groups, &handover);
+	rscope_handover_close(&handover);
+	if (needs_relief)
+		rscope_links_leave_relief(&parts->links, until_ns);
 }
 
 void rscope_parts_close(struct rscope_control_parts *parts)
@@ -72,11 +119,16 @@ void rscope_parts_receive(struct rscope_control_parts *parts,
 		rscope_replicas_apply_order(&parts->replicas, message, &status, now_ns);
 		rscope_channel_send(&parts->channel, &status, 0);
 		break;
+	case RSCOPE_PEER_READMIT:
+		rscope_replicas_readmit(&parts->replicas, message, &status);
+		rscope_channel_send(&parts->channel, &status, 0);
+		break;
 	case RSCOPE_PEER_ASK_CONSENT:
 		rscope_give_consent(&parts->channel, message);
 		break;
 	case RSCOPE_PEER_STATUS:
 	case RSCOPE_PEER_CONSENT:
+	case RSCOPE_PEER_READMITTED:
 		rscope_groups_hear(&parts->groups, message, now_ns);
 		break;
 	}
@@ -89,6 +141,7 @@ void rscope_parts_housekeeping(struct rscope_control_parts *parts, uint64_t now_
 		rscope_pacer_sweep(parts->links.programs, now_ns);
 		rscope_links_keep_in_front(&parts->links);
 	}
+	dismiss_relief_if_done(parts, now_ns);
 	rscope_limits_judge(&parts->limits, now_ns);
 	rscope_outflows_sweep(&parts->outflows, now_ns);
 	rscope_channel_sweep(&parts->channel, now_ns);

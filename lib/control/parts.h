@@ -2,6 +2,8 @@
 /* What the controller is made of, and what the control socket's requests do to it. */
 #pragma once
 
+#include <sys/un.h>
+
 #include "control/controller.h"
 #include "control/indirect/offers.h"
 #include "control/indirect/table_quota.h"
@@ -25,12 +27,17 @@ struct rscope_control_parts {
 	struct rscope_clients clients;
 	struct rscope_misses misses;
 	size_t audited;
+	char socket_path[sizeof(((struct sockaddr_un *)0)->sun_path)];
 };
 
 /* They start as zeroes. Close them even after a failure. */
 int rscope_parts_open(struct rscope_control_parts *parts,
 		      const struct rscope_control_options *options, struct rscope_error *error);
 void rscope_parts_close(struct rscope_control_parts *parts);
+
+/* Offers and groups outlast a clean restart: see handover.h. Take over once the programs are on. */
+void rscope_parts_take_over(struct rscope_control_parts *parts);
+void rscope_parts_hand_over(struct rscope_control_parts *parts);
 
 /* For a message from another agent, which the channel has admitted. */
 void rscope_parts_receive(struct rscope_control_parts *parts,

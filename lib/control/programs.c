@@ -81,6 +81,12 @@ void rscope_programs_renew(struct rscope_programs *programs, uint64_t now_ns)
 	rscope_store(&programs->skeleton->bss->lease_ns, now_ns + LEASE_NS);
 }
 
+void rscope_programs_relieve(struct rscope_programs *programs, uint64_t until_ns)
+{
+	rscope_store(&programs->skeleton->bss->relief_ns, until_ns);
+	__atomic_store_n(&programs->skeleton->bss->lease_ns, 0, __ATOMIC_RELEASE);
+}
+
 void rscope_programs_drain(struct rscope_programs *programs)
 {
 	struct timespec when;

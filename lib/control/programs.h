@@ -47,5 +47,8 @@ void rscope_programs_free(struct rscope_programs *programs);
 /* Lets them act for a few seconds more. Call it at least once a second. */
 void rscope_programs_renew(struct rscope_programs *programs, uint64_t now_ns);
 
+/* Ends the lease, but lets them carry indirect writes and groups until that time. */
+void rscope_programs_relieve(struct rscope_programs *programs, uint64_t until_ns);
+
 /* Ends the lease, and waits for the packets that they were holding or following. */
 void rscope_programs_drain(struct rscope_programs *programs);

@@ -111,7 +111,11 @@ enum rscope_tc_standing rscope_tc_keep_in_front(struct rscope_tc_hooks *hooks,
 int rscope_tc_remove_orphans(int ifindex, struct rscope_tc_census *census)
 {
 	int err = rscope_tc_remove_orphan_filters(ifindex, census);
+	int relief = err ?: rscope_tc_remove_relief(ifindex);
 
+	if (relief < 0)
+		return relief;
+	census->removed += relief;
 	census->in_use += rscope_tcx_count(ifindex).ours;
-	return err;
+	return 0;
 }

@@ -60,5 +60,6 @@ void rscope_tc_detach(struct rscope_tc_hooks *hooks);
 enum rscope_tc_standing rscope_tc_keep_in_front(struct rscope_tc_hooks *hooks,
 						const struct rscope_tc_programs *programs);
 
-/* Removes what killed processes left, and counts the hooks of those that are running. */
+/* Removes what stopped and killed processes left, and counts the hooks of those that are running.
+ */
 int rscope_tc_remove_orphans(int ifindex, struct rscope_tc_census *census);

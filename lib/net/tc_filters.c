@@ -17,12 +17,12 @@
  * kill -9 and goes with the interface. cls_bpf takes no handle above INT_MAX.
  */
 #define OUR_QDISC 1
-#define MAX_CLAIM (INT32_MAX >> 1)
+#define RELIEF (INT32_MAX >> 1) /* in a claim's place, for filters that are left on purpose */
 
 int rscope_tc_claim(struct rscope_tc_claim *claim)
 {
 	do {
-		claim->id = arc4random_uniform(MAX_CLAIM) + 1;
+		claim->id = arc4random_uniform(RELIEF - 1) + 1;
 		claim->fd = rscope_tc_hold("tc", claim->id);
 	} while (claim->fd == -EADDRINUSE);
 	return claim->fd < 0 ? claim->fd : 0;
@@ -71,7 +71,8 @@ struct survey {
 	bool our_qdisc;
 };
 
-static int sweep(int ifindex, struct survey *survey)
+/* Removes the orphans; or else the relief, if it is @for_relief. */
+static int sweep(int ifindex, bool for_relief, struct survey *survey)
 {
 	struct rscope_tc_state state;
 	int err = rscope_tc_query(ifindex, &state);
@@ -84,6 +85,8 @@ static int sweep(int ifindex, struct survey *survey)
 		if (!filter->ours)
 			continue;
 		survey->our_qdisc |= filter->handle & OUR_QDISC;
+		if ((filter->handle >> 1 == RELIEF) != for_relief)
+			continue;
 		held = rscope_tc_hold("tc", filter->handle >> 1);
 		if (held < 0) {
 			survey->census.in_use++;
@@ -112,10 +115,10 @@ static void remove_qdisc_if_unused(int ifindex)
 	free(state.filters.items);
 }
 
-int rscope_tc_remove_orphan_filters(int ifindex, struct rscope_tc_census *census)
+static int clear_up(int ifindex, bool for_relief, struct rscope_tc_census *census)
 {
 	struct survey survey;
-	int err = sweep(ifindex, &survey);
+	int err = sweep(ifindex, for_relief, &survey);
 
 	*census = survey.census;
 	if (!err && survey.our_qdisc)
@@ -123,12 +126,24 @@ int rscope_tc_remove_orphan_filters(int ifindex, struct rscope_tc_census *census
 	return err;
 }
 
+int rscope_tc_remove_orphan_filters(int ifindex, struct rscope_tc_census *census)
+{
+	return clear_up(ifindex, false, census);
+}
+
+int rscope_tc_remove_relief(int ifindex)
+{
+	struct rscope_tc_census census;
+
+	return clear_up(ifindex, true, &census) ?: (int)census.removed;
+}
+
 int rscope_tc_add_filters(struct rscope_tc_filters *filters, const struct rscope_tc_claim *claim,
 			  struct rscope_tc_priorities priorities, int ingress_fd, int egress_fd)
 {
 	struct bpf_tc_hook qdisc = hook_of(filters->ifindex, BPF_TC_INGRESS | BPF_TC_EGRESS);
 	struct survey survey;
-	int err = sweep(filters->ifindex, &survey);
+	int err = sweep(filters->ifindex, false, &survey);
 
 	if (err)
 		return err;
@@ -147,6 +162,21 @@ int rscope_tc_add_filters(struct rscope_tc_filters *filters, const struct rscope
 	return err
 		       ?: add_filter(filters, BPF_TC_EGRESS, priorities.egress, egress_fd,
 				     &filters->egress_priority);
+}
+
+int rscope_tc_leave_relief(int ifindex, int ingress_fd, int egress_fd)
+{
+	const struct rscope_tc_priorities last = { RSCOPE_TC_LAST_PRIORITY + 1,
+						   RSCOPE_TC_LAST_PRIORITY + 1 };
+	struct rscope_tc_filters filters = { .ifindex = ifindex };
+	int err;
+
+	rscope_tc_remove_relief(ifindex);
+	err = rscope_tc_add_filters(&filters, &(struct rscope_tc_claim){ RELIEF, -1 }, last,
+				    ingress_fd, egress_fd);
+	if (err)
+		rscope_tc_remove_filters(&filters);
+	return err;
 }
 
 void rscope_tc_remove_filters(const struct rscope_tc_filters *filters)

@@ -50,3 +50,10 @@ struct rscope_tc_census {
 
 /* Removes the filters whose process is gone, and the qdisc if it was made for them alone. */
 int rscope_tc_remove_orphan_filters(int ifindex, struct rscope_tc_census *census);
+
+/*
+ * A relief is a pair of filters that is meant to outlive its process. It runs after all others of
+ * ours, and is not taken for an orphan. Removing it returns how many there were.
+ */
+int rscope_tc_leave_relief(int ifindex, int ingress_fd, int egress_fd);
+int rscope_tc_remove_relief(int ifindex);

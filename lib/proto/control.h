@@ -26,7 +26,7 @@ enum rscope_request_kind {
 	RSCOPE_CLEAR_LIMITS,
 	/* The limit at @index, or ENOENT past the last. EACCES if the asker may not see them. */
 	RSCOPE_GET_LIMIT,
-	/* The reply carries a pointer table of zeroes with @slots, to be mapped. */
+	/* The reply carries a pointer table of zeroes with @slots and @ring, to be mapped. */
 	RSCOPE_MAKE_TABLE,
 	/* Carries such a table, of this agent's making or an earlier one's. A QP takes one. */
 	RSCOPE_OFFER_TABLE,
@@ -36,7 +36,7 @@ enum rscope_request_kind {
 	 * Carries a memfd that holds a struct rscope_group_page, sealed at that size. The
 	 * enrolment names the sender's QP, in INIT. For a group that lasts it has only that QP's
 	 * number, and in place of a peer the sender's address, or zeroes for the one that routing
-	 * would choose.
+	 * would choose. A page that has an id asks for the group that the last agent left.
 	 */
 	RSCOPE_CREATE_GROUP,
 	/* The one whose id is @index, which must be this connection's unless an operator asks. */
@@ -47,6 +47,10 @@ enum rscope_request_kind {
 	 */
 	RSCOPE_GET_GROUP,
 	RSCOPE_GET_MEMBER,
+	/* For an evicted member of this connection's group. The page then has its new peer_qpn. */
+	RSCOPE_INVITE_AGAIN,
+	/* For such a member. The page tells how it ends. */
+	RSCOPE_READMIT,
 };
 
 enum rscope_role {
@@ -82,6 +86,13 @@ struct rscope_offer_request {
 	__u32 offset_bits;
 	__u32 rkey; /* these two are the region's */
 	__u64 base;
+	__u32 ring; /* the records of landings that each of the table's offers has, or 0 */
+};
+
+struct rscope_member_request {
+	__u32 group;
+	__u32 index;
+	struct rscope_member_plan plan; /* for an invitation; the member keeps its replicator */
 };
 
 struct rscope_request {
@@ -91,6 +102,7 @@ struct rscope_request {
 		struct rscope_enrolment enrolment;
 		struct rscope_limit_request limit;
 		struct rscope_offer_request offer;
+		struct rscope_member_request member;
 		__u32 index;
 		__u64 room[31];
 	};

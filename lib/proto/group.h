@@ -17,6 +17,10 @@
 /* A silent member is evicted within this many resends, so the sender's QP must make as many. */
 #define RSCOPE_GROUP_RETRIES 6
 
+/* How long the programs of an agent that has stopped cleanly carry on, for the next to take over.
+ */
+#define RSCOPE_RELIEF_NS (60 * RSCOPE_SECOND)
+
 struct rscope_member_plan {
 	struct rscope_addr address;
 	struct rscope_addr via; /* a replicator below the first that serves it; or zeroes */
@@ -58,6 +62,13 @@ enum rscope_standing {
 	RSCOPE_STANDINGS,
 };
 
+enum rscope_readmission {
+	RSCOPE_READMITTING = 1,
+	RSCOPE_READMITTED,
+	RSCOPE_NOT_BETWEEN_MESSAGES,
+	RSCOPE_NOT_READMITTED,
+};
+
 struct rscope_member_news {
 	__u32 peer_qpn; /* what it connects to, at the sender's address; set before the reply */
 	__u32 standing; /* stored last, with release order */
@@ -77,6 +88,9 @@ struct rscope_group_page {
 	struct rscope_member_news members[RSCOPE_MAX_MEMBERS];
 
 	__u32 rkey; /* that each WRITE must have; set before the reply, and told to nobody else */
+	__u32 readmission;	 /* an enum rscope_readmission, stored last */
+	char refusal[256];	 /* why a member was not readmitted */
+	__u64 relieved_until_ns; /* set by an agent that stops, and leaves the group to the next */
 };
 
 /* A group as it is listed: one that this host sends to, or replicates for another, or both. */

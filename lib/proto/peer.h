@@ -22,6 +22,8 @@ enum rscope_peer_kind {
 	RSCOPE_PEER_STATUS,
 	RSCOPE_PEER_ASK_CONSENT,
 	RSCOPE_PEER_CONSENT,
+	RSCOPE_PEER_READMIT,
+	RSCOPE_PEER_READMITTED,
 };
 
 #define RSCOPE_GRANT_COVERS_WRITES 1
@@ -54,6 +56,7 @@ struct rscope_peer_message {
 		struct rscope_peer_order order;
 		struct rscope_peer_status status;
 		struct rscope_peer_consent consent;
+		struct rscope_peer_readmission readmission;
 		__u8 room[88]; /* what is sent of any but an order or a status */
 	};
 };
@@ -69,6 +72,8 @@ struct rscope_peer_datagram {
 };
 
 _Static_assert(offsetof(struct rscope_peer_datagram, message.room) == 104, "it has no padding");
+
+_Static_assert(sizeof(struct rscope_peer_readmission) <= 88, "it fits the room");
 
 /* How much of it is sent, which leaves out unused branches. 0 if it claims too many. */
 size_t rscope_peer_size(const struct rscope_peer_datagram *datagram);

@@ -16,6 +16,7 @@ enum rscope_order_flags {
 	RSCOPE_ORDER_IS_NEW = 1 << 0,
 	RSCOPE_ORDER_EVICTS = 1 << 1,
 	RSCOPE_ORDER_CLOSES = 1 << 2,
+	RSCOPE_ORDER_IS_RELIEVED = 1 << 3, /* no other may come for RSCOPE_RELIEF_NS */
 };
 
 struct rscope_peer_branch {
@@ -46,6 +47,7 @@ enum rscope_order_state {
 	RSCOPE_ORDER_INSTALLED,
 	RSCOPE_ORDER_WAITS,
 	RSCOPE_ORDER_REFUSED,
+	RSCOPE_ORDER_RELIEVED, /* unasked: it stands, but no status may come for RSCOPE_RELIEF_NS */
 };
 
 struct rscope_peer_progress {
@@ -75,4 +77,23 @@ struct rscope_peer_consent {
 	__be32 group;
 	__be32 qpn;
 	__be32 peer_qpn;
+};
+
+/*
+ * Has a replicator copy to a branch again, from the next message on. It comes back with its state,
+ * and if that is INSTALLED with the last two. WAITS means that a message is under way.
+ */
+struct rscope_peer_readmission {
+	struct rscope_addr address; /* these three as in the order */
+	__be32 qpn;
+	__be32 group;
+	__be32 attempt; /* so that a late answer is not taken for the next one's */
+	__u8 index;
+	__u8 state;
+	__u8 is_told; /* the last two: one below the first may have missed messages */
+	__u8 unused;
+	struct rscope_peer_branch branch;
+	__be32 psn;
+	__be32 unused_too;
+	__be64 messages;
 };

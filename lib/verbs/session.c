@@ -13,7 +13,7 @@
 #include "verbs/last_error.h"
 #include "verbs/no_agent.h"
 
-#define REDIAL_MS 1000
+#define REDIAL_MS 200
 
 struct rscope_session {
 	pid_t owner;
@@ -59,7 +59,7 @@ static int register_all(struct rscope_session *session)
 	struct rscope_reply reply;
 
 	TAILQ_FOREACH(registration, &session->registrations, link) {
-		int err = registration->once ? 0 : submit(session, registration, &reply);
+		int err = submit(session, registration, &reply);
 
 		/* Otherwise one QP that has failed meanwhile would keep the others out. */
 		if (rscope_is_unanswered(err) || (err && registration->required)) {
@@ -229,6 +229,18 @@ bool rscope_session_holds(struct rscope_session *session,
 	holds = registration->accepted;
 	pthread_mutex_unlock(&session->lock);
 	return holds;
+}
+
+int rscope_session_ask(struct rscope_session *session, struct rscope_request *request)
+{
+	struct rscope_reply reply;
+	int err;
+
+	pthread_mutex_lock(&session->lock);
+	err = session->socket < 0 ? note_absence(session, &reply)
+				  : -rscope_control_ask(session->socket, request, -1, &reply);
+	pthread_mutex_unlock(&session->lock);
+	return err ? rscope_refuse(err, "%s", reply.text) : 0;
 }
 
 int rscope_session_fetch(struct rscope_session *session, struct rscope_request *request, int *fd)

@@ -13,12 +13,11 @@
 
 struct rscope_session;
 
-/* The caller fills in the first four, and keeps it in place until it is unregistered. */
+/* The caller fills in the first three, and keeps it in place until it is unregistered. */
 struct rscope_registration {
 	struct rscope_request request;
 	int passed;    /* a descriptor that goes with it, or -1 */
 	bool required; /* a connection that refuses it is of no use */
-	bool once;     /* it is not repeated, and so ends with its connection */
 
 	bool accepted; /* on the present connection; it can be loaded without the lock */
 	TAILQ_ENTRY(rscope_registration) link;
@@ -49,7 +48,8 @@ int rscope_session_register_now(struct rscope_session *session,
 bool rscope_session_holds(struct rscope_session *session,
 			  const struct rscope_registration *registration);
 
-/* Makes a request that is not repeated, and gives the descriptor that its reply carries. */
+/* Makes a request that is not repeated. The second gives the descriptor that its reply carries. */
+int rscope_session_ask(struct rscope_session *session, struct rscope_request *request);
 int rscope_session_fetch(struct rscope_session *session, struct rscope_request *request, int *fd);
 
 /* Sends @undo, if the agent has the registration. */

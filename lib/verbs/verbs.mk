@@ -18,9 +18,9 @@ LINK_SHARED = $(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-soname,$(@F),-z,defs,-z,no
 all: $(LIBRDMASCOPE) $(PRELOAD) $(TRACER) $(PROBE_VERBS)
 
 $(LIBRDMASCOPE): $(VERBS_OBJECTS) $(INDIRECT_OBJECTS) $(MULTICAST_OBJECTS) \
-		lib/verbs/librdmascope.map
+		$(call pic_objects,lib/verbs/joining/*.c) lib/verbs/librdmascope.map
 	$(call say,LINK,$@)
-	$(LINK_SHARED) -libverbs -pthread
+	$(LINK_SHARED) -libverbs -lrdmacm -pthread
 	ln -sf $(@F) $(basename $@)
 
 # It has its own copy of the library, so there is one file to find.

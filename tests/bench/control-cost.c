@@ -81,7 +81,8 @@ static __u64 *offer(void)
 	struct rscope_offers offers = { .links = &(struct rscope_links){ .programs = programs } };
 	struct rscope_key key = { .id = QPN }, answers;
 	struct rscope_error error;
-	int table = rscope_offers_make_table(&offers, 1, &error);
+	int table = rscope_offers_make_table(&offers, &(struct rscope_offer_request){ .slots = 1 },
+					     &error);
 	__u64 *words = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_SHARED, table, 0);
 
 	rscope_addr_set_ipv4(&key.src, htobe32(0xc0000201));

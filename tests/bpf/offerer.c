@@ -104,8 +104,9 @@ int main(int argc, char **argv)
 	if (rscope_parts_open(&parts, &options, &error) ||
 	    rscope_links_follow(&parts.links, &snapshot, -1, &error))
 		errx(1, "%s", error.text);
-	table = rscope_offers_make_table(&parts.offers, SLOTS, &error);
-	words = mmap(NULL, rscope_table_words(SLOTS) * sizeof(*words), PROT_READ | PROT_WRITE,
+	table = rscope_offers_make_table(&parts.offers,
+					 &(struct rscope_offer_request){ .slots = SLOTS }, &error);
+	words = mmap(NULL, rscope_table_words(SLOTS, 0) * sizeof(*words), PROT_READ | PROT_WRITE,
 		     MAP_SHARED, table, 0);
 	if (words == MAP_FAILED)
 		err(1, "cannot map a table");

@@ -2,7 +2,7 @@
 """Indirect writes on real QPs, as an unprivileged user. Their speed is for `make bench` to say.
 
 The module has a fabric of its own, for jumbo frames and a server with two CPUs, and its tests share
-that server's agent. The other guest has none, until the last test gives it some to kill.
+that server's agent. The other guest has none, until the last tests give it some to stop.
 """
 
 import contextlib
@@ -19,6 +19,7 @@ from fabric import KERNELS, Fabric, Guest, Process, boot, faults, host, traffic,
 from indirect_peers import (LOSSY_ACK_TIMEOUT, METHODS, MTUS, Pair, benchmark, churn_under_loss,
                             damage, peers, results)
 from observer import Agent, Report, Watch, counting
+from trickle import Trickle
 
 pytestmark = kernels.on_either("6.1")
 
@@ -91,6 +92,46 @@ def test_the_example_is_offloaded(site: Site) -> None:
                    "a listener")
         assert site.client.run([*example, "hello"]).stdout == "offload: success\n"
         assert server.wait().check().stdout == "hello\n"
+
+
+class Store:
+    """examples/store.c. Each value is its commit's own, and one in 16 takes three packets."""
+
+    def __init__(self, fabric: Fabric, client: Guest, server: Guest, count: int, keys: int,
+                 at_once: int) -> None:
+        example, port = host.program("examples/store"), traffic.free_port()
+        self.lines = [f"{n % keys} {f'v{n}.' * (1 if n % 16 else 3000 // len(f'v{n}.'))}"
+                      for n in range(1, count + 1)]
+        self.server = server.start([example, "serve", server.ip, port])
+        wait_until(lambda: "LISTEN" in server.run("rdma resource show cm_id").stdout, "a listener")
+        self.client = Trickle(fabric, client, self.lines, at_once,
+                              [example, "commit", server.ip, port])
+
+    def await_more(self, commits: int) -> None:
+        wanted = self.server.stdout.count("\n") + commits
+        wait_until(lambda: self.server.stdout.count("\n") >= wanted or not self.server.running,
+                   "more commits", 120)
+        assert self.server.running, self.server.stderr
+
+    def finish(self, method: str) -> list[int]:
+        """Checks each value that was published, and gives their commits' numbers."""
+        self.client.release()
+        assert self.client.process.wait(300).check().stdout == (
+            f"{len(self.lines)} commits by {method}\n")
+        published = [line.split(" ", 1) for line in self.server.wait().check().stdout.splitlines()]
+        assert [number for number, line in published if line != self.lines[int(number) - 1]] == []
+        return [int(number) for number, _ in published]
+
+
+@pytest.mark.parametrize("method", ["offload", "rpc"])
+def test_a_store_publishes_the_latest_of_commits_that_share_a_buffer(site: Site, method) -> None:
+    ends = (site.client, site.server) if method == "offload" else (site.server, site.client)
+    with faults.drop_every(site.fabric, *ends, 97, frame_bytes=1000):
+        numbers = Store(site.fabric, *ends, 600, 2, 600).finish(method)
+    for key in (0, 1):
+        its = [number for number in numbers if number % 2 == key]
+        assert its == sorted(set(its)) and its[-1] == 600 - key
+    assert len(numbers) < 600
 
 
 def test_the_benchmark_verifies_every_method(site: Site) -> None:
@@ -305,6 +346,30 @@ def test_a_table_is_for_its_own_process_and_its_own_client(site: Site) -> None:
         assert offer["owner"]["pid"] == first.owner.process.pid
         first.owner.process.stop(signal.SIGKILL)
         offers(site.agent, lambda listed: not listed, "the tables to go")
+
+
+def test_a_store_makes_10000_commits_under_loss_and_across_a_restart(site: Site) -> None:
+    fabric, client, server = site.fabric, site.server, site.client
+
+    def filters() -> str:
+        return server.run(["tc", "filter", "show", "dev", server.interface, "ingress"]).stdout
+
+    with contextlib.ExitStack() as running:
+        [agent] = running.enter_context(counting(controller(fabric, server, manage_qdisc=False)))
+        store = Store(fabric, client, server, 10000, 64, 3000)
+        store.await_more(1)
+        losses = [running.enter_context(faults.loss(fabric, *ends, 1))
+                  for ends in ((client, server), (server, client))]
+        store.await_more(500)
+        agent.finish()
+        assert "pref 4" in filters()
+        store.await_more(30)
+        [agent] = running.enter_context(counting(controller(fabric, server, manage_qdisc=False)))
+        store.client.release()
+        assert store.finish("offload") == list(range(1, 10001))
+        assert agent.report()["control"]["writes_resolved"] > 1000
+        assert "pref 4" not in filters()
+    assert all(fault.hits() for fault in losses) and filters() == ""
 
 
 def test_the_deaths_of_the_agent_and_the_owner(site: Site) -> None:

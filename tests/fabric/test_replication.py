@@ -7,7 +7,6 @@ The agents are started once, since each takes seconds. Tests that kill one come 
 import contextlib
 import json
 import re
-import shlex
 import signal
 
 import pytest
@@ -19,6 +18,7 @@ from indirect_peers import LOSSY_ACK_TIMEOUT, unprivileged
 from observer import counting
 from replication import GROUP, ROUTES, Transfer
 from switches import LOWER, UPPER, two_switches
+from trickle import Trickle
 
 pytestmark = kernels.on("6.12", "tcx has no verdict that steals a packet from its sender")
 
@@ -127,33 +127,62 @@ def test_groups_that_share_an_address_are_kept_apart(network):
     assert lines == ["4 0 0 success"] * 8
 
 
-def replicate_log(network, source, receivers):
-    port = traffic.free_port()
+class Log:
+    """examples/replicated-log.c. The followers start first, and wait for their leader."""
 
-    def example(guest, *words):
+    def __init__(self, network, lines, at_once, receivers, under=()):
+        self.leader_ip, self.port = network.sender.ip, traffic.free_port()
+        self.text = "".join(f"{line}\n" for line in lines)
+        self.followers = [guest.start(self.command(guest)) for guest in receivers]
+        self.input = Trickle(network.fabric, network.sender, lines, at_once,
+                             [*under, *self.command(network.sender), GROUP, len(receivers)])
+        self.leader = self.input.process
+
+    def command(self, guest):
         return [host.program("examples/replicated-log"), guest.device, guest.gid_index(guest.ip),
-                port, *words]
+                self.leader_ip, self.port]
 
-    followers = [guest.start(example(guest)) for guest in receivers]
-    for guest in receivers:
-        wait_until(lambda: guest.run(["ss", "-Hltn", f"sport = {port}"]).stdout, "a listener")
-    leader = example(network.sender, GROUP, *(guest.ip for guest in receivers))
-    result = network.sender.run(f"({source}) | {shlex.join(map(str, leader))}", check=False)
-    return result, [follower.wait() for follower in followers]
+    def await_more(self):
+        wanted = len(self.followers[0].stdout) + 20
+        wait_until(lambda: len(self.followers[0].stdout) >= wanted or not self.leader.running,
+                   "more entries")
+        assert self.leader.running, self.leader.stderr
 
 
 def test_the_example_replicates_a_log(network):
-    leader, followers = replicate_log(network, "seq 5", network.receivers)
+    log = Log(network, range(5), 5, network.receivers)
+    leader = log.leader.wait().check()
     # It would say that it had fallen back to unicast, or evicted a follower.
-    assert leader.check().stdout + leader.stderr == ""
-    assert [follower.check().stdout for follower in followers] == ["1\n2\n3\n4\n5\n"] * 3
+    assert leader.stdout + leader.stderr == ""
+    assert [follower.wait().check().stdout for follower in log.followers] == [log.text] * 3
 
 
 def test_the_example_says_when_its_log_is_full(network):
-    leader, [follower] = replicate_log(network, "echo 1; head -c 1048576 /dev/zero",
-                                       network.receivers[:1])
+    log = Log(network, [1, "x" * (1 << 20)], 2, network.receivers[:1])
+    leader, follower = log.leader.wait(120), log.followers[0].wait()
     assert (leader.status, leader.stderr) == (1, "the log is full\n")
     assert (follower.status, follower.stdout) == (1, "1\n")
+
+
+@pytest.mark.parametrize("method", ["replicate", "unicast"])
+def test_a_follower_is_killed_rejoins_and_ends_identical(network, method):
+    no_agent = ["env", "RDMASCOPE_CONTROL_SOCKET=/run/absent.sock"]
+    log = Log(network, range(1000), 20, network.receivers, no_agent if method == "unicast" else [])
+    log.await_more()
+    for life in (1, 2):
+        log.followers[-1].stop(signal.SIGKILL)
+        if method == "replicate" and life == 2:
+            network.agents.pop("sender").finish()
+            network.start_missing_agents()
+        log.followers[-1] = network.receivers[-1].start(log.command(network.receivers[-1]))
+        wait_until(lambda: log.leader.stdout.count("is back") == life or not log.leader.running,
+                   "the follower to be back")
+        log.await_more()
+    log.input.release()
+    leader = log.leader.wait(120).check()
+    assert re.fullmatch(r"(follower \d is back from message \d+\n){2}", leader.stdout)
+    assert ("using unicast" in leader.stderr) == bool(leader.stderr) == (method == "unicast")
+    assert [follower.wait().check().stdout for follower in log.followers] == [log.text] * 3
 
 
 @pytest.mark.parametrize("route, lossy", [
@@ -213,6 +242,29 @@ def test_the_others_finish_without_a_killed_receiver(network, route):
     assert members(report, "state", "messages", "verified")[:2] == [("answering", 80, True)] * 2
     assert report["members"][-1]["state"] == "evicted"
     assert 0 < report["members"][-1]["messages"] < 80
+
+
+@pytest.mark.parametrize("route, restarted", [
+    ("sender", ["sender"]), ("tree", ["upper", "sender", "lower"]),
+])
+def test_a_group_survives_a_clean_restart_of_its_agents(network, route, restarted):
+    """It ends only when a receiver is killed, and that one must be the first to have failed."""
+    with slow_transfer(network, route, ENDLESS) as transfer:
+        for name in restarted:
+            network.agents.pop(name).finish()
+        network.start_missing_agents()
+        for name in restarted:
+            def packets():
+                [group] = network.agents[name].report()["control"]["groups"]
+                assert (group["stage"], group["members"]) == ("open", 3 if name == "sender" else 2)
+                return group["packets"]
+
+            assert packets() < packets()
+        transfer.receivers[-1].stop(signal.SIGKILL)
+        report = transfer.report(FAULTY)
+    assert members(report, "state", "verified") == [
+        ("answering", True), ("answering", True), ("silent", None)]
+    assert report["members"][-1]["messages"] == report["completed"]
 
 
 def test_a_receiver_that_is_cut_off_has_what_it_was_said_to_have(network):

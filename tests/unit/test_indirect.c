@@ -168,6 +168,24 @@ static void a_fatal_nak_ends_all_waiting(void **state)
 	assert_int_equal(server.landed, RSCOPE_ALL_LANDED);
 }
 
+static void a_resend_lands_where_its_record_says(void **state)
+{
+	struct rscope_record_view view = {
+		.done = 10, .claimed = 8, .mark = 8, .ns = 1, .previous_mark = 11, .previous_ns = 5
+	};
+
+	assert_int_equal(rscope_fate_of(&view, 10), RSCOPE_RECORD_NEEDLESS);
+	assert_int_equal(rscope_fate_of(&view, 12), RSCOPE_RECORD_AFRESH);
+	view.mark = 12;
+	view.ns = 6;
+	assert_int_equal(rscope_fate_of(&view, 12), RSCOPE_RECORD_STANDS);
+	/* The owner has not read that record, so the write that comes round to it must wait. */
+	assert_int_equal(rscope_fate_of(&view, 40), RSCOPE_RECORD_OCCUPIED);
+	/* The write before it was lost and came later, and may have got a newer pointer. */
+	view.previous_ns = 7;
+	assert_int_equal(rscope_fate_of(&view, 12), RSCOPE_RECORD_AFRESH);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -175,6 +193,7 @@ int main(void)
 		cmocka_unit_test(only_a_write_inside_the_buffer_is_resolved),
 		cmocka_unit_test(no_write_lands_in_a_retired_buffer),
 		cmocka_unit_test(a_fatal_nak_ends_all_waiting),
+		cmocka_unit_test(a_resend_lands_where_its_record_says),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

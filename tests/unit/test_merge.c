@@ -276,6 +276,24 @@ static void no_schedule_gives_a_false_ack_or_a_deadlock(void **state)
 	}
 }
 
+static void a_replicator_that_has_lost_its_place_finds_it_again(void **state)
+{
+	for (uint64_t seed = 1; seed <= SEEDS / 5; seed++) {
+		start(seed);
+		misbehave();
+		/* The place that was saved may be any distance behind. */
+		rscope_merge_start(&sim.merges[seed % 2],
+				   random_next(&sim.random) & RSCOPE_24_BITS);
+		sim.merges[seed % 2].is_adrift = true;
+		assert_false(rscope_merge_is_idle(&sim.merges[seed % 2]));
+		misbehave();
+		sim.loss = sim.repeats = sim.delay = sim.not_ready = 0;
+		time_out();
+		recover();
+		assert_int_equal(sim.acked, PACKETS);
+	}
+}
+
 static void a_dead_member_holds_the_rest_until_it_is_evicted(void **state)
 {
 	for (uint64_t seed = 1; seed <= SEEDS / 5; seed++) {
@@ -357,6 +375,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(with_no_faults_each_packet_is_sent_once),
 		cmocka_unit_test(no_schedule_gives_a_false_ack_or_a_deadlock),
+		cmocka_unit_test(a_replicator_that_has_lost_its_place_finds_it_again),
 		cmocka_unit_test(a_dead_member_holds_the_rest_until_it_is_evicted),
 		cmocka_unit_test(a_read_is_refused_once_all_before_it_has_arrived),
 		cmocka_unit_test(a_fatal_nak_waits_for_the_others_or_for_eviction),

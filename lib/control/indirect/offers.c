@@ -23,12 +23,43 @@ void rscope_offers_init(struct rscope_offers *offers, struct rscope_links *links
 	offers->links = links;
 	rscope_hash_init(&offers->all, sizeof(struct offer));
 	rscope_hash_init(&offers->tables, sizeof(struct table));
+	rscope_hash_init(&offers->awaited, sizeof(uint32_t));
 }
 
 void rscope_offers_free(struct rscope_offers *offers)
 {
 	rscope_hash_clear(&offers->all);
 	rscope_hash_clear(&offers->tables);
+	rscope_hash_clear(&offers->awaited);
+}
+
+struct saved_offer {
+	struct rscope_key key;
+	uint32_t tag;
+};
+
+void rscope_offers_hand_over(struct rscope_offers *offers, struct rscope_handover *handover)
+{
+	struct offer *offer;
+
+	rscope_hash_for_each(offer, &offers->all) {
+		struct saved_offer saved = { offer->qp.key, offer->tag };
+
+		rscope_handover_put(handover, RSCOPE_SAVED_OFFER, &saved, sizeof(saved));
+		rscope_hash_remove(&offers->all, offer);
+	}
+}
+
+void rscope_offers_restore(struct rscope_offers *offers, struct rscope_handover *handover)
+{
+	struct saved_offer saved;
+
+	while (rscope_handover_take(handover, RSCOPE_SAVED_OFFER, &saved, sizeof(saved))) {
+		uint32_t *tag = rscope_hash_find_or_add(&offers->awaited, &saved.key);
+
+		if (tag)
+			*tag = saved.tag;
+	}
 }
 
 static int refuse_unhooked(const char *device, struct rscope_error *error)
@@ -39,18 +70,18 @@ static int refuse_unhooked(const char *device, struct rscope_error *error)
 		device);
 }
 
-int rscope_offers_make_table(const struct rscope_offers *offers, uint32_t slots,
-			     struct rscope_error *error)
+int rscope_offers_make_table(const struct rscope_offers *offers,
+			     const struct rscope_offer_request *request, struct rscope_error *error)
 {
 	LIBBPF_OPTS(bpf_map_create_opts, options, .map_flags = TABLE_FLAGS);
 	int fd;
 
-	if (!slots || slots > RSCOPE_MAX_SLOTS)
+	if (!request->slots || request->slots > RSCOPE_MAX_SLOTS)
 		return rscope_fail(error, EINVAL, "a table has 1 to %d slots", RSCOPE_MAX_SLOTS);
 	if (!offers->links->programs)
 		return refuse_unhooked("any device", error);
 	fd = bpf_map_create(BPF_MAP_TYPE_ARRAY, "rdmascope_table", sizeof(__u32), sizeof(__u64),
-			    rscope_table_words(slots), &options);
+			    rscope_table_words(request->slots, request->ring), &options);
 	return fd < 0 ? rscope_fail(error, -fd, "the kernel has no room for a table: %s",
 				    strerror(-fd))
 		      : fd;
@@ -63,9 +94,11 @@ static uint32_t identify_table(int fd, const struct rscope_offer_request *reques
 	__u32 size = sizeof(info);
 
 	if (!request->slots || request->slots > RSCOPE_MAX_SLOTS ||
-	    request->place >= RSCOPE_MAX_OFFERS || request->tag < RSCOPE_TAG_PREFIX ||
-	    bpf_obj_get_info_by_fd(fd, &info, &size) || info.type != BPF_MAP_TYPE_ARRAY ||
-	    info.map_flags != TABLE_FLAGS || info.max_entries != rscope_table_words(request->slots))
+	    request->ring & (request->ring - 1) ||
+	    request->place >= rscope_table_places(request->ring) ||
+	    request->tag < RSCOPE_TAG_PREFIX || bpf_obj_get_info_by_fd(fd, &info, &size) ||
+	    info.type != BPF_MAP_TYPE_ARRAY || info.map_flags != TABLE_FLAGS ||
+	    info.max_entries != rscope_table_words(request->slots, request->ring))
 		return 0;
 	return info.id;
 }
@@ -130,7 +163,7 @@ static int replace_responder(const struct rscope_programs *programs,
 }
 
 static int add_resolver(struct rscope_programs *programs, const struct rscope_enrolled *qp,
-			const struct rscope_offer_request *request, uint32_t table)
+			const struct rscope_offer_request *request, uint32_t table, bool in_step)
 {
 	struct rscope_resolver resolver = { .table = table,
 					    .slots = request->slots,
@@ -138,6 +171,8 @@ static int add_resolver(struct rscope_programs *programs, const struct rscope_en
 					    .tag = request->tag,
 					    .offset_bits = request->offset_bits,
 					    .rkey = request->rkey,
+					    .ring = request->ring,
+					    .in_step = in_step,
 					    .base = request->base };
 	int err = replace_responder(programs, qp, 0, qp->key.id);
 
@@ -208,6 +243,22 @@ static int free_responder(struct rscope_offers *offers, const struct rscope_enro
 	return 0;
 }
 
+/* Marks that the last agent's programs have kept up must not jump, while those still follow them.
+ */
+static bool was_followed(struct rscope_offers *offers, const struct offer *offer,
+			 const struct rscope_offer_request *request, int table_fd)
+{
+	__u32 index = rscope_offer_word(request->slots, request->place, RSCOPE_LANDED);
+	uint32_t *tag = rscope_hash_find(&offers->awaited, &offer->qp.key);
+	__u64 landed = 0;
+
+	if (!tag || *tag != offer->tag)
+		return false;
+	rscope_hash_remove(&offers->awaited, tag);
+	bpf_map_lookup_elem(table_fd, &index, &landed);
+	return landed;
+}
+
 int rscope_offers_add(struct rscope_offers *offers, const struct rscope_enrolled *qp,
 		      const struct rscope_offer_request *request, int table_fd,
 		      struct rscope_error *error)
@@ -230,7 +281,8 @@ int rscope_offers_add(struct rscope_offers *offers, const struct rscope_enrolled
 	if (!offer)
 		return rscope_out_of_memory(error);
 	*offer = (struct offer){ *qp, table, request->tag };
-	err = add_resolver(offers->links->programs, qp, request, table);
+	err = add_resolver(offers->links->programs, qp, request, table,
+			   was_followed(offers, offer, request, table_fd));
 	if (!err) {
 		find_table(offers, table)->offers++;
 		return 0;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "control/enrolled.h"
+#include "control/handover.h"
 #include "control/links.h"
 #include "util/hash.h"
 
@@ -10,13 +11,20 @@ struct rscope_offers {
 	struct rscope_links *links;
 	struct rscope_hash all;	   /* each value starts with its struct rscope_enrolled */
 	struct rscope_hash tables; /* by their maps' ids */
+	struct rscope_hash
+		awaited; /* the tags of the last agent's, which their owners will repeat */
 };
 
 void rscope_offers_init(struct rscope_offers *offers, struct rscope_links *links);
 void rscope_offers_free(struct rscope_offers *offers);
 
+/* Writes them down and forgets them, leaving them in the programs' maps. */
+void rscope_offers_hand_over(struct rscope_offers *offers, struct rscope_handover *handover);
+void rscope_offers_restore(struct rscope_offers *offers, struct rscope_handover *handover);
+
 /* Returns a descriptor, or a negative errno. */
-int rscope_offers_make_table(const struct rscope_offers *offers, uint32_t slots,
+int rscope_offers_make_table(const struct rscope_offers *offers,
+			     const struct rscope_offer_request *request,
 			     struct rscope_error *error);
 
 int rscope_offers_add(struct rscope_offers *offers, const struct rscope_enrolled *qp,

@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <sys/mman.h>
 
-#include "control/multicast/tree.h"
+#include "control/multicast/group.h"
 #include "host/owners/rdma_netlink.h"
 #include "net/neighbour.h"
 #include "net/route.h"
@@ -17,18 +17,6 @@
 #define FORMING_NS (4 * RSCOPE_SECOND)
 #define GROUPS_FOR_A_USER (RSCOPE_MAX_GROUPS / 2)
 
-struct group {
-	struct rscope_enrolled sender;
-	struct rscope_group_page *page;
-	enum rscope_group_stage stage;
-	struct rscope_error cause;
-	uint64_t made_ns;
-	uint64_t asked_ns; /* for consent */
-	unsigned int
-		neighbour_ifindex; /* the interface that has a neighbour for its address, or 0 */
-	struct rscope_tree tree;
-};
-
 void rscope_groups_init(struct rscope_groups *groups, struct rscope_replicas *replicas,
 			struct rscope_channel *channel, const struct rscope_prefix *range)
 {
@@ -39,18 +27,8 @@ void rscope_groups_init(struct rscope_groups *groups, struct rscope_replicas *re
 	rscope_hash_init(&groups->all, sizeof(struct group));
 }
 
-static const struct rscope_addr *source_of(const struct group *group)
-{
-	return &group->sender.key.dst;
-}
-
-static const struct rscope_peer_order *first_order(const struct group *group)
-{
-	return &group->tree.nodes[0].order;
-}
-
 /* The owner learns of an eviction here, before any order has it. */
-static void publish(const struct group *group)
+void rscope_group_publish(const struct group *group)
 {
 	struct rscope_group_page *page = group->page;
 
@@ -83,6 +61,9 @@ static void take_status(struct group *group, struct rscope_tree_node *node,
 	uint32_t state = be32toh(status->state);
 
 	node->heard_ns = now_ns;
+	node->is_relieved = state == RSCOPE_ORDER_RELIEVED;
+	if (node->is_relieved)
+		return;
 	if (state == RSCOPE_ORDER_INSTALLED && status->count == node->order.count) {
 		node->installed = true;
 		node->status = *status;
@@ -96,8 +77,8 @@ static void take_status(struct group *group, struct rscope_tree_node *node,
 		      (node == group->tree.nodes || group->stage == RSCOPE_GROUP_FORMING));
 }
 
-static void give_order(struct rscope_groups *groups, struct group *group,
-		       struct rscope_tree_node *node, uint32_t flags, uint64_t now_ns)
+void rscope_group_give_order(struct rscope_groups *groups, struct group *group,
+			     struct rscope_tree_node *node, uint32_t flags, uint64_t now_ns)
 {
 	struct rscope_peer_message message = { htobe32(RSCOPE_PEER_ORDER), *source_of(group),
 					       node->replicator, .order = node->order },
@@ -131,14 +112,15 @@ void rscope_groups_remove(struct rscope_groups *groups, struct rscope_enrolled *
 	struct group *group = (struct group *)sender;
 
 	for (uint32_t i = 0; i < group->tree.node_count; i++)
-		give_order(groups, group, &group->tree.nodes[i], RSCOPE_ORDER_CLOSES, 0);
+		rscope_group_give_order(groups, group, &group->tree.nodes[i], RSCOPE_ORDER_CLOSES,
+					0);
 	if (group->neighbour_ifindex && !address_is_shared(groups, group))
 		rscope_remove_placeholder_neighbours(group->neighbour_ifindex,
 						     &first_order(group)->address);
 	if (group->stage != RSCOPE_GROUP_BROKEN)
 		rscope_fail(&group->cause, 0, "the group was deleted, or its agent stopped");
 	group->stage = RSCOPE_GROUP_BROKEN;
-	publish(group);
+	rscope_group_publish(group);
 	munmap(group->page, sizeof(*group->page));
 	rscope_hash_remove(&groups->all, group);
 }
@@ -224,7 +206,7 @@ static int make_reachable(struct group *group, struct rscope_error *error)
 }
 
 /* Among 2^20 random QP numbers, a few hundred groups are likely to draw one twice. */
-static bool clashes(const struct rscope_groups *groups, const struct group *group)
+bool rscope_group_clashes(const struct rscope_groups *groups, const struct group *group)
 {
 	const struct group *other;
 
@@ -252,7 +234,7 @@ int rscope_groups_add(struct rscope_groups *groups, const struct rscope_enrolled
 		memset(&group->tree, 0, sizeof(group->tree));
 		err = rscope_tree_plant(&group->tree, plan, source_of(group), sender->key.id, id,
 					error);
-	} while (!err && clashes(groups, group));
+	} while (!err && rscope_group_clashes(groups, group));
 	err = err ?: check_reach(groups, group, error);
 	if (!err && !by_operator)
 		err = check_rights(groups, group, error);
@@ -270,7 +252,7 @@ int rscope_groups_add(struct rscope_groups *groups, const struct rscope_enrolled
 		/* Root could forge the packets in any case. */
 		group->tree.members[i].consents = by_operator;
 	}
-	publish(group);
+	rscope_group_publish(group);
 	groups->changed = true;
 	return 0;
 }
@@ -285,42 +267,59 @@ void rscope_give_consent(struct rscope_channel *channel, const struct rscope_pee
 		rscope_channel_send(channel, &answer, 0);
 }
 
+bool rscope_group_has_consent(struct rscope_groups *groups, const struct group *group,
+			      uint32_t member, bool asks, struct rscope_error *why)
+{
+	const struct rscope_peer_branch *branch = rscope_tree_branch(&group->tree, member);
+	struct rscope_peer_message question = { htobe32(RSCOPE_PEER_ASK_CONSENT), *source_of(group),
+						branch->address, .room = { 0 } };
+
+	if (group->tree.members[member].consents)
+		return true;
+	rscope_fail(why, 0, "QP %u of %s has not joined, or that host has no agent with the key",
+		    be32toh(branch->qpn), rscope_addr_text(&branch->address).s);
+	question.consent = (struct rscope_peer_consent){ first_order(group)->group, branch->qpn,
+							 branch->peer_qpn };
+	if (asks)
+		rscope_channel_send(groups->channel, &question, 0);
+	return false;
+}
+
 /* Returns whether all have. */
 static bool seek_consent(struct rscope_groups *groups, struct group *group, uint64_t now_ns)
 {
 	bool due = now_ns - group->asked_ns >= BUSY_TICK_NS, all = true;
 
-	for (uint32_t i = 0; i < group->tree.member_count; i++) {
-		const struct rscope_peer_branch *branch = rscope_tree_branch(&group->tree, i);
-		struct rscope_peer_message question = { htobe32(RSCOPE_PEER_ASK_CONSENT),
-							*source_of(group), branch->address,
-							.room = { 0 } };
-
-		if (group->tree.members[i].consents)
-			continue;
-		all = false;
-		rscope_fail(&group->cause, 0,
-			    "QP %u of %s has not joined, or that host has no agent with the key",
-			    be32toh(branch->qpn), rscope_addr_text(&branch->address).s);
-		question.consent = (struct rscope_peer_consent){ first_order(group)->group,
-								 branch->qpn, branch->peer_qpn };
-		if (due)
-			rscope_channel_send(groups->channel, &question, 0);
-	}
+	for (uint32_t i = 0; i < group->tree.member_count; i++)
+		all &= rscope_group_has_consent(groups, group, i, due, &group->cause);
 	if (due)
 		group->asked_ns = now_ns;
 	return all;
+}
+
+static struct group *group_named_in(const struct rscope_groups *groups,
+				    const struct rscope_peer_message *message)
+{
+	uint32_t kind = be32toh(message->kind);
+
+	return (struct group *)rscope_groups_find(
+		groups, be32toh(kind == RSCOPE_PEER_STATUS    ? message->status.group
+				: kind == RSCOPE_PEER_CONSENT ? message->consent.group
+							      : message->readmission.group));
 }
 
 void rscope_groups_hear(struct rscope_groups *groups, const struct rscope_peer_message *message,
 			uint64_t now_ns)
 {
 	bool is_status = be32toh(message->kind) == RSCOPE_PEER_STATUS;
-	struct group *group = (struct group *)rscope_groups_find(
-		groups, be32toh(is_status ? message->status.group : message->consent.group));
+	struct group *group = group_named_in(groups, message);
 
 	if (!group)
 		return;
+	if (be32toh(message->kind) == RSCOPE_PEER_READMITTED) {
+		rscope_readmission_hear(group, message);
+		return;
+	}
 	for (uint32_t i = 0; is_status && i < group->tree.node_count; i++)
 		if (rscope_addr_equal(&group->tree.nodes[i].replicator, &message->from))
 			take_status(group, &group->tree.nodes[i], &message->status, now_ns);
@@ -377,13 +376,15 @@ static void advance(struct group *group, uint64_t now_ns)
 
 	if (group->stage == RSCOPE_GROUP_FORMING)
 		await_replicators(group, now_ns);
-	else if (rscope_elapsed(root->heard_ns, root->ordered_ns) > RSCOPE_ORDER_LIFE_NS)
+	else if (rscope_elapsed(root->heard_ns, root->ordered_ns) >
+		 (root->is_relieved ? RSCOPE_RELIEF_NS : RSCOPE_ORDER_LIFE_NS))
 		blame(group, root, "its agent has stopped answering", true);
 	if (group->stage == RSCOPE_GROUP_ROUTED && all_are_copying(&group->tree)) {
 		group->stage = RSCOPE_GROUP_OPEN;
 		*group->cause.text = '\0';
 	}
-	if (group->stage == RSCOPE_GROUP_OPEN)
+	/* An owner must learn of an eviction before it takes effect. */
+	if (group->stage == RSCOPE_GROUP_OPEN && !group->is_unclaimed)
 		rscope_tree_review(&group->tree, now_ns);
 }
 
@@ -397,7 +398,7 @@ static void step(struct rscope_groups *groups, struct group *group, uint64_t now
 	advance(group, now_ns);
 	flows = group->stage == RSCOPE_GROUP_OPEN ||
 		(group->stage == RSCOPE_GROUP_ROUTED && seek_consent(groups, group, now_ns));
-	publish(group);
+	rscope_group_publish(group);
 	/* A broken group's orders lapse. From the leaves up, so that those are open first. */
 	for (uint32_t i = group->tree.node_count; group->stage != RSCOPE_GROUP_BROKEN && i--;) {
 		struct rscope_tree_node *node = &group->tree.nodes[i];
@@ -406,8 +407,10 @@ static void step(struct rscope_groups *groups, struct group *group, uint64_t now
 
 		node->order.live = live;
 		if (changed || now_ns - node->ordered_ns >= period_ns)
-			give_order(groups, group, node, 0, now_ns);
+			rscope_group_give_order(groups, group, node, 0, now_ns);
 	}
+	if (group->readmission.is_under_way)
+		rscope_readmission_step(groups, group, now_ns);
 }
 
 uint64_t rscope_groups_step(struct rscope_groups *groups, uint64_t now_ns)
@@ -419,8 +422,12 @@ uint64_t rscope_groups_step(struct rscope_groups *groups, uint64_t now_ns)
 	groups->changed = false;
 	groups->due_ns = now_ns + BUSY_TICK_NS;
 	rscope_hash_for_each(group, &groups->all) {
+		if (group->is_unclaimed && now_ns > groups->relieved_until_ns) {
+			rscope_groups_remove(groups, &group->sender);
+			continue;
+		}
 		step(groups, group, now_ns);
-		if (group->stage == RSCOPE_GROUP_FORMING ||
+		if (group->stage == RSCOPE_GROUP_FORMING || group->readmission.is_under_way ||
 		    (group->stage == RSCOPE_GROUP_ROUTED && first_order(group)->live))
 			groups->due_ns = now_ns + FORMING_TICK_NS;
 	}

@@ -15,7 +15,8 @@ struct rscope_groups {
 	struct rscope_hash all; /* by id; each value starts with its struct rscope_enrolled */
 	uint32_t last_id;
 	uint64_t due_ns;
-	bool changed; /* so that the next step is wanted at once */
+	uint64_t relieved_until_ns; /* by when the last agent's must be claimed */
+	bool changed;		    /* so that the next step is wanted at once */
 };
 
 void rscope_groups_init(struct rscope_groups *groups, struct rscope_replicas *replicas,
@@ -33,7 +34,22 @@ int rscope_groups_add(struct rscope_groups *groups, const struct rscope_enrolled
 struct rscope_enrolled *rscope_groups_find(const struct rscope_groups *groups, uint32_t id);
 void rscope_groups_remove(struct rscope_groups *groups, struct rscope_enrolled *sender);
 
-/* A status, or a consent. */
+/* These two are for the group's owner, and return 0 or a negative errno. */
+int rscope_groups_invite_again(struct rscope_groups *groups, struct rscope_enrolled *sender,
+			       bool by_operator, const struct rscope_member_request *request,
+			       struct rscope_error *error);
+int rscope_groups_readmit(struct rscope_groups *groups, struct rscope_enrolled *sender,
+			  uint32_t index, struct rscope_error *error);
+
+/* Writes down those that are open and forgets them, leaving their replicators at work. */
+void rscope_groups_hand_over(struct rscope_groups *groups, struct rscope_handover *handover);
+void rscope_groups_restore(struct rscope_groups *groups, struct rscope_handover *handover);
+
+/* As rscope_groups_add(), for a page that the last agent had. If it fails, the page says why. */
+int rscope_groups_resume(struct rscope_groups *groups, const struct rscope_enrolled *sender,
+			 struct rscope_group_page *page, struct rscope_error *error);
+
+/* A status, a consent or a readmission. */
 void rscope_groups_hear(struct rscope_groups *groups, const struct rscope_peer_message *message,
 			uint64_t now_ns);
 

@@ -7,18 +7,17 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "control/multicast/hops.h"
 #include "control/multicast/progress.h"
-#include "net/neighbour.h"
-#include "net/route.h"
+#include "control/multicast/replica.h"
 #include "proto/accounts.h"
 #include "util/clock.h"
 
-struct replica {
-	struct rscope_peer_order order; /* the first */
-	uint32_t place;
-	uint32_t keyed; /* branches whose responses are in the map */
-	uint64_t ordered_ns;
-	bool own;
+struct saved_replica {
+	struct rscope_key key;
+	struct replica replica;
+	struct rscope_route_entry route;
+	struct rscope_merge merge;
 };
 
 void rscope_replicas_init(struct rscope_replicas *replicas, struct rscope_links *links)
@@ -30,20 +29,6 @@ void rscope_replicas_init(struct rscope_replicas *replicas, struct rscope_links 
 void rscope_replicas_free(struct rscope_replicas *replicas)
 {
 	rscope_hash_clear(&replicas->all);
-}
-
-static struct rscope_route_entry *route_of(const struct rscope_replicas *replicas,
-					   const struct replica *replica)
-{
-	return &replicas->links->programs->routes[replica->place];
-}
-
-static struct rscope_key response_key(const struct replica *replica, uint32_t index)
-{
-	const struct rscope_peer_branch *branch = &replica->order.branches[index];
-
-	return (struct rscope_key){ branch->address, rscope_hash_key(replica)->src,
-				    be32toh(branch->peer_qpn), 0 };
 }
 
 static void tear_down(struct rscope_replicas *replicas, struct replica *replica)
@@ -62,29 +47,6 @@ static void tear_down(struct rscope_replicas *replicas, struct replica *replica)
 	rscope_store(programs->replicated_groups, replicas->all.count);
 }
 
-static int find_hop(const struct rscope_addr *address, struct rscope_hop *hop,
-		    struct rscope_error *why)
-{
-	struct rscope_route route;
-	int err = rscope_route_to(address, &route);
-
-	if (err)
-		return rscope_fail(why, -err,
-				   "it has no route to %s; give it an address on that network",
-				   rscope_addr_text(address).s);
-	if (route.local)
-		return rscope_fail(why, EINVAL, "%s is its own address, and no copy can go there",
-				   rscope_addr_text(address).s);
-	hop->ifindex = if_nametoindex(route.netdev);
-	err = rscope_own_mac(route.netdev, hop->macs + ETH_ALEN)
-		      ?: rscope_find_neighbour(hop->ifindex,
-					       route.has_gateway ? &route.gateway : address,
-					       hop->macs);
-	return err ? rscope_fail(why, -err, "it cannot find %s on %s; check that it is up",
-				 rscope_addr_text(address).s, route.netdev)
-		   : 0;
-}
-
 /* Tries every branch, so that the kernel looks for all of their neighbours at once. */
 static int plan_route(const struct rscope_peer_message *message, bool own,
 		      struct rscope_route_entry *route, struct rscope_error *why)
@@ -97,7 +59,7 @@ static int plan_route(const struct rscope_peer_message *message, bool own,
 					      .rkey = be32toh(order->rkey),
 					      .evicts = be32toh(order->flags) & RSCOPE_ORDER_EVICTS,
 					      .length = be64toh(order->length) };
-	err = own ? 0 : find_hop(&message->from, &route->upstream, why);
+	err = own ? 0 : rscope_find_hop(&message->from, &route->upstream, why);
 	for (uint32_t i = 0; i < be32toh(order->count) && (!err || err == -EAGAIN); i++) {
 		const struct rscope_peer_branch *branch = &order->branches[i];
 
@@ -108,36 +70,17 @@ static int plan_route(const struct rscope_peer_message *message, bool own,
 			.rkey = be32toh(branch->rkey),
 			.base = be64toh(branch->base),
 		};
-		err = find_hop(&branch->address, &route->branches[i].hop, why) ?: err;
+		err = rscope_find_hop(&branch->address, &route->branches[i].hop, why) ?: err;
 	}
 	return err;
 }
 
-/* A broadcast makes one copy for each port. */
-static bool find_ports(const struct rscope_links *links, struct rscope_route_entry *route,
-		       uint32_t count)
-{
-	for (uint32_t i = 0; i < count; i++) {
-		struct rscope_branch *branch = &route->branches[i];
-
-		branch->port = rscope_find_port(branch->hop.ifindex, branch->hop.macs);
-		if (!rscope_links_fan_out_at(links, branch->port))
-			return false;
-		for (uint32_t earlier = 0; earlier < i; earlier++)
-			if (route->branches[earlier].port == branch->port)
-				return false;
-	}
-	return true;
-}
-
-static int fill_maps(struct rscope_programs *programs, struct replica *replica)
+static int fill_maps(struct rscope_programs *programs, struct replica *replica,
+		     const struct rscope_merge *merge)
 {
 	struct rscope_group_place place = { replica->place, 0 };
-	struct rscope_merge merge = { 0 };
-	int err;
+	int err = bpf_map_update_elem(programs->merges, &place.group, merge, BPF_F_LOCK);
 
-	rscope_merge_start(&merge, be32toh(replica->order.psn) & RSCOPE_24_BITS);
-	err = bpf_map_update_elem(programs->merges, &place.group, &merge, BPF_F_LOCK);
 	while (!err && replica->keyed < be32toh(replica->order.count)) {
 		struct rscope_key key = response_key(replica, replica->keyed);
 
@@ -150,43 +93,54 @@ static int fill_maps(struct rscope_programs *programs, struct replica *replica)
 					      &place, BPF_NOEXIST);
 }
 
-static int build(struct rscope_replicas *replicas, const struct rscope_key *key,
-		 const struct rscope_peer_message *message, struct rscope_error *why)
+static int install(struct rscope_replicas *replicas, struct saved_replica *plan,
+		   struct rscope_error *why)
 {
 	struct rscope_programs *programs = replicas->links->programs;
-	bool own = rscope_addr_equal(&message->from, &message->to);
-	struct rscope_route_entry route;
-	struct replica *replica;
+	struct replica *replica = rscope_hash_find_or_add(&replicas->all, &plan->key);
 	int err;
 
-	if (!(be32toh(message->order.flags) & RSCOPE_ORDER_IS_NEW))
-		return rscope_fail(why, ENOENT,
-				   "it has lost the group, as when its agent restarts");
-	if (!replicas->links->all.count)
-		return rscope_fail(why, ENODEV, "its agent hooks no interface; give that -i");
-	if (replicas->all.count == RSCOPE_MAX_GROUPS)
-		return rscope_fail(why, ENOSPC, "it has %d groups already", RSCOPE_MAX_GROUPS);
-	err = plan_route(message, own, &route, why);
-	if (err)
-		return err;
-	route.at_xdp = replicas->links->xdp_fan_out &&
-		       find_ports(replicas->links, &route, be32toh(message->order.count));
-	replica = rscope_hash_find_or_add(&replicas->all, key);
 	if (!replica)
 		return rscope_out_of_memory(why);
-	*replica = (struct replica){ .order = message->order, .own = own };
+	*replica = plan->replica;
+	replica->keyed = 0;
 	/* In turn, since a program may still be copying a packet of the group last dropped. */
 	do
 		replica->place = replicas->next_place++ % RSCOPE_MAX_GROUPS;
 	while (replicas->taken[replica->place]);
 	replicas->taken[replica->place] = true;
-	*route_of(replicas, replica) = route;
+	plan->route.at_xdp =
+		replicas->links->xdp_fan_out &&
+		rscope_find_ports(replicas->links, &plan->route, be32toh(replica->order.count));
+	*route_of(replicas, replica) = plan->route;
 	rscope_store(programs->replicated_groups, replicas->all.count);
-	err = fill_maps(programs, replica);
+	err = fill_maps(programs, replica, &plan->merge);
 	if (!err)
 		return 0;
 	tear_down(replicas, replica);
 	return rscope_fail(why, EIO, "it cannot write its maps (%s); try again", strerror(-err));
+}
+
+static int build(struct rscope_replicas *replicas, const struct rscope_key *key,
+		 const struct rscope_peer_message *message, struct rscope_error *why)
+{
+	bool own = rscope_addr_equal(&message->from, &message->to);
+	struct saved_replica plan = {
+		.key = *key,
+		.replica = { .order = message->order, .own_address = message->to, .own = own }
+	};
+	int err;
+
+	if (!(be32toh(message->order.flags) & RSCOPE_ORDER_IS_NEW))
+		return rscope_fail(why, ENOENT,
+				   "it has lost the group, as when its agent is killed");
+	if (!replicas->links->all.count)
+		return rscope_fail(why, ENODEV, "its agent hooks no interface; give that -i");
+	if (replicas->all.count == RSCOPE_MAX_GROUPS)
+		return rscope_fail(why, ENOSPC, "it has %d groups already", RSCOPE_MAX_GROUPS);
+	err = plan_route(message, own, &plan.route, why);
+	rscope_merge_start(&plan.merge, be32toh(message->order.psn) & RSCOPE_24_BITS);
+	return err ?: install(replicas, &plan, why);
 }
 
 static void describe(const struct rscope_replicas *replicas, const struct replica *replica,
@@ -195,8 +149,7 @@ static void describe(const struct rscope_replicas *replicas, const struct replic
 	uint64_t now_ns = rscope_clock(CLOCK_MONOTONIC);
 	struct rscope_merge merge = { 0 };
 
-	bpf_map_lookup_elem_flags(replicas->links->programs->merges, &replica->place, &merge,
-				  BPF_F_LOCK);
+	read_merge(replicas, replica, &merge);
 	status->count = replica->order.count;
 	status->live = htobe32(route_of(replicas, replica)->live);
 	status->packets = htobe64(merge.packets);
@@ -218,7 +171,7 @@ static void describe(const struct rscope_replicas *replicas, const struct replic
 	}
 }
 
-/* A branch that has missed anything can never come back, or the merged ACK would go backwards. */
+/* No order brings back a branch that has missed anything, or the merged ACK would go backwards. */
 static void set_live(struct rscope_route_entry *route, struct replica *replica, uint32_t live)
 {
 	live &= (1ULL << replica->keyed) - 1;
@@ -256,9 +209,54 @@ void rscope_replicas_apply_order(struct rscope_replicas *replicas,
 		snprintf(reply->status.cause, sizeof(reply->status.cause), "%.167s", why.text);
 		return;
 	}
-	replica->ordered_ns = now_ns;
+	replica->lapses_ns =
+		now_ns + (be32toh(order->flags) & RSCOPE_ORDER_IS_RELIEVED ? RSCOPE_RELIEF_NS
+									   : RSCOPE_ORDER_LIFE_NS);
 	set_live(route_of(replicas, replica), replica, be32toh(order->live));
 	describe(replicas, replica, &reply->status);
+}
+
+void rscope_replicas_save(const struct rscope_replicas *replicas, struct rscope_channel *channel,
+			  struct rscope_handover *handover)
+{
+	const struct replica *replica;
+
+	rscope_hash_for_each(replica, &replicas->all) {
+		struct saved_replica saved = { *rscope_hash_key(replica),
+					       *replica,
+					       *route_of(replicas, replica),
+					       { .packets = 0 } };
+		struct rscope_peer_message notice = {
+			htobe32(RSCOPE_PEER_STATUS), replica->own_address, saved.key.src,
+			.status = { .group = replica->order.group,
+				    .state = htobe32(RSCOPE_ORDER_RELIEVED) }
+		};
+
+		read_merge(replicas, replica, &saved.merge);
+		rscope_handover_put(handover, RSCOPE_SAVED_REPLICA, &saved, sizeof(saved));
+		for (int i = 0; i < RSCOPE_LAST_WORD_COPIES && !replica->own; i++)
+			rscope_channel_send(channel, &notice, 0);
+	}
+}
+
+void rscope_replicas_restore(struct rscope_replicas *replicas, struct rscope_handover *handover)
+{
+	struct saved_replica saved;
+	struct rscope_error why;
+
+	while (rscope_handover_take(handover, RSCOPE_SAVED_REPLICA, &saved, sizeof(saved))) {
+		/* The relief may have carried any amount since. */
+		saved.merge.is_adrift = saved.replica.order.live;
+		saved.merge.sent = saved.merge.merged;
+		for (int i = 0; i < RSCOPE_MAX_MEMBERS; i++) {
+			saved.merge.branches[i].expected = saved.merge.merged;
+			saved.merge.branches[i].silent_rounds = saved.merge.branches[i].nak = 0;
+		}
+		/* Its sender's agent may be starting too. */
+		saved.replica.lapses_ns = rscope_clock(CLOCK_MONOTONIC) + RSCOPE_RELIEF_NS;
+		if (replicas->links->programs)
+			install(replicas, &saved, &why);
+	}
 }
 
 void rscope_replicas_sweep(struct rscope_replicas *replicas, uint64_t now_ns)
@@ -266,8 +264,7 @@ void rscope_replicas_sweep(struct rscope_replicas *replicas, uint64_t now_ns)
 	struct replica *replica;
 
 	rscope_hash_for_each(replica, &replicas->all)
-		if (!replica->own &&
-		    rscope_elapsed(replica->ordered_ns, now_ns) > RSCOPE_ORDER_LIFE_NS)
+		if (!replica->own && now_ns > replica->lapses_ns)
 			tear_down(replicas, replica);
 }
 

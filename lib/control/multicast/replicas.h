@@ -3,9 +3,12 @@
  */
 #pragma once
 
+#include "control/channel.h"
+#include "control/handover.h"
 #include "control/links.h"
-#include "proto/peer.h"
-#include "util/hash.h"
+
+/* What an agent says as it stops is not repeated later, so it is sent this many times. */
+#define RSCOPE_LAST_WORD_COPIES 3
 
 struct rscope_replicas {
 	struct rscope_links *links;
@@ -21,6 +24,15 @@ void rscope_replicas_free(struct rscope_replicas *replicas);
 void rscope_replicas_apply_order(struct rscope_replicas *replicas,
 				 const struct rscope_peer_message *order,
 				 struct rscope_peer_message *status, uint64_t now_ns);
+
+void rscope_replicas_readmit(struct rscope_replicas *replicas,
+			     const struct rscope_peer_message *message,
+			     struct rscope_peer_message *reply);
+
+/* Also tells their senders' agents not to expect statuses. */
+void rscope_replicas_save(const struct rscope_replicas *replicas, struct rscope_channel *channel,
+			  struct rscope_handover *handover);
+void rscope_replicas_restore(struct rscope_replicas *replicas, struct rscope_handover *handover);
 
 /* Drops those whose orders have stopped. */
 void rscope_replicas_sweep(struct rscope_replicas *replicas, uint64_t now_ns);

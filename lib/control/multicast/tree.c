@@ -82,36 +82,47 @@ static int check_host(const struct rscope_addr *address, const struct rscope_add
 	return 0;
 }
 
-static int add_member(struct rscope_tree *tree, const struct rscope_member_plan *plan,
-		      const struct rscope_addr *sender, struct rscope_error *error)
+static int check_member(const struct rscope_tree *tree, uint32_t index,
+			const struct rscope_member_plan *plan, const struct rscope_addr *sender,
+			struct rscope_error *error)
 {
-	struct rscope_tree_member *member = &tree->members[tree->member_count];
-	int err = check_host(&plan->address, sender, error);
-
-	if (!err && !rscope_addr_is_unspecified(&plan->via))
-		err = check_host(&plan->via, sender, error);
-	if (err)
-		return err;
 	if (plan->qpn <= RSCOPE_CM_QPN || plan->qpn > RSCOPE_24_BITS || plan->psn > RSCOPE_24_BITS)
 		return rscope_fail(error, EINVAL,
 				   "the QP number and the PSN of %s must have 24 bits",
 				   rscope_addr_text(&plan->address).s);
 	for (uint32_t i = 0; i < tree->member_count; i++)
-		if (tree->members[i].shown.qpn == plan->qpn &&
+		if (i != index && tree->members[i].shown.qpn == plan->qpn &&
 		    rscope_addr_equal(&tree->members[i].shown.dst, &plan->address))
 			return rscope_fail(error, EINVAL,
 					   "QP %u of %s is named twice; leave one out", plan->qpn,
 					   rscope_addr_text(&plan->address).s);
+	return check_host(&plan->address, sender, error);
+}
+
+static struct rscope_peer_branch branch_to(const struct rscope_member_plan *plan)
+{
+	return (struct rscope_peer_branch){ .address = plan->address,
+					    .qpn = htobe32(plan->qpn),
+					    .psn = htobe32(plan->psn),
+					    .rkey = htobe32(plan->rkey),
+					    .base = htobe64(plan->base) };
+}
+
+static int add_member(struct rscope_tree *tree, const struct rscope_member_plan *plan,
+		      const struct rscope_addr *sender, struct rscope_error *error)
+{
+	struct rscope_tree_member *member = &tree->members[tree->member_count];
+	int err = check_member(tree, tree->member_count, plan, sender, error);
+
+	if (!err && !rscope_addr_is_unspecified(&plan->via))
+		err = check_host(&plan->via, sender, error);
+	if (err)
+		return err;
 	member->node = find_node(tree, &plan->via);
 	if (member->node == RSCOPE_MAX_REPLICATORS)
 		return rscope_fail(error, EINVAL, "a group has at most %d replicators; use fewer",
 				   RSCOPE_MAX_REPLICATORS);
-	member->branch = add_branch(&tree->nodes[member->node].order,
-				    (struct rscope_peer_branch){ .address = plan->address,
-								 .qpn = htobe32(plan->qpn),
-								 .psn = htobe32(plan->psn),
-								 .rkey = htobe32(plan->rkey),
-								 .base = htobe64(plan->base) });
+	member->branch = add_branch(&tree->nodes[member->node].order, branch_to(plan));
 	member->shown = (struct rscope_replica){ .dst = plan->address, .qpn = plan->qpn };
 	tree->member_count++;
 	return 0;
@@ -153,6 +164,38 @@ int rscope_tree_plant(struct rscope_tree *tree, const struct rscope_group_plan *
 	for (uint32_t i = 0; i < plan->member_count && !err; i++)
 		err = add_member(tree, &plan->members[i], sender, error);
 	return err;
+}
+
+int rscope_tree_replace(struct rscope_tree *tree, uint32_t index,
+			const struct rscope_member_plan *plan, const struct rscope_addr *sender,
+			struct rscope_error *error)
+{
+	struct rscope_tree_member *member = &tree->members[index];
+	struct rscope_peer_branch *branch =
+		&tree->nodes[member->node].order.branches[member->branch];
+	int err = check_member(tree, index, plan, sender, error);
+
+	if (err)
+		return err;
+	*branch = branch_to(plan);
+	branch->peer_qpn = virtual_qpn();
+	member->shown.dst = plan->address;
+	member->shown.qpn = plan->qpn;
+	member->is_invited = true;
+	return 0;
+}
+
+void rscope_tree_readmit(struct rscope_tree *tree, uint32_t index, uint64_t first_message)
+{
+	struct rscope_peer_progress afresh = { .messages = htobe64(first_message) };
+	struct rscope_tree_member *member = &tree->members[index];
+	struct rscope_tree_node *node = &tree->nodes[member->node];
+
+	/* The last statuses still tell why it was evicted. */
+	node->status.branches[member->branch] = afresh;
+	if (member->node)
+		tree->nodes[0].status.branches[node->branch] = afresh;
+	member->shown = rscope_replica_at(&member->shown.dst, member->shown.qpn, &afresh, 0);
 }
 
 static uint32_t count_uses(const struct rscope_tree *tree, __be32 qpn)
@@ -236,7 +279,7 @@ uint32_t rscope_tree_live(const struct rscope_tree *tree, uint32_t node)
 	for (uint32_t i = 0; i < tree->member_count; i++) {
 		const struct rscope_tree_member *member = &tree->members[i];
 
-		if (member->shown.standing == RSCOPE_EVICTED)
+		if (member->shown.standing == RSCOPE_EVICTED && !member->is_joining)
 			continue;
 		if (member->node == node)
 			live |= 1U << member->branch;

@@ -15,6 +15,7 @@ struct rscope_tree_node {
 	bool lost; /* after it stood */
 	uint64_t ordered_ns;
 	uint64_t heard_ns;
+	bool is_relieved; /* its agent has stopped cleanly, and has not been heard since */
 	struct rscope_peer_order order;
 	struct rscope_peer_status status;
 };
@@ -23,6 +24,8 @@ struct rscope_tree_member {
 	uint32_t node;
 	uint32_t branch;
 	bool consents;
+	bool is_invited; /* again, since it was evicted */
+	bool is_joining; /* a replicator may be copying to it again, so no order may leave it out */
 	struct rscope_replica shown;
 };
 
@@ -39,6 +42,14 @@ struct rscope_tree {
 int rscope_tree_plant(struct rscope_tree *tree, const struct rscope_group_plan *plan,
 		      const struct rscope_addr *sender, uint32_t sender_qpn, uint32_t id,
 		      struct rscope_error *error);
+
+/* Gives an evicted member's branch to another QP, with a new number to connect to. */
+int rscope_tree_replace(struct rscope_tree *tree, uint32_t index,
+			const struct rscope_member_plan *plan, const struct rscope_addr *sender,
+			struct rscope_error *error);
+
+/* For a member that the replicators copy to again, from the message with that number. */
+void rscope_tree_readmit(struct rscope_tree *tree, uint32_t index, uint64_t first_message);
 
 /* Whether the two have drawn one QP number; or, given one tree twice, whether it has twice. */
 bool rscope_trees_clash(const struct rscope_tree *a, const struct rscope_tree *b);

@@ -59,7 +59,10 @@ static int create(struct rscope_groups *groups, const struct rscope_client *clie
 		err = rscope_fail(
 			words, EPERM,
 			"only root and the agent's own user may make such a group; use sudo");
-	err = err ?: rscope_groups_add(groups, &sender, by_operator, &plan, page, words);
+	if (!err && rscope_load(&page->id))
+		err = rscope_groups_resume(groups, &sender, page, words);
+	else if (!err)
+		err = rscope_groups_add(groups, &sender, by_operator, &plan, page, words);
 	if (err)
 		munmap(page, sizeof(*page));
 	return err;
@@ -78,6 +81,22 @@ static int delete_group(struct rscope_groups *groups, const struct rscope_client
 		return rscope_fail(words, EPERM, "group %u is not yours; use sudo", id);
 	rscope_groups_remove(groups, sender);
 	return 0;
+}
+
+static int change_member(struct rscope_groups *groups, const struct rscope_client *client,
+			 struct rscope_exchange *exchange)
+{
+	const struct rscope_member_request *request = &exchange->request.member;
+	struct rscope_enrolled *sender = rscope_groups_find(groups, request->group);
+
+	if (!sender || sender->client != client)
+		return rscope_fail(&exchange->words, ENOENT,
+				   "this connection has no group %u; make a new one",
+				   request->group);
+	if (exchange->request.kind == RSCOPE_READMIT)
+		return rscope_groups_readmit(groups, sender, request->index, &exchange->words);
+	return rscope_groups_invite_again(groups, sender, rscope_client_is_operator(client),
+					  request, &exchange->words);
 }
 
 static bool may_start_list(const struct rscope_clients *clients,
@@ -147,6 +166,9 @@ int rscope_answer_for_groups(struct rscope_control_parts *parts, struct rscope_c
 	case RSCOPE_DELETE_GROUP:
 		return delete_group(&parts->groups, client, exchange->request.index,
 				    &exchange->words);
+	case RSCOPE_INVITE_AGAIN:
+	case RSCOPE_READMIT:
+		return change_member(&parts->groups, client, exchange);
 	case RSCOPE_GET_GROUP:
 		return get_group(parts, client, exchange);
 	default:

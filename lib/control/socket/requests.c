@@ -138,7 +138,7 @@ static int make_table(struct rscope_control_parts *parts, const struct rscope_cl
 
 	if (err)
 		return err;
-	fd = rscope_offers_make_table(&parts->offers, exchange->request.offer.slots, words);
+	fd = rscope_offers_make_table(&parts->offers, &exchange->request.offer, words);
 	if (fd < 0)
 		return fd;
 	err = rscope_table_quota_charge(&parts->table_quota, fd, client->peer.uid, words);
@@ -233,6 +233,8 @@ static int answer(void *context, struct rscope_client *client, struct rscope_exc
 	case RSCOPE_DELETE_GROUP:
 	case RSCOPE_GET_GROUP:
 	case RSCOPE_GET_MEMBER:
+	case RSCOPE_INVITE_AGAIN:
+	case RSCOPE_READMIT:
 		return rscope_answer_for_groups(parts, client, exchange);
 	default:
 		return rscope_fail(words, EOPNOTSUPP,

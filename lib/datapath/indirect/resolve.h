@@ -26,6 +26,7 @@ struct rscope_resolver {
 	__u32 tag;
 	__u32 offset_bits;
 	__u32 rkey;
+	__u32 ring;   /* of records; 0 if it has none */
 	bool in_step; /* the marks are near the QP's PSNs */
 	__u64 base;
 	__u64 resolved;
@@ -60,19 +61,20 @@ RSCOPE_INLINE __u64 rscope_mark_of(struct rscope_resolver *resolver, const __u64
 	return *landed + rscope_psn_distance(psn, *landed);
 }
 
-/* A WRITE's first packet, which is a full one if there are more. */
-RSCOPE_INLINE void rscope_note_write(struct rscope_resolver *resolver, __u64 *begun, __u64 *landed,
-				     const struct rscope_packet *packet, __u32 length)
+/* For a WRITE's first packet, which is a full one if there are more. Returns that packet's mark. */
+RSCOPE_INLINE __u64 rscope_note_write(struct rscope_resolver *resolver, __u64 *begun, __u64 *landed,
+				      const struct rscope_packet *packet, __u32 length)
 {
-	__u64 last;
+	__u64 first, last;
 
 	if (*landed == RSCOPE_ALL_LANDED)
-		return;
-	last = rscope_mark_of(resolver, begun, landed, packet->roce.psn);
+		return 0;
+	first = last = rscope_mark_of(resolver, begun, landed, packet->roce.psn);
 	if (!packet->roce.last && length)
 		last += (length - 1) / rscope_max(packet->payload_bytes, RSCOPE_MIN_MTU);
 	/* An exchange, for its barrier. */
 	__atomic_exchange_n(begun, rscope_max(*begun, last), __ATOMIC_SEQ_CST);
+	return first;
 }
 
 /* A NAK names the first PSN that was not carried out. */
@@ -85,6 +87,37 @@ RSCOPE_INLINE void rscope_note_answer(struct rscope_resolver *resolver, const __
 	if (*landed != RSCOPE_ALL_LANDED && !rscope_is_fatal_nak(packet->roce.syndrome))
 		mark = rscope_mark_of(resolver, begun, landed, psn);
 	*landed = rscope_max(*landed, mark);
+}
+
+/* What decides the fate of a write that is to be recorded. */
+struct rscope_record_view {
+	__u64 done; /* every write that starts at or below this mark has been carried out */
+	__u64 claimed;
+	__u64 mark; /* these two are of the record in its place */
+	__u64 ns;
+	__u64 previous_mark; /* and these of the one before */
+	__u64 previous_ns;
+};
+
+enum rscope_record_fate {
+	RSCOPE_RECORD_NEEDLESS, /* a duplicate, which the responder will only acknowledge */
+	RSCOPE_RECORD_STANDS,
+	RSCOPE_RECORD_AFRESH,
+	RSCOPE_RECORD_OCCUPIED, /* by a write that the owner has yet to read of */
+};
+
+RSCOPE_INLINE enum rscope_record_fate rscope_fate_of(const struct rscope_record_view *view,
+						     __u64 mark)
+{
+	if (mark <= view->done)
+		return RSCOPE_RECORD_NEEDLESS;
+	if (view->mark > view->claimed && view->mark < mark)
+		return RSCOPE_RECORD_OCCUPIED;
+	/* It overtook the one before, so it was not carried out, and must not get an older pointer.
+	 */
+	if (view->previous_mark < mark && view->previous_ns > view->ns)
+		return RSCOPE_RECORD_AFRESH;
+	return view->mark == mark ? RSCOPE_RECORD_STANDS : RSCOPE_RECORD_AFRESH;
 }
 
 /* Makes @reth a plain WRITE's, unless the pointer is null or too short. */

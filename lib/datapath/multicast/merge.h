@@ -28,6 +28,7 @@ struct rscope_branch_state {
 	__u64 naks;
 	__u64 rnr_naks;
 	__u64 copies;
+	__u64 first_message; /* which its MSN of 0 stands for */
 };
 
 struct rscope_merge {
@@ -39,6 +40,7 @@ struct rscope_merge {
 	__u64 previous;
 	__u64 cnp_ns;
 	__u64 packets;
+	bool is_adrift; /* another agent's programs have had the stream, so no position holds */
 	struct rscope_branch_state branches[RSCOPE_MAX_MEMBERS];
 };
 
@@ -49,6 +51,24 @@ RSCOPE_INLINE void rscope_merge_start(struct rscope_merge *merge, __u32 psn)
 	merge->refused = RSCOPE_NOWHERE;
 	for (int i = 0; i < RSCOPE_MAX_MEMBERS; i++)
 		merge->branches[i].expected = merge->merged;
+}
+
+/* Far more than a sender leaves unacknowledged, and far less than half of the PSNs. */
+#define RSCOPE_ADRIFT_PSNS (1 << 21)
+
+/* No branch is taken to have anything recent, until it says so itself. */
+RSCOPE_INLINE void rscope_merge_find_place(struct rscope_merge *merge, __u32 psn)
+{
+	rscope_merge_start(merge, (psn - RSCOPE_ADRIFT_PSNS) & RSCOPE_24_BITS);
+	merge->sent += RSCOPE_ADRIFT_PSNS;
+	merge->previous = 0;
+	merge->is_adrift = false;
+}
+
+/* Whether every live branch has all that was sent, so that the next request starts a message. */
+RSCOPE_INLINE bool rscope_merge_is_idle(const struct rscope_merge *merge)
+{
+	return !merge->is_adrift && merge->merged == merge->sent;
 }
 
 RSCOPE_INLINE __u64 rscope_merge_position(const struct rscope_merge *merge, __u32 psn)
@@ -87,9 +107,12 @@ RSCOPE_INLINE void rscope_count_round(struct rscope_merge *merge, __u32 branches
 RSCOPE_INLINE struct rscope_fanout rscope_fan_out(struct rscope_merge *merge, __u32 live, __u32 psn,
 						  __u8 refusal, __u64 now)
 {
-	__u64 position = rscope_merge_position(merge, psn);
 	struct rscope_fanout fanout = { 0, psn, false };
+	__u64 position;
 
+	if (merge->is_adrift)
+		rscope_merge_find_place(merge, psn);
+	position = rscope_merge_position(merge, psn);
 	merge->packets++;
 	/* As at any responder, a bad request counts only in its turn, when it will be resent. */
 	if (refusal && (position < merge->merged || position > merge->sent))
@@ -130,7 +153,7 @@ RSCOPE_INLINE bool rscope_take_answer(struct rscope_merge *merge,
 	bool ack = rscope_is_ack(answer->syndrome);
 	__u64 expected = rscope_merge_position(merge, answer->psn) + ack;
 
-	if (expected > merge->sent)
+	if (expected > merge->sent || merge->is_adrift)
 		return false;
 	branch->silent_rounds = 0;
 	branch->naks += answer->syndrome == RSCOPE_NAK_SEQUENCE;
@@ -140,7 +163,8 @@ RSCOPE_INLINE bool rscope_take_answer(struct rscope_merge *merge,
 	if (!ack || expected > branch->expected)
 		branch->nak = ack ? 0 : answer->syndrome;
 	branch->expected = expected;
-	branch->messages += (answer->msn - branch->messages) & RSCOPE_24_BITS;
+	branch->messages +=
+		(answer->msn + branch->first_message - branch->messages) & RSCOPE_24_BITS;
 	return true;
 }
 

@@ -36,7 +36,7 @@ struct rscope_offer_ops {
 
 /* A method of one work request has address alone. The others have the rest. */
 struct rscope_writer_ops {
-	void (*address)(const struct rscope_terms *terms, struct ibv_send_wr *wr, __u32 slot,
+	void (*address)(struct rscope_writer *writer, struct ibv_send_wr *wr, __u32 slot,
 			__u32 offset);
 
 	size_t state_size;
@@ -61,6 +61,7 @@ struct rscope_writer_ops {
 struct rscope_method {
 	const char *name;
 	__u32 max_slots;
+	bool tells_landings;
 	const char *if_late; /* why an offer may not pass its mark, and what to do */
 	struct rscope_offer_ops offer;
 	struct rscope_writer_ops writer;

@@ -63,6 +63,13 @@ static struct rscope_table_offer *offer_by(struct rscope_pointer_table *table,
 			      method->name, method->max_slots, table->slots);
 		return NULL;
 	}
+	if (table->ring && !method->tells_landings) {
+		rscope_refuse(
+			EOPNOTSUPP,
+			"with %s, the server cannot know where a write landed; use offload or rpc",
+			method->name);
+		return NULL;
+	}
 	offer = calloc(1, sizeof(*offer) + method->offer.state_size);
 	if (!offer) {
 		rscope_lack("an offer");
@@ -162,4 +169,19 @@ bool rscope_offer_takes(struct rscope_table_offer *offer, struct ibv_wc *wc)
 	taken = offer->method->offer.take(offer, purpose, wc);
 	pthread_mutex_unlock(&offer->table->lock);
 	return taken;
+}
+
+int rscope_last_landing(const struct rscope_table_offer *offer, struct rscope_landing *landing)
+{
+	*landing = offer->landing;
+	if (!offer->table->ring)
+		return rscope_refuse(
+			EINVAL,
+			"the table does not record landings; call rscope_record_landings() before offering it");
+	if (!landing->buffer.addr)
+		return rscope_refuse(
+			ENOENT,
+			"the latest immediate on QP %u was not that of a recorded write; show each completion to rscope_offer_takes() once, and have the client set the opcode before rscope_address_indirect()",
+			offer->qp.verbs->qp_num);
+	return 0;
 }

@@ -3,6 +3,8 @@
  * Grace periods. An offer has one mark at a time, which outlasts the call that took it. So calls
  * that overlap share the wait, and one that is repeated with no timeout gets somewhere.
  */
+#include <sys/timerfd.h>
+
 #include "util/clock.h"
 #include "verbs/indirect/table.h"
 #include "verbs/last_error.h"
@@ -149,15 +151,22 @@ static int time_out(const struct rscope_table_offer *slowest, bool disconnect)
 		slowest->qp.verbs->qp_num, slowest->method->if_late);
 }
 
+static int check_flags(unsigned int flags)
+{
+	if (flags & ~RSCOPE_RETIRE_DISCONNECT)
+		return rscope_refuse(
+			EINVAL, "the flags are %#x; give 0 or RSCOPE_RETIRE_DISCONNECT", flags);
+	return 0;
+}
+
 static int await(struct grace *grace, int timeout_ms, unsigned int flags)
 {
 	__u64 deadline = rscope_clock(CLOCK_MONOTONIC) + timeout_ms * RSCOPE_MS;
 	struct rscope_pointer_table *table = grace->table;
-	int err = 0;
+	int err = check_flags(flags);
 
-	if (flags & ~RSCOPE_RETIRE_DISCONNECT)
-		return rscope_refuse(
-			EINVAL, "the flags are %#x; give 0 or RSCOPE_RETIRE_DISCONNECT", flags);
+	if (err)
+		return err;
 	pthread_mutex_lock(&table->lock);
 	if (grace->only)
 		close_offer(grace->only);
@@ -189,6 +198,87 @@ int rscope_retire_buffers(struct rscope_pointer_table *table, int timeout_ms, un
 int rscope_drain_offer(struct rscope_table_offer *offer, int timeout_ms, unsigned int flags)
 {
 	return await(&(struct grace){ .table = offer->table, .only = offer }, timeout_ms, flags);
+}
+
+/* No event tells that a write has landed, so the descriptor is a timer that runs while one may. */
+static void set_timer(const struct rscope_retiring *retiring)
+{
+	struct itimerspec when = { 0 };
+
+	if (retiring->retired < retiring->wanted)
+		when.it_value = rscope_timespec(retiring->nap_ns);
+	if (retiring->timer >= 0)
+		timerfd_settime(retiring->timer, 0, &when, NULL);
+}
+
+int rscope_retiring_fd(struct rscope_pointer_table *table)
+{
+	struct rscope_retiring *retiring = &table->retiring;
+	int fd;
+
+	pthread_mutex_lock(&table->lock);
+	if (retiring->timer < 0) {
+		retiring->timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
+		set_timer(retiring);
+	}
+	fd = retiring->timer;
+	if (fd < 0)
+		rscope_lack("a timer");
+	pthread_mutex_unlock(&table->lock);
+	return fd;
+}
+
+uint64_t rscope_start_retiring(struct rscope_pointer_table *table)
+{
+	struct rscope_retiring *retiring = &table->retiring;
+	bool was_idle;
+	__u64 ticket;
+
+	pthread_mutex_lock(&table->lock);
+	was_idle = retiring->retired >= retiring->wanted;
+	/* A generation of its own, so that the descriptor tells of it even if no pointer has moved.
+	 */
+	ticket = retiring->wanted = ++table->generation;
+	if (was_idle) {
+		retiring->since_ns = rscope_clock(CLOCK_MONOTONIC);
+		retiring->nap_ns = FIRST_NAP_NS;
+		set_timer(retiring);
+	}
+	pthread_mutex_unlock(&table->lock);
+	return ticket;
+}
+
+int rscope_poll_retiring(struct rscope_pointer_table *table, int timeout_ms, unsigned int flags,
+			 uint64_t *retired)
+{
+	struct rscope_retiring *retiring = &table->retiring;
+	const struct rscope_table_offer *slowest = NULL, *offer;
+	__u64 now_ns = rscope_clock(CLOCK_MONOTONIC), passed;
+	int err = check_flags(flags);
+	bool late, disconnect;
+
+	pthread_mutex_lock(&table->lock);
+	advance_all(&(struct grace){ table, NULL, retiring->wanted }, false, &slowest);
+	passed = retiring->wanted;
+	LIST_FOREACH(offer, &table->offers, link)
+		passed = rscope_min(passed, offer->passed);
+	retiring->nap_ns = rscope_min(2 * retiring->nap_ns, LONGEST_NAP_NS);
+	if (passed > retiring->retired) {
+		retiring->retired = passed;
+		retiring->since_ns = now_ns;
+		retiring->nap_ns = FIRST_NAP_NS;
+	}
+	late = !err && timeout_ms >= 0 && retiring->retired < retiring->wanted &&
+	       rscope_elapsed(retiring->since_ns, now_ns) >= timeout_ms * RSCOPE_MS;
+	disconnect = late && flags & RSCOPE_RETIRE_DISCONNECT;
+	/* Only those that hold up the oldest ticket, since the others may have only just begun. */
+	if (late && advance_all(&(struct grace){ table, NULL, retiring->retired + 1 }, disconnect,
+				&slowest) == LATE)
+		err = time_out(slowest, disconnect);
+	set_timer(retiring);
+	*retired = retiring->retired;
+	pthread_mutex_unlock(&table->lock);
+	return err;
 }
 
 struct ibv_qp *rscope_next_disconnected(struct rscope_pointer_table *table)

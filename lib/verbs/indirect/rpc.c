@@ -55,6 +55,7 @@ struct server {
 
 	/* The write that has begun and not ended. Its target is NULL if it was refused. */
 	char *target;
+	struct rscope_landing landing;
 	__u32 length, position;
 	__u64 ended, mark;
 
@@ -173,7 +174,8 @@ static bool has_passed(struct rscope_table_offer *offer)
 	return server->failed || server->ended >= server->mark;
 }
 
-static char *look_up(const struct rscope_table_offer *offer, const struct header *header)
+static char *look_up(const struct rscope_table_offer *offer, const struct header *header,
+		     struct rscope_landing *landing)
 {
 	const struct rscope_pointer_table *table = offer->table;
 	__u32 slot = be32toh(header->slot), offset = be32toh(header->offset);
@@ -181,7 +183,8 @@ static char *look_up(const struct rscope_table_offer *offer, const struct header
 
 	if (!rscope_pointer_covers(pointer, table->offset_bits, offset, be32toh(header->length)))
 		return NULL;
-	return (char *)rscope_buffer_at(table, pointer).addr + offset;
+	*landing = (struct rscope_landing){ rscope_buffer_at(table, pointer), slot, offset };
+	return (char *)landing->buffer.addr + offset;
 }
 
 static bool is_in_turn(const struct server *server, const struct header *header, __u32 size)
@@ -214,7 +217,7 @@ static int serve(struct rscope_table_offer *offer, struct ibv_wc *wc, bool *show
 		return await_call(offer, index);
 	if (!server->position) {
 		server->length = be32toh(header->length);
-		server->target = look_up(offer, header);
+		server->target = look_up(offer, header, &server->landing);
 	}
 	if (server->target)
 		memcpy(server->target + server->position, call->bytes, bytes);
@@ -225,6 +228,7 @@ static int serve(struct rscope_table_offer *offer, struct ibv_wc *wc, bool *show
 	if (server->position == server->length) {
 		*shown = server->target && header->has_immediate;
 		if (*shown) {
+			offer->landing = server->landing;
 			wc->wr_id = 0;
 			wc->opcode = IBV_WC_RECV_RDMA_WITH_IMM;
 			wc->wc_flags = IBV_WC_WITH_IMM;
@@ -501,6 +505,7 @@ static bool step(struct rscope_writer *writer, enum rscope_purpose purpose, cons
 const struct rscope_method rscope_rpc = {
 	.name = "rpc",
 	.max_slots = RSCOPE_MAX_SLOTS,
+	.tells_landings = true,
 	.if_late = "only part of it has been copied; keep showing completions to "
 		   "rscope_offer_takes()",
 	.offer = {

@@ -33,9 +33,25 @@ struct rscope_pointer_table *rscope_create_table(struct rscope_agent *agent, str
 	table->slots = slots;
 	table->offset_bits = 64 - __builtin_clzll((mr->length - 1) | 1);
 	table->generation = 1;
+	table->retiring.timer = -1;
 	pthread_mutex_init(&table->lock, NULL);
 	LIST_INIT(&table->offers);
 	return table;
+}
+
+int rscope_record_landings(struct rscope_pointer_table *table, uint32_t receives)
+{
+	if (!receives || receives >= RSCOPE_LANDING_RECORDS)
+		return rscope_refuse(EINVAL,
+				     "landings cannot be recorded for %u receives; give 1 to %d",
+				     receives, RSCOPE_LANDING_RECORDS - 1);
+	if (table->shared.words || !LIST_EMPTY(&table->offers))
+		return rscope_refuse(EBUSY,
+				     "the table has been offered; ask for landings before that");
+	/* More than there are receives, so that a write which finds no record would find no
+	 * receive. */
+	table->ring = 2U << (31 - __builtin_clz(receives));
+	return 0;
 }
 
 int rscope_destroy_table(struct rscope_pointer_table *table)
@@ -48,9 +64,12 @@ int rscope_destroy_table(struct rscope_pointer_table *table)
 	if (offered)
 		return rscope_refuse(EBUSY, "the table is on offer; first revoke each offer");
 	if (table->shared.words) {
-		munmap(table->shared.words, rscope_table_words(table->slots) * sizeof(__u64));
+		munmap(table->shared.words,
+		       rscope_table_words(table->slots, table->ring) * sizeof(__u64));
 		close(table->shared.fd);
 	}
+	if (table->retiring.timer >= 0)
+		close(table->retiring.timer);
 	pthread_mutex_destroy(&table->lock);
 	free(table);
 	return 0;

@@ -16,16 +16,27 @@ struct rscope_shared_table {
 	bool taken[RSCOPE_MAX_OFFERS];
 };
 
+/* Retiring that an event loop drives. Tickets are generations. */
+struct rscope_retiring {
+	int timer; /* -1 until it is asked for */
+	__u64 wanted;
+	__u64 retired;
+	__u64 since_ns; /* that has waited to rise */
+	__u64 nap_ns;
+};
+
 struct rscope_pointer_table {
 	struct rscope_agent *agent;
 	struct ibv_mr *mr;
 	__u32 slots;
 	__u32 offset_bits;
+	__u32 ring; /* of records, for each offer; 0 unless landings are recorded */
 
 	pthread_mutex_t lock; /* over what follows and the offers; never held through a sleep */
 	LIST_HEAD(, rscope_table_offer) offers;
 	struct rscope_shared_table shared;
 	__u64 generation; /* rises when a pointer moves, or an offer closes */
+	struct rscope_retiring retiring;
 	__u64 pointers[];
 };
 
@@ -48,6 +59,8 @@ struct rscope_table_offer {
 	__u64 passed; /* no write that began in an earlier generation is under way */
 	bool was_reset;
 	struct rscope_disconnection disconnection;
+	struct rscope_landing
+		landing; /* of the latest immediate; with no buffer if it is not known */
 
 	_Alignas(max_align_t) char state[]; /* the method's */
 };

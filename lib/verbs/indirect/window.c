@@ -9,6 +9,7 @@
 #include <string.h>
 
 #include "verbs/indirect/table.h"
+#include "verbs/indirect/writer.h"
 #include "verbs/last_error.h"
 
 #define MAX_POSTED (4 * RSCOPE_MAX_WINDOWS)
@@ -176,11 +177,10 @@ static bool take(struct rscope_table_offer *offer, enum rscope_purpose purpose, 
 	return true;
 }
 
-static void address(const struct rscope_terms *terms, struct ibv_send_wr *wr, __u32 slot,
-		    __u32 offset)
+static void address(struct rscope_writer *writer, struct ibv_send_wr *wr, __u32 slot, __u32 offset)
 {
 	wr->wr.rdma.remote_addr = offset;
-	wr->wr.rdma.rkey = terms->keys[slot];
+	wr->wr.rdma.rkey = writer->terms.keys[slot];
 }
 
 const struct rscope_method rscope_window = {

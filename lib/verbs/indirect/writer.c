@@ -130,7 +130,7 @@ int rscope_address_indirect(struct rscope_writer *writer, struct ibv_send_wr *wr
 			EOPNOTSUPP, "a write by %s is several requests; use rscope_post_indirect()",
 			rscope_indirect_method_str(writer->terms.method));
 	if (!err)
-		writer->ops->address(&writer->terms, wr, slot, offset);
+		writer->ops->address(writer, wr, slot, offset);
 	return err;
 }
 
@@ -243,8 +243,12 @@ int rscope_post_indirect(struct rscope_writer *writer, const struct ibv_send_wr 
 	if (err)
 		return err;
 	if (writer->ops->address) {
-		writer->ops->address(&writer->terms, &write.wr, slot, offset);
-		return rscope_post_send(&writer->qp, &write.wr);
+		__u32 numbered = writer->numbered;
+
+		writer->ops->address(writer, &write.wr, slot, offset);
+		err = rscope_post_send(&writer->qp, &write.wr);
+		writer->numbered = err ? numbered : writer->numbered;
+		return err;
 	}
 	pthread_mutex_lock(&writer->lock);
 	err = enqueue(writer, &write);

@@ -20,6 +20,7 @@ struct rscope_writer {
 	struct rscope_terms terms;
 	const struct rscope_writer_ops *ops;
 	__u32 depth;
+	__u32 numbered; /* writes with an immediate, if the server records their landings */
 
 	pthread_mutex_t lock; /* over what follows, against the keepalive's thread */
 	struct rscope_keepalive keepalive;

@@ -139,3 +139,26 @@ int rscope_decode_admission(const struct rscope_invitation *invitation,
 	return rscope_check_blob(&invitation_kind, invitation->bytes)
 		       ?: check(&invitation_kind, &wire.head);
 }
+
+_Static_assert(offsetof(struct description, room) == offsetof(struct rscope_application, sum),
+	       "only the room is left out");
+
+struct rscope_application rscope_application_of(const struct rscope_member_description *description)
+{
+	struct rscope_application application;
+
+	memcpy(application.head, description->bytes, sizeof(application.head));
+	memcpy(application.sum, description->bytes + offsetof(struct description, sum),
+	       sizeof(application.sum));
+	return application;
+}
+
+struct rscope_member_description rscope_description_of(const struct rscope_application *application)
+{
+	struct rscope_member_description description = { { 0 } };
+
+	memcpy(description.bytes, application->head, sizeof(application->head));
+	memcpy(description.bytes + offsetof(struct description, sum), application->sum,
+	       sizeof(application->sum));
+	return description;
+}

@@ -48,6 +48,17 @@ int rscope_decode_member(const struct rscope_member_description *description,
 int rscope_decode_admission(const struct rscope_invitation *invitation,
 			    struct rscope_admission *admission);
 
+/* A description without its spare room, which is as much as a CM request can carry. */
+struct rscope_application {
+	__u8 head[52];
+	__u8 sum[4];
+};
+
+struct rscope_application
+rscope_application_of(const struct rscope_member_description *description);
+struct rscope_member_description
+rscope_description_of(const struct rscope_application *application);
+
 static inline bool rscope_same_endpoint(const struct rscope_endpoint *a,
 					const struct rscope_endpoint *b)
 {

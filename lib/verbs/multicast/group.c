@@ -54,6 +54,21 @@ static int choose_method(struct rscope_multicast_group *group, const struct rsco
 	return open_method(group, &rscope_unicast_ops, attr, peer_qpns);
 }
 
+static void invite(const struct rscope_multicast_group *group, __u32 index, __u32 peer_qpn,
+		   struct rscope_invitation *invitation)
+{
+	const struct rscope_member_plan *member = &group->plan.members[index];
+	struct rscope_admission admission = {
+		.member = { member->address, member->qpn },
+		.sender = { group->port.address, peer_qpn },
+		.mtu = group->port.mtu,
+		.psn = member->psn,
+		.priority = group->port.priority,
+	};
+
+	rscope_encode_admission(&admission, invitation);
+}
+
 struct rscope_multicast_group *rscope_create_group(const struct rscope_group_attr *attr,
 						   struct rscope_invitation *invitations)
 {
@@ -71,18 +86,8 @@ struct rscope_multicast_group *rscope_create_group(const struct rscope_group_att
 		errno = err;
 		return NULL;
 	}
-	for (__u32 i = 0; i < group->plan.member_count; i++) {
-		const struct rscope_member_plan *member = &group->plan.members[i];
-		struct rscope_admission admission = {
-			.member = { member->address, member->qpn },
-			.sender = { group->port.address, peer_qpns[i] },
-			.mtu = group->port.mtu,
-			.psn = member->psn,
-			.priority = group->port.priority,
-		};
-
-		rscope_encode_admission(&admission, &invitations[i]);
-	}
+	for (__u32 i = 0; i < group->plan.member_count; i++)
+		invite(group, i, peer_qpns[i], &invitations[i]);
 	return group;
 }
 
@@ -188,4 +193,42 @@ int rscope_query_member(struct rscope_multicast_group *group, uint32_t index,
 		return rscope_refuse(EINVAL, "the group has no member %u; give 0 to %u", index,
 				     group->plan.member_count - 1);
 	return group->ops->query(group, index, status);
+}
+
+int rscope_invite_again(struct rscope_multicast_group *group, uint32_t index,
+			const struct rscope_member_description *description,
+			struct rscope_invitation *invitation)
+{
+	struct rscope_member_status status = { 0 };
+	int err = rscope_query_member(group, index, &status);
+	__u32 peer_qpn;
+
+	if (err)
+		return err;
+	if (status.state != RSCOPE_MEMBER_EVICTED)
+		return rscope_refuse(EINVAL, "member %u has not been evicted; name one that has",
+				     index);
+	group->invited &= ~(1U << index);
+	err = rscope_replan_member(group, index, description)
+		      ?: group->ops->invite_again(group, index, &peer_qpn);
+	if (err)
+		return err;
+	group->invited |= 1U << index;
+	invite(group, index, peer_qpn, invitation);
+	return 0;
+}
+
+int rscope_readmit_member(struct rscope_multicast_group *group, uint32_t index,
+			  uint64_t *first_message)
+{
+	int err;
+
+	if (index >= group->plan.member_count || !(group->invited >> index & 1))
+		return rscope_refuse(
+			EINVAL, "member %u has no invitation; call rscope_invite_again() first",
+			index);
+	err = group->ops->readmit(group, index, first_message);
+	if (err != EAGAIN)
+		group->invited &= ~(1U << index);
+	return err;
 }

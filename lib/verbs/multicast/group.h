@@ -16,6 +16,7 @@ struct rscope_multicast_group {
 	struct rscope_port port;
 	struct rscope_group_plan plan;
 	bool started;
+	__u32 invited; /* members that have been invited again, and not yet readmitted */
 };
 
 /* Those that return a number return 0, or a worded errno. */
@@ -33,6 +34,10 @@ struct rscope_group_ops {
 		    __u32 *taken);
 	int (*query)(struct rscope_multicast_group *group, __u32 index,
 		     struct rscope_member_status *status);
+
+	/* For an evicted member, whose place in the plan has the new QP. */
+	int (*invite_again)(struct rscope_multicast_group *group, __u32 index, __u32 *peer_qpn);
+	int (*readmit)(struct rscope_multicast_group *group, __u32 index, uint64_t *first_message);
 
 	/* These may be NULL. */
 	int (*start)(struct rscope_multicast_group *group, int timeout_ms);

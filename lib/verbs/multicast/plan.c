@@ -78,35 +78,69 @@ static int name_the_member(__u32 index, int err)
 	return rscope_refuse(err, "member %u: %s", index, cause);
 }
 
+static int read_member(const struct rscope_multicast_group *group, __u32 index,
+		       const struct rscope_member_description *description,
+		       struct rscope_member *member)
+{
+	const struct rscope_group_plan *plan = &group->plan;
+	int err = rscope_decode_member(description, member);
+
+	if (err)
+		return err;
+	if (rscope_addr_is_ipv4(&member->end.address) != rscope_addr_is_ipv4(&group->port.address))
+		return rscope_refuse(EINVAL, "its GID and the sender's are of different IP "
+					     "versions; choose another gid_index");
+	for (__u32 i = 0; i < plan->member_count; i++)
+		if (i != index && plan->members[i].qpn == member->end.qpn &&
+		    rscope_addr_equal(&plan->members[i].address, &member->end.address))
+			return rscope_refuse(EINVAL,
+					     "it is the same QP as member %u; leave one out", i);
+	return 0;
+}
+
+static struct rscope_member_plan plan_of(const struct rscope_member *member)
+{
+	return (struct rscope_member_plan){ .address = member->end.address,
+					    .qpn = member->end.qpn,
+					    .psn = member->psn,
+					    .rkey = member->rkey,
+					    .base = member->base };
+}
+
 static int add_member(struct rscope_multicast_group *group,
 		      const struct rscope_member_description *description, const char *via)
 {
 	struct rscope_group_plan *plan = &group->plan;
 	struct rscope_member_plan *added = &plan->members[plan->member_count];
 	struct rscope_member member;
-	int err = rscope_decode_member(description, &member);
+	int err = read_member(group, plan->member_count, description, &member);
 
 	if (err)
 		return err;
-	if (rscope_addr_is_ipv4(&member.end.address) != rscope_addr_is_ipv4(&group->port.address))
-		return rscope_refuse(EINVAL, "its GID and the sender's are of different IP "
-					     "versions; choose another gid_index");
-	for (__u32 i = 0; i < plan->member_count; i++)
-		if (plan->members[i].qpn == member.end.qpn &&
-		    rscope_addr_equal(&plan->members[i].address, &member.end.address))
-			return rscope_refuse(EINVAL,
-					     "it is the same QP as member %u; leave one out", i);
-	*added = (struct rscope_member_plan){ .address = member.end.address,
-					      .qpn = member.end.qpn,
-					      .psn = member.psn,
-					      .rkey = member.rkey,
-					      .base = member.base };
+	*added = plan_of(&member);
 	plan->member_count++;
 	if (member.length < plan->length)
 		plan->length = member.length;
 	if (member.mtu < group->port.mtu)
 		group->port.mtu = member.mtu;
 	return parse_address(via, &added->via);
+}
+
+int rscope_replan_member(struct rscope_multicast_group *group, __u32 index,
+			 const struct rscope_member_description *description)
+{
+	struct rscope_member member;
+	int err = read_member(group, index, description, &member);
+
+	if (err)
+		return name_the_member(index, err);
+	if (member.length < group->plan.length || member.mtu < group->port.mtu)
+		return rscope_refuse(
+			EINVAL,
+			"the new member's buffer or MTU is too small; the group has %llu bytes and an MTU of %u",
+			group->plan.length, 128U << group->port.mtu);
+	group->plan.members[index] = plan_of(&member);
+	return 0;
 }
 
 int rscope_plan_group(struct rscope_multicast_group *group, const struct rscope_group_attr *attr)

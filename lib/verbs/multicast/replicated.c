@@ -30,12 +30,20 @@ static __u32 standing_of(const struct replicated *self, __u32 index)
 	return __atomic_load_n(&self->page->members[index].standing, __ATOMIC_ACQUIRE);
 }
 
+/* An agent sets the time before it hangs up, and the next clears it before it accepts. */
+static bool is_kept(const struct replicated *self)
+{
+	return rscope_session_holds(self->session, &self->registration) ||
+	       rscope_clock(CLOCK_MONOTONIC) < rscope_load(&self->page->relieved_until_ns) ||
+	       rscope_session_holds(self->session, &self->registration);
+}
+
 static int check_alive(const struct replicated *self)
 {
 	if (stage_of(self) >= RSCOPE_GROUP_BROKEN)
 		return rscope_refuse(ECONNABORTED, "the group is broken: %.255s",
 				     self->page->cause);
-	if (!rscope_session_holds(self->session, &self->registration))
+	if (!is_kept(self))
 		return rscope_refuse(EPIPE, "the agent has gone, and the group with it; start "
 					    "'rdmascope agent --control', and make a new group");
 	return 0;
@@ -77,8 +85,6 @@ static int ask_agent(struct rscope_multicast_group *group, struct rscope_session
 	int err;
 
 	registration->request.kind = RSCOPE_CREATE_GROUP;
-	/* A restarted replicator cannot find its place in the stream again. */
-	registration->once = true;
 	snprintf(enrolment->device, sizeof(enrolment->device), "%s",
 		 ibv_get_device_name(group->qp->context->device));
 	enrolment->port = group->port.number;
@@ -93,8 +99,6 @@ static int ask_agent(struct rscope_multicast_group *group, struct rscope_session
 	} else {
 		err = errno;
 	}
-	if (registration->passed >= 0)
-		close(registration->passed);
 	if (!err)
 		self->session = session;
 	return err;
@@ -107,6 +111,7 @@ static int open_group(struct rscope_multicast_group *group, const struct rscope_
 	struct rscope_endpoint replicator;
 	int err;
 
+	self->registration.passed = -1;
 	if (!attr->agent)
 		return rscope_refuse(EOPNOTSUPP, "replicating takes an agent; give the group one "
 						 "from rscope_open_agent()");
@@ -141,6 +146,8 @@ static void close_group(struct rscope_multicast_group *group)
 		ibv_destroy_qp(group->qp);
 	if (self->page)
 		munmap(self->page, sizeof(*self->page));
+	if (self->registration.passed >= 0)
+		close(self->registration.passed);
 }
 
 static int start(struct rscope_multicast_group *group, int timeout_ms)
@@ -203,6 +210,59 @@ static int query(struct rscope_multicast_group *group, __u32 index,
 	return check_alive(self);
 }
 
+static int ask_about(struct rscope_multicast_group *group, enum rscope_request_kind kind,
+		     __u32 index)
+{
+	struct replicated *self = group->state;
+	struct rscope_request request = { .kind = kind, .room = { 0 } };
+	int err = check_alive(self);
+
+	request.member =
+		(struct rscope_member_request){ self->page->id, index, group->plan.members[index] };
+	if (!err && !rscope_session_holds(self->session, &self->registration))
+		return rscope_refuse(EAGAIN, "the agent is restarting; try again");
+	return err ?: rscope_session_ask(self->session, &request);
+}
+
+static int invite_again(struct rscope_multicast_group *group, __u32 index, __u32 *peer_qpn)
+{
+	const struct replicated *self = group->state;
+	int err = ask_about(group, RSCOPE_INVITE_AGAIN, index);
+
+	*peer_qpn = self->page->members[index].peer_qpn;
+	return err;
+}
+
+static int readmit(struct rscope_multicast_group *group, __u32 index, uint64_t *first_message)
+{
+	uint64_t since_ns = rscope_clock(CLOCK_MONOTONIC);
+	const struct replicated *self = group->state;
+	int err = ask_about(group, RSCOPE_READMIT, index);
+
+	while (!err) {
+		switch (__atomic_load_n(&self->page->readmission, __ATOMIC_ACQUIRE)) {
+		case RSCOPE_READMITTED:
+			*first_message = rscope_load(&self->page->members[index].messages);
+			return 0;
+		case RSCOPE_NOT_BETWEEN_MESSAGES:
+			return rscope_refuse(
+				EAGAIN,
+				"the replicator does not know that the group is between messages; send one more, wait for all to complete, and try again");
+		case RSCOPE_NOT_READMITTED:
+			return rscope_refuse(EHOSTUNREACH, "member %u was not readmitted: %.255s",
+					     index, self->page->refusal);
+		default:
+			err = nap(since_ns, FORMING_MS)
+				      ? check_alive(self)
+				      : rscope_refuse(
+						ETIMEDOUT,
+						"the agent has not readmitted member %u; check its log",
+						index);
+		}
+	}
+	return err;
+}
+
 const struct rscope_group_ops rscope_replicated_ops = {
 	.method = RSCOPE_MULTICAST_REPLICATE,
 	.state_size = sizeof(struct replicated),
@@ -210,5 +270,7 @@ const struct rscope_group_ops rscope_replicated_ops = {
 	.close = close_group,
 	.post = post,
 	.query = query,
+	.invite_again = invite_again,
+	.readmit = readmit,
 	.start = start,
 };

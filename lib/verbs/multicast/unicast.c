@@ -25,10 +25,13 @@ struct request {
 struct branch {
 	struct ibv_qp *qp;
 	struct rscope_member_status status;
-	bool halted; /* its count of messages is final */
+	bool halted;	  /* its count of messages is final */
+	bool is_unused;	  /* its QP is for a member that has not been readmitted yet */
+	__u32 former_qpn; /* whose flushes may still be in the CQ */
 };
 
 struct unicast {
+	struct rscope_group_attr attr; /* what a QP is made of */
 	struct branch branches[RSCOPE_MAX_MEMBERS];
 	__u32 count;
 	__u32 live; /* not evicted */
@@ -54,23 +57,32 @@ static __u64 wr_id_of(__u32 index, __u64 message)
 	return RSCOPE_WR_ID_BASE | (__u64)index << INDEX_SHIFT | (__u32)message;
 }
 
+static int connect_member(struct rscope_multicast_group *group, __u32 index, struct ibv_qp **qp)
+{
+	const struct rscope_member_plan *member = &group->plan.members[index];
+	struct rscope_endpoint peer = { member->address, member->qpn };
+	const struct unicast *self = group->state;
+	int err = rscope_make_sender(group, &self->attr, 1, qp); /* one for a marker */
+
+	return err ?: rscope_connect_sender(group, *qp, &peer, member->psn);
+}
+
 static int open_group(struct rscope_multicast_group *group, const struct rscope_group_attr *attr,
 		      __u32 *peer_qpns)
 {
 	struct unicast *self = group->state;
 
+	self->attr = (struct rscope_group_attr){ .pd = attr->pd,
+						 .send_cq = attr->send_cq,
+						 .cap = attr->cap };
 	self->count = self->live = group->plan.member_count;
 	self->depth = attr->cap.max_send_wr;
 	for (__u32 i = 0; i < self->count; i++) {
-		const struct rscope_member_plan *member = &group->plan.members[i];
-		struct rscope_endpoint peer = { member->address, member->qpn };
-		struct ibv_qp **qp = &self->branches[i].qp;
-		int err = rscope_make_sender(group, attr, 1, qp); /* one for a marker */
+		int err = connect_member(group, i, &self->branches[i].qp);
 
-		err = err ?: rscope_connect_sender(group, *qp, &peer, member->psn);
 		if (err)
 			return err;
-		peer_qpns[i] = (*qp)->qp_num;
+		peer_qpns[i] = self->branches[i].qp->qp_num;
 	}
 	self->requests = calloc(self->depth, sizeof(*self->requests));
 	return self->requests ? 0 : rscope_lack("a queue of requests");
@@ -273,9 +285,10 @@ static bool takes(struct rscope_multicast_group *group, struct ibv_wc *wc)
 	struct unicast *self = group->state;
 	bool shown;
 
-	if (wc->wr_id < RSCOPE_WR_ID_BASE || index >= self->count ||
-	    wc->qp_num != self->branches[index].qp->qp_num)
+	if (wc->wr_id < RSCOPE_WR_ID_BASE || index >= self->count)
 		return false;
+	if (wc->qp_num != self->branches[index].qp->qp_num)
+		return wc->qp_num == self->branches[index].former_qpn;
 	if (wc->wr_id & MARKER)
 		self->markers--;
 	if (!self->branches[index].halted)
@@ -294,6 +307,56 @@ static int query(struct rscope_multicast_group *group, __u32 index,
 	return 0;
 }
 
+static int check_sound(const struct unicast *self)
+{
+	return self->failed ? rscope_refuse(ECONNABORTED, "the group has failed; make a new one")
+			    : 0;
+}
+
+static int invite_again(struct rscope_multicast_group *group, __u32 index, __u32 *peer_qpn)
+{
+	struct unicast *self = group->state;
+	struct branch *branch = &self->branches[index];
+	struct ibv_qp *qp = NULL;
+	int err = check_sound(self);
+
+	/* They may be counting on the old QP's flushes, which go with it. */
+	for (__u64 i = self->head; i < self->tail && !err; i++)
+		if (self->requests[i % self->depth].signalled)
+			err = rscope_refuse(
+				EAGAIN,
+				"requests are under way; wait for their completions, and try again");
+	err = err ?: connect_member(group, index, &qp);
+	if (err) {
+		if (qp)
+			ibv_destroy_qp(qp);
+		return err;
+	}
+	if (!branch->is_unused)
+		branch->former_qpn = branch->qp->qp_num;
+	branch->is_unused = true;
+	ibv_destroy_qp(branch->qp);
+	branch->qp = qp;
+	*peer_qpn = qp->qp_num;
+	return 0;
+}
+
+static int readmit(struct rscope_multicast_group *group, __u32 index, uint64_t *first_message)
+{
+	struct unicast *self = group->state;
+	int err = check_sound(self);
+
+	if (err)
+		return err;
+	self->branches[index].status =
+		(struct rscope_member_status){ RSCOPE_MEMBER_ANSWERING, self->tail };
+	self->branches[index].halted = false;
+	self->branches[index].is_unused = false;
+	self->live++;
+	*first_message = self->tail;
+	return 0;
+}
+
 const struct rscope_group_ops rscope_unicast_ops = {
 	.method = RSCOPE_MULTICAST_UNICAST,
 	.state_size = sizeof(struct unicast),
@@ -301,5 +364,7 @@ const struct rscope_group_ops rscope_unicast_ops = {
 	.close = close_group,
 	.post = post,
 	.query = query,
+	.invite_again = invite_again,
+	.readmit = readmit,
 	.takes = takes,
 };

@@ -233,7 +233,7 @@ int rscope_check_not_inherited(const struct rscope_agent *agent)
 
 int rscope_session_fetch(struct rscope_session *session, struct rscope_request *request, int *fd)
 {
-	size_t size = rscope_table_words(request->offer.slots) * sizeof(__u64);
+	size_t size = rscope_table_words(request->offer.slots, request->offer.ring) * sizeof(__u64);
 
 	*fd = memfd_create("table", 0);
 	if (*fd < 0 || ftruncate(*fd, size))

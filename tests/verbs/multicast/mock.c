@@ -47,7 +47,7 @@ static bool answer(void)
 	} else if (request.kind == RSCOPE_DELETE_GROUP) {
 		mock.deleted_id = request.index;
 	} else if (request.kind == RSCOPE_CREATE_GROUP) {
-		mock.creations++;
+		__atomic_add_fetch(&mock.creations, 1, __ATOMIC_RELEASE);
 		mock.sender = request.enrolment;
 		reply.error = mock.refusal;
 		if (!reply.error)

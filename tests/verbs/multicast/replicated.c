@@ -141,22 +141,31 @@ static void auto_falls_back_when_the_agent_dies(void **state)
 	expect_fallback(EPIPE, "rdmascope agent --control");
 }
 
-static void a_new_agent_is_not_given_the_group(void **state)
+static void a_new_agent_is_asked_for_the_group(void **state)
 {
 	struct rscope_member_status status;
 
 	assert_int_equal(create(), 0);
 	mock.page->members[1] = (struct rscope_member_news){ 0, RSCOPE_EVICTED, 9 };
+	mock.refusal = ENOENT;
 	mock_hang_up();
 	assert_refused(rscope_start_group(scene.group, 5000), EPIPE, "the agent has gone");
-	for (int i = 0; i < 1000 && __atomic_load_n(&mock.shares, __ATOMIC_ACQUIRE) < 2; i++)
+	for (int i = 0; i < 1000 && __atomic_load_n(&mock.creations, __ATOMIC_ACQUIRE) < 2; i++)
 		usleep(10000);
-	assert_int_equal(mock.shares, 2);
+	assert_int_equal(mock.creations, 2);
 	assert_int_equal(rscope_query_member(scene.group, 1, &status), EPIPE);
 	assert_int_equal(status.state, RSCOPE_MEMBER_EVICTED);
 	assert_int_equal(status.messages, 9);
-	assert_int_equal(mock.creations, 1);
 	assert_int_equal(rscope_close_agent(agent), EBUSY);
+
+	/* Had the agent stopped cleanly, the group would have stood until its relief ended. */
+	mock.page->relieved_until_ns = UINT64_MAX;
+	assert_int_equal(rscope_query_member(scene.group, 1, &status), 0);
+	assert_refused(
+		rscope_invite_again(scene.group, 1, &scene.descriptions[1], scene.invitations),
+		EAGAIN, "restarting");
+	mock.page->relieved_until_ns = rscope_clock(CLOCK_MONOTONIC);
+	assert_int_equal(rscope_query_member(scene.group, 1, &status), EPIPE);
 }
 
 static void *blame_later(void *unused)
@@ -210,7 +219,7 @@ int run_replicated_cases(void)
 		WITH_AGENT(auto_falls_back_when_refused),
 		WITH_AGENT(auto_falls_back_when_the_group_breaks),
 		WITH_AGENT(auto_falls_back_when_the_agent_dies),
-		WITH_AGENT(a_new_agent_is_not_given_the_group),
+		WITH_AGENT(a_new_agent_is_asked_for_the_group),
 		WITH_AGENT(after_a_failure_a_query_waits_for_the_blame),
 		WITH_AGENT(with_nobody_to_blame_it_waits_only_once),
 	};

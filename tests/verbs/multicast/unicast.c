@@ -154,6 +154,43 @@ static void the_last_member_is_not_evicted(void **state)
 	}
 }
 
+static void an_evicted_member_comes_back_at_the_next_message(void **state)
+{
+	struct nic_qp *successor = &scene.senders[MEMBERS];
+	struct rscope_invitation invitation;
+	uint64_t first;
+
+	scene.attr.flags = RSCOPE_GROUP_EVICT;
+	begin();
+	assert_refused(rscope_invite_again(scene.group, 2, &scene.descriptions[2], &invitation),
+		       EINVAL, "not been evicted");
+	assert_int_equal(post(0, 3), 0);
+	nic_end(&scene.senders[2], IBV_WC_RETRY_EXC_ERR);
+	poll_one();
+	assert_refused(rscope_invite_again(scene.group, 2, &scene.descriptions[2], &invitation),
+		       EAGAIN, "under way");
+	finish();
+	assert_refused(rscope_readmit_member(scene.group, 2, &first), EINVAL, "no invitation");
+	assert_refused(rscope_invite_again(scene.group, 2, &scene.descriptions[0], &invitation),
+		       EINVAL, "same QP");
+	assert_int_equal(rscope_invite_again(scene.group, 2, &scene.descriptions[2], &invitation),
+			 0);
+
+	assert_int_equal(post(3, 1), 0);
+	finish();
+	assert_int_equal(rscope_readmit_member(scene.group, 2, &first), 0);
+	assert_int_equal(first, 4);
+	assert_int_equal(post(4, 1), 0);
+	finish();
+	assert_int_equal(shown_count, 4);
+	assert_int_equal(successor->posted, 1);
+	nic_end(successor, IBV_WC_SUCCESS);
+	finish();
+	assert_int_equal(shown_count, 5);
+	assert_int_equal(status_of(2).state, RSCOPE_MEMBER_ANSWERING);
+	assert_int_equal(status_of(2).messages, 5);
+}
+
 static void the_senders_own_fault_evicts_nobody(void **state)
 {
 	scene.attr.flags = RSCOPE_GROUP_EVICT;
@@ -260,6 +297,7 @@ int run_unicast_cases(void)
 		CASE(the_completions_of_others_are_left_alone),
 		CASE(a_refusal_fails_that_send_and_flushes_the_rest),
 		CASE(the_last_member_is_not_evicted),
+		CASE(an_evicted_member_comes_back_at_the_next_message),
 		CASE(the_senders_own_fault_evicts_nobody),
 		CASE(a_post_that_only_some_qps_take_fails),
 		CASE(no_schedule_loses_repeats_or_fakes_a_completion),
