@@ -131,7 +131,8 @@ def test_a_store_publishes_the_latest_of_commits_that_share_a_buffer(site: Site,
     for key in (0, 1):
         its = [number for number in numbers if number % 2 == key]
         assert its == sorted(set(its)) and its[-1] == 600 - key
-    assert len(numbers) < 600
+    # rpc looks a pointer up only when its write is shown to the server.
+    assert (len(numbers) < 600) == (method == "offload")
 
 
 def test_the_benchmark_verifies_every_method(site: Site) -> None:

@@ -172,6 +172,7 @@ def test_a_follower_is_killed_rejoins_and_ends_identical(network, method):
     for life in (1, 2):
         log.followers[-1].stop(signal.SIGKILL)
         if method == "replicate" and life == 2:
+            log.await_more()
             network.agents.pop("sender").finish()
             network.start_missing_agents()
         log.followers[-1] = network.receivers[-1].start(log.command(network.receivers[-1]))
@@ -255,6 +256,7 @@ def test_a_group_survives_a_clean_restart_of_its_agents(network, route, restarte
         network.start_missing_agents()
         for name in restarted:
             def packets():
+                assert transfer.sender.running, transfer.sender.stdout
                 [group] = network.agents[name].report()["control"]["groups"]
                 assert (group["stage"], group["members"]) == ("open", 3 if name == "sender" else 2)
                 return group["packets"]

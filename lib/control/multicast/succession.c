@@ -55,6 +55,8 @@ static void restore(struct rscope_groups *groups, const struct group *saved)
 		group->tree.nodes[i].is_relieved = true;
 	}
 	groups->last_id = rscope_max(groups->last_id, id);
+	if (group->is_unclaimed && !rscope_enrolment_holds(&group->sender))
+		rscope_groups_remove(groups, &group->sender);
 }
 
 void rscope_groups_restore(struct rscope_groups *groups, struct rscope_handover *handover)

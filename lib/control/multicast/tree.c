@@ -234,6 +234,18 @@ const struct rscope_peer_branch *rscope_tree_branch(const struct rscope_tree *tr
 			.order.branches[tree->members[member].branch];
 }
 
+/* Its silence above is then that member's, and not its other members'. */
+static bool waits_for_a_member(const struct rscope_tree *tree, const struct rscope_tree_node *node)
+{
+	for (uint32_t i = 0; i < be32toh(node->status.count); i++)
+		if (be32toh(node->status.live) >> i & 1 &&
+		    (node->status.branches[i].failed ||
+		     rscope_is_silent(&node->status.branches[i], RSCOPE_SILENT_ROUNDS,
+				      tree->ack_timeout_ns)))
+			return true;
+	return false;
+}
+
 static bool is_cut_off(const struct rscope_tree *tree, const struct rscope_tree_node *node,
 		       uint64_t now_ns)
 {
@@ -242,6 +254,8 @@ static bool is_cut_off(const struct rscope_tree *tree, const struct rscope_tree_
 	bool status_is_stale =
 		node->lost || rscope_elapsed(node->heard_ns, now_ns) > STALE_STATUS_NS;
 
+	if (!status_is_stale && waits_for_a_member(tree, node))
+		return false;
 	return rscope_is_silent(from_above,
 				status_is_stale ? RSCOPE_SILENT_ROUNDS : SUBTREE_SILENT_ROUNDS,
 				tree->ack_timeout_ns);
