@@ -58,6 +58,11 @@ INSTALLED_LINKS = \
 	$(call man_links,writer_takes,offer_takes) \
 	$(call man_links,create_group,start_group group_method multicast_method_str destroy_group) \
 	$(call man_links,post_group,group_qp group_rkey group_takes query_member) \
+	$(call man_links,record_landings,last_landing) \
+	$(call man_links,start_retiring,retiring_fd poll_retiring) \
+	$(call man_links,invite_again,readmit_member) \
+	$(call man_links,gather_group,listen_for_members admit_member group_listener_fd close_group_listener) \
+	$(call man_links,join_group_at,membership_fd close_membership) \
 	$(call man_links,join_group,describe_member)
 INSTALLED_PLAIN = $(INSTALLED_DATA) $(INSTALLED_LICENCES) $(INSTALLED_TEMPLATES)
 
