@@ -99,4 +99,20 @@ def test_copies_are_the_same_and_bypass_tc_if_each_has_a_port(folder, cables, po
         report = json.loads(agent.finish(signal.SIGTERM).splitlines()[-1])
     assert (report["totals"]["rdma_packets"] == 0) == at_xdp
     assert [text[:15] for text in report["warnings"] if "XDP" in text] == ["br0 refuses XDP"]
+
+    # The group goes on with no agent, and then with the next, which clears up.
+    assert all(cable.near.hooks() for cable in cables)
+    check(2, READ_REQUEST, reth(0, 0), lambda _: (SEND_ONLY, -1, reth(0, 0)))
+    with controlling(folder, "--xdp-fan-out", "-i", *hooked) as agent:
+        check(2, SEND_ONLY, b"5678", lambda _: (SEND_ONLY, 2, b"5678"))
+        output("group", "delete", group["id"], "--control-socket", folder / "control")
+        agent.finish(signal.SIGTERM)
+    assert all(cable.near.hooks() == {} for cable in cables)
+
+
+def test_detach_ends_what_a_stopped_agent_left_running(folder, cables):
+    with controlling(folder, "-i", "br0", *(cable.near.name for cable in cables)) as agent:
+        create(folder, members_at((1, 2)))
+        agent.finish(signal.SIGTERM)
+    assert output("detach").count("removed 2 hooks") == 1 + len(cables)
     assert all(cable.near.hooks() == {} for cable in cables)

@@ -150,20 +150,20 @@ def test_agent_runs_on_the_installed_configuration(installed):
     assert machine.hooks() == set()
 
 
-@pytest.mark.parametrize("topic, complaint", [
-    ("librdmascope", "no agent takes requests at /run/rdmascope/control.sock"),
-    ("rscope_indirect", "!rdma_getaddrinfo("),
-    ("rscope_create_group", "Usage: "),
+@pytest.mark.parametrize("topic, complaints", [
+    ("librdmascope", ["no agent takes requests at /run/rdmascope/control.sock"]),
+    ("rscope_indirect", ["!rdma_getaddrinfo(", "Usage: "]),
+    ("rscope_create_group", ["Usage: "]),
 ])
-def test_the_example_builds_against_the_installed_library(installed, topic, complaint):
+def test_the_example_builds_against_the_installed_library(installed, topic, complaints):
     machine = installed.machine
     page = machine.run("env", "MANWIDTH=200", "man", topic)
-    (example,) = re.findall(r"/\S+\.c", page)
     flags = machine.run("pkg-config", "--cflags", "--libs", "librdmascope", "librdmacm").split()
-    machine.run("cc", "-Wall", "-Wextra", "-Werror", example, *flags, "-o", "/tmp/example")
-    # With no RDMA device, it gets as far as its first call.
-    said = machine.run("sh", "-c", "! /tmp/example 192.0.2.1 7471 2>&1")
-    assert said.startswith(complaint)
+    for example, complaint in zip(re.findall(r"/\S+\.c", page), complaints, strict=True):
+        machine.run("cc", "-Wall", "-Wextra", "-Werror", example, *flags, "-o", "/tmp/example")
+        # With no RDMA device, it gets as far as its first call.
+        said = machine.run("sh", "-c", "! /tmp/example 192.0.2.1 7471 2>&1")
+        assert said.startswith(complaint)
 
 
 def test_every_call_has_a_man_page(installed):

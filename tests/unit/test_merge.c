@@ -284,7 +284,7 @@ static void a_replicator_that_has_lost_its_place_finds_it_again(void **state)
 		/* The place that was saved may be any distance behind. */
 		rscope_merge_start(&sim.merges[seed % 2],
 				   random_next(&sim.random) & RSCOPE_24_BITS);
-		sim.merges[seed % 2].is_adrift = true;
+		rscope_merge_cast_adrift(&sim.merges[seed % 2]);
 		assert_false(rscope_merge_is_idle(&sim.merges[seed % 2]));
 		misbehave();
 		sim.loss = sim.repeats = sim.delay = sim.not_ready = 0;

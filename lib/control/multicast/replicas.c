@@ -246,12 +246,8 @@ void rscope_replicas_restore(struct rscope_replicas *replicas, struct rscope_han
 
 	while (rscope_handover_take(handover, RSCOPE_SAVED_REPLICA, &saved, sizeof(saved))) {
 		/* The relief may have carried any amount since. */
-		saved.merge.is_adrift = saved.replica.order.live;
-		saved.merge.sent = saved.merge.merged;
-		for (int i = 0; i < RSCOPE_MAX_MEMBERS; i++) {
-			saved.merge.branches[i].expected = saved.merge.merged;
-			saved.merge.branches[i].silent_rounds = saved.merge.branches[i].nak = 0;
-		}
+		if (saved.replica.order.live)
+			rscope_merge_cast_adrift(&saved.merge);
 		/* Its sender's agent may be starting too. */
 		saved.replica.lapses_ns = rscope_clock(CLOCK_MONOTONIC) + RSCOPE_RELIEF_NS;
 		if (replicas->links->programs)

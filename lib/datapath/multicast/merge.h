@@ -53,6 +53,15 @@ RSCOPE_INLINE void rscope_merge_start(struct rscope_merge *merge, __u32 psn)
 		merge->branches[i].expected = merge->merged;
 }
 
+/* Keeps the counts, and forgets all that depends on where the stream was. */
+RSCOPE_INLINE void rscope_merge_cast_adrift(struct rscope_merge *merge)
+{
+	rscope_merge_start(merge, merge->merged & RSCOPE_24_BITS);
+	merge->is_adrift = true;
+	for (int i = 0; i < RSCOPE_MAX_MEMBERS; i++)
+		merge->branches[i].silent_rounds = merge->branches[i].nak = 0;
+}
+
 /* Far more than a sender leaves unacknowledged, and far less than half of the PSNs. */
 #define RSCOPE_ADRIFT_PSNS (1 << 21)
 
