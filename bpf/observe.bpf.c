@@ -146,8 +146,10 @@ RSCOPE_INLINE struct rscope_work *rscope_work(void)
 }
 
 /* As the compiler knows that it has no effect, a way that does not use the length makes no call. */
+/* NOLINTBEGIN(performance-no-int-to-ptr): a helper is called by its number. */
 static __u64 (*const xdp_bytes)(struct xdp_md *xdp)
 	__attribute__((const)) = (void *)BPF_FUNC_xdp_get_buff_len;
+/* NOLINTEND(performance-no-int-to-ptr) */
 
 RSCOPE_INLINE __u64 frame_bytes(const struct rscope_frame *frame)
 {

@@ -63,8 +63,9 @@ def packed_bytes(content: bytes) -> int:
     """An agent compresses the part that it finds waiting."""
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "r.0").write_bytes(content)
-        subprocess.run(words([host.program("rdmascope"), "agent", "--sysfs", folder, "--until", 0.1,
-                              "--jsonl", f"{folder}/r"]), stderr=subprocess.DEVNULL, check=True)
+        subprocess.run(words([host.program("rdmascope"), "agent", "--sysfs", folder,
+                              "--until", "0.1", "--jsonl", f"{folder}/r"]),
+                       stderr=subprocess.DEVNULL, check=True)
         return Path(folder, "r.1.zst").stat().st_size
 
 

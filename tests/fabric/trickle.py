@@ -9,7 +9,7 @@ from fabric import Fabric, Guest, Process
 
 
 class Trickle:
-    """Gives a command its first lines at once, then a few a second, and after release() the rest."""
+    """Gives a command its first lines at once, then a few a second, and on release() the rest."""
 
     def __init__(self, fabric: Fabric, guest: Guest, lines: Sequence[str], at_once: int,
                  command: Sequence[object]) -> None:

@@ -102,6 +102,7 @@ def requests_seeds():
         request(4, struct.pack("<16sIIQQ", address("192.0.2.2"), 0, 0, 10**6, 0)) + request(6),
         request(7, enrolment + struct.pack("<I", 4)) + request(8, enrolment, b"") + request(9),
         request(10, enrolment, plan) + request(12) + request(13) + request(11, b"\1"),
+        request(10, enrolment, plan) + request(14, b"\1") + request(15, b"\1"),
     ]
 
 
@@ -112,9 +113,11 @@ def peer_seeds():
 
     order = struct.pack("!4I16s4IQ16s4IQ", 1, 5, 1, 1, address("192.0.2.200"), 17, 18, 0, 0, 4096,
                         address("192.0.2.3"), 19, 20, 0, 1, 0)
-    return [datagram(4, order) * 2,
+    readmission = struct.pack("!16s3I4B16s4IQ2IQ", address("192.0.2.200"), 17, 5, 1, 0, 0, 1, 0,
+                              address("192.0.2.3"), 21, 22, 0, 1, 0, 0, 0, 9)
+    return [datagram(4, order) * 2, datagram(4, order) + datagram(8, readmission) * 2,
             *(datagram(kind, struct.pack("!2I3Q", 17, 18, 1000, 10**6, 10**6))
-              for kind in range(8))]
+              for kind in range(10))]
 
 
 def sheet_seeds():

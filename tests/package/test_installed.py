@@ -169,7 +169,7 @@ def test_the_example_builds_against_the_installed_library(installed, topic, comp
 def test_every_call_has_a_man_page(installed):
     headers = installed.machine.path(f"{installed.prefix}/include").glob("rdmascope*.h")
     header = "".join(path.read_text() for path in headers)
-    calls = re.findall(r"^\w.*\b(rscope_\w+)\(", header, re.M)
+    calls = re.findall(r"^(?:\w.*\b)?(rscope_\w+)\(", header, re.M)
     assert {"rscope_close_agent", "rscope_dgram_arm"} <= set(calls)
     for call in calls:
         assert f"{call}(" in installed.machine.run("man", "3", call)

@@ -35,13 +35,13 @@ def sender(puppet, agent):
     return agent.enrolled[puppet.qpns[0]]
 
 
-def test_it_exports_the_header_and_needs_only_verbs():
+def test_it_exports_the_header_and_needs_only_rdma_core():
     header = (CHECKOUT / "include/rdmascope.h").read_text()
     dump = subprocess.check_output(["objdump", "-pT", LIBRARY], text=True)
     exported = re.findall(r"DF \.text.* (\w+)$", dump, re.M)
-    assert set(exported) == set(re.findall(r"^\w.*\b(rscope_\w+)\(", header, re.M))
+    assert set(exported) == set(re.findall(r"^(?:\w.*\b)?(rscope_\w+)\(", header, re.M))
     needed = set(re.findall(r"NEEDED +(\w+)", dump))
-    assert needed - {"libasan", "libubsan", "libc", "ld"} == {"libibverbs"}
+    assert needed - {"libasan", "libubsan", "libc", "ld"} == {"libibverbs", "librdmacm"}
 
 
 @pytest.mark.parametrize("flags, roles", [

@@ -35,14 +35,14 @@ struct rscope_group_listener {
 	struct applicant applicants[MAX_APPLICANTS];
 };
 
-#define for_each_applicant(each, listener)                    \
+#define for_each_applicant(listener)                          \
 	for (struct applicant *each = (listener)->applicants; \
 	     each < (listener)->applicants + MAX_APPLICANTS; each++)
 
 static struct applicant *first_that_is(struct rscope_group_listener *listener,
 				       enum progress progress)
 {
-	for_each_applicant(each, listener)
+	for_each_applicant(listener)
 		if (each->progress == progress)
 			return each;
 	return NULL;
@@ -52,7 +52,7 @@ static uint32_t count_of(struct rscope_group_listener *listener, enum progress p
 {
 	uint32_t count = 0;
 
-	for_each_applicant(each, listener)
+	for_each_applicant(listener)
 		count += each->progress == progress;
 	return count;
 }
@@ -90,7 +90,7 @@ static void take_request(struct rscope_group_listener *listener,
 	}
 	newcomer.end = member.end;
 	/* The kernel does not say when one that waits gives up, and it may be asking again. */
-	for_each_applicant(each, listener)
+	for_each_applicant(listener)
 		if (each->progress == WAITING && rscope_same_endpoint(&each->end, &member.end))
 			drop(each);
 	place = first_that_is(listener, ABSENT);
@@ -110,7 +110,7 @@ static bool take_event(struct rscope_group_listener *listener, uint64_t deadline
 		take_request(listener, &event);
 		return true;
 	}
-	for_each_applicant(each, listener) {
+	for_each_applicant(listener) {
 		if (each->id != event.id)
 			continue;
 		if (event.type == RDMA_CM_EVENT_ESTABLISHED)
@@ -152,7 +152,7 @@ static int await_joining(struct rscope_group_listener *listener, uint32_t count)
 /* Returns @err. */
 static int settle(struct rscope_group_listener *listener, int err)
 {
-	for_each_applicant(each, listener) {
+	for_each_applicant(listener) {
 		if (each->progress == JOINED && !err)
 			each->progress = ADMITTED;
 		else if (each->progress == JOINED || each->progress == INVITED)
@@ -190,7 +190,7 @@ struct rscope_group_listener *rscope_listen_for_members(const struct sockaddr *a
 
 void rscope_close_group_listener(struct rscope_group_listener *listener)
 {
-	for_each_applicant(each, listener)
+	for_each_applicant(listener)
 		drop(each);
 	if (listener->id)
 		rdma_destroy_id(listener->id);
@@ -237,7 +237,7 @@ struct rscope_multicast_group *rscope_gather_group(struct rscope_group_listener 
 
 	if (await_applicants(listener, attr, timeout_ms))
 		return NULL;
-	for_each_applicant(each, listener) {
+	for_each_applicant(listener) {
 		if (each->progress == WAITING && count < attr->member_count) {
 			descriptions[count] = each->description;
 			chosen[count++] = each;
@@ -293,7 +293,7 @@ static int invite_next(struct rscope_group_listener *listener, struct rscope_mul
 	if (err)
 		return err;
 	/* If the last in that place was only cut off, this tells it. */
-	for_each_applicant(each, listener)
+	for_each_applicant(listener)
 		if (each->progress == ADMITTED && each->index == index)
 			drop(each);
 	send_invitation(applicant, index, &invitation);
