@@ -8,7 +8,8 @@
  *   ./replicated-log DEVICE GID_INDEX LEADER PORT GROUP FOLLOWERS      on the leader
  *
  * LEADER is the leader's address, GROUP an unused one on its network, and FOLLOWERS how many there
- * are. Without an agent, the leader uses unicast.
+ * are. For a switch to make the copies, GROUP is @ and its address. Without an agent, the leader
+ * uses unicast.
  */
 #include <netdb.h>
 #include <poll.h>
@@ -139,7 +140,8 @@ static void lead(uint8_t gid_index, const struct sockaddr *own, const char *addr
 					  .port_num = 1,
 					  .gid_index = gid_index,
 					  .flags = RSCOPE_GROUP_EVICT,
-					  .address = address,
+					  .address = *address == '@' ? NULL : address,
+					  .replicator = *address == '@' ? address + 1 : NULL,
 					  .member_count = count };
 	struct pollfd waits[] = { { STDIN_FILENO, POLLIN, 0 }, { -1, POLLIN, 0 } };
 	struct rscope_group_listener *listener;

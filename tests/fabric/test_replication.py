@@ -130,12 +130,12 @@ def test_groups_that_share_an_address_are_kept_apart(network):
 class Log:
     """examples/replicated-log.c. The followers start first, and wait for their leader."""
 
-    def __init__(self, network, lines, at_once, receivers, under=()):
+    def __init__(self, network, lines, at_once, receivers, under=(), group=GROUP):
         self.leader_ip, self.port = network.sender.ip, traffic.free_port()
         self.text = "".join(f"{line}\n" for line in lines)
         self.followers = [guest.start(self.command(guest)) for guest in receivers]
         self.input = Trickle(network.fabric, network.sender, lines, at_once,
-                             [*under, *self.command(network.sender), GROUP, len(receivers)])
+                             [*under, *self.command(network.sender), group, len(receivers)])
         self.leader = self.input.process
 
     def command(self, guest):
@@ -164,16 +164,19 @@ def test_the_example_says_when_its_log_is_full(network):
     assert (follower.status, follower.stdout) == (1, "1\n")
 
 
-@pytest.mark.parametrize("method", ["replicate", "unicast"])
-def test_a_follower_is_killed_rejoins_and_ends_identical(network, method):
+@pytest.mark.parametrize("method, group, replicator", [
+    ("replicate", GROUP, "sender"), ("replicate", f"@{UPPER.ip}", "upper"),
+    ("unicast", GROUP, None),
+], ids=["sender", "switch", "unicast"])
+def test_a_follower_is_killed_rejoins_and_ends_identical(network, method, group, replicator):
     no_agent = ["env", "RDMASCOPE_CONTROL_SOCKET=/run/absent.sock"]
-    log = Log(network, range(1000), 20, network.receivers, no_agent if method == "unicast" else [])
+    log = Log(network, range(1000), 20, network.receivers, [] if replicator else no_agent, group)
     log.await_more()
     for life in (1, 2):
         log.followers[-1].stop(signal.SIGKILL)
-        if method == "replicate" and life == 2:
+        if replicator and life == 2:
             log.await_more()
-            network.agents.pop("sender").finish()
+            network.agents.pop(replicator).finish()
             network.start_missing_agents()
         log.followers[-1] = network.receivers[-1].start(log.command(network.receivers[-1]))
         wait_until(lambda: log.leader.stdout.count("is back") == life or not log.leader.running,
