@@ -16,11 +16,12 @@ $(LIBDGRAM): $(DGRAM_OBJECTS) lib/dgram/librdmascope-dgram.map
 	$(LINK_SHARED) -lisal
 	ln -sf $(@F) $(basename $@)
 
-# It has its own copy of the library, so there is one file for mpirun to find.
+# It has its own copy of the library, so there is one file for mpirun to find. It is never unloaded,
+# because Open MPI may hold a pointer into it.
 $(PROVIDER): $(call pic_objects,lib/dgram/provider/*.c lib/util/list.c) $(RDM_OBJECTS) \
 		$(DGRAM_OBJECTS) lib/dgram/provider/provider.map
 	$(call say,LINK,$@)
-	$(LINK_SHARED) -lisal -lfabric -pthread
+	$(LINK_SHARED) -lisal -lfabric -pthread -Wl,-z,nodelete
 
 $(BUILD)/cmd/rdmascope-perf/main.o: COMPILE += -DWITH_DGRAM
 

@@ -17,6 +17,8 @@ from product import TOOLS, Running, finding_ids, wait_until
 
 PATIENCE_SECONDS = 180
 MIB = 1 << 20
+WITH_THREE_FLAGS = ("mpirun --allow-run-as-root --mca pml cm --mca mtl ofi "
+                    "--mca mtl_ofi_provider_include diwarp").split()
 
 either_way = pytest.mark.parametrize("lossy", [False, True], ids=["loopback", "lossy"])
 
@@ -73,10 +75,21 @@ def test_one_sided_calls_probes_truncation_cancelling_and_an_incast(run_job):
 
 
 def test_the_three_flags_start_a_job_too():
-    flags = "--mca pml cm --mca mtl ofi --mca mtl_ofi_provider_include diwarp".split()
-    with started(["mpirun", "--allow-run-as-root", *flags, *mpi.ON_A_BUSY_MACHINE, "-np", "2",
-                  TOOLS / "collectives"], FI_LOG_LEVEL="info", FI_LOG_PROV="diwarp") as job:
+    with started([*WITH_THREE_FLAGS, *mpi.ON_A_BUSY_MACHINE, "-np", "2", TOOLS / "collectives"],
+                 FI_LOG_LEVEL="info", FI_LOG_PROV="diwarp") as job:
         assert len(re.findall(r"datagrams_sent: [1-9]", output_of(job))) == 2
+
+
+@pytest.mark.parametrize("start, refusals", [
+    (mpi.over("diwarp"), 2), (WITH_THREE_FLAGS, 2), (mpi.over("tcp"), 0),
+], ids=["tuned", "three-flags", "tcp"])
+def test_a_persistent_send_has_the_right_bytes_or_is_refused(start, refusals):
+    # Without `tuned`, two ranks make their all-to-alls of persistent sends, as more ranks would.
+    with started([*start, "--mca", "coll", "^tuned", *mpi.ON_A_BUSY_MACHINE, "-np", "2",
+                  TOOLS / "persistent"]) as job:
+        output = output_of(job)
+    assert "2 ranks, 0 wrong values" in output
+    assert output.count("is refused") == output.count("Use MPI_Ibsend") == refusals
 
 
 def test_a_job_that_cannot_have_the_provider_does_not_start(tmp_path):

@@ -51,6 +51,8 @@ static int insert(struct fid_av *fid, const void *addresses, size_t count, fi_ad
 	int inserted = 0;
 
 	pthread_mutex_lock(&av->domain->lock);
+	/* This is Open MPI's first call after it has chosen, and comes before any send. */
+	diwarp_mend_open_mpi();
 	for (size_t i = 0; i < count; i++) {
 		union rscope_dgram_address address;
 		size_t bytes = diwarp_take_address(&address, next, sizeof(address));

@@ -165,6 +165,9 @@ void diwarp_stop_minder(struct diwarp_ep *ep);
 void diwarp_relieve_minder(struct diwarp_ep *ep);
 void diwarp_alert_minder(struct diwarp_ep *ep);
 
+/* Does nothing unless the process runs Open MPI 4 over an MTL, and that has chosen its PML. */
+void diwarp_mend_open_mpi(void);
+
 /* FI_ADDR_NOTAVAIL if it has no such address. */
 fi_addr_t diwarp_av_index(const struct diwarp_av *av, const union rscope_dgram_address *address);
 

@@ -70,34 +70,6 @@ static void incast(void)
 	}
 }
 
-/* It takes the tuning file's choice of algorithms to get these right. */
-static void exchange_with_a_lower_bound(void)
-{
-	enum {
-		SHARE = 3000,
-		SKIPPED = 4,
-		MOST_RANKS = LARGE / SHARE - 1
-	};
-	int ones[MOST_RANKS], shares[MOST_RANKS], from[MOST_RANKS], to[MOST_RANKS];
-	MPI_Datatype shifted;
-
-	MPI_Type_create_hindexed_block(1, SHARE, &(MPI_Aint){ SKIPPED * sizeof(int) }, MPI_INT,
-				       &shifted);
-	MPI_Type_commit(&shifted);
-	for (int i = 0; i < MOST_RANKS; i++) {
-		ones[i] = 1;
-		shares[i] = SHARE;
-		from[i] = i;
-		to[i] = i * SHARE;
-	}
-	MPI_Alltoall(sent, 1, shifted, got, SHARE, MPI_INT, MPI_COMM_WORLD);
-	wrong += got[(size_t)next * SHARE] != next + SKIPPED + rank * SHARE;
-	got[(size_t)next * SHARE] = 0;
-	MPI_Alltoallv(sent, ones, from, shifted, got, shares, to, MPI_INT, MPI_COMM_WORLD);
-	wrong += got[(size_t)next * SHARE] != next + SKIPPED + rank * SHARE;
-	MPI_Type_free(&shifted);
-}
-
 int main(int argc, char **argv)
 {
 	int all_wrong = -1;
@@ -115,7 +87,6 @@ int main(int argc, char **argv)
 	probe_truncate_and_cancel(LARGE);
 	MPI_Barrier(MPI_COMM_WORLD);
 	incast();
-	exchange_with_a_lower_bound();
 	MPI_Reduce(&wrong, &all_wrong, 1, MPI_INT, MPI_SUM, 0, MPI_COMM_WORLD);
 	if (!rank)
 		printf("%d ranks, %d wrong values\n", ranks, all_wrong);
