@@ -28,6 +28,8 @@ class Hosts(contextlib.ExitStack):
                           else "ip link set eth0 gso_max_segs 1")
 
     def __enter__(self) -> "Hosts":
+        if shell("ip route"):
+            raise RuntimeError("this network namespace is in use; run under 'unshare --net'")
         shell("ip link add switch up type bridge; ip address add 192.0.2.100/24 dev switch")
         for number in range(len(self.addresses)):
             self._add(number)
