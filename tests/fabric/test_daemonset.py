@@ -27,6 +27,7 @@ POD = DAEMON_SET["spec"]["template"]["spec"]
 
 # Stands for the node's root, since a guest's is read-only.
 NODE = "/tmp/node"
+IMAGE = "/run/image"
 OWN_UID, TRAINER_UID = (f"{digit * 8}-53aa-4b7e-9c1d-8e2f5a7b9c10" for digit in "ab")
 # CAP_NET_ADMIN, CAP_PERFMON and CAP_BPF.
 KEPT = 1 << 12 | 1 << 38 | 1 << 39
@@ -57,6 +58,8 @@ def container(spec: dict, node_ip: str, argv: list[str] | None = None) -> list[s
                     for word in spec["command"] + spec.get("args", [])]
     paths = {volume["name"]: volume["hostPath"]["path"] for volume in POD["volumes"]}
     mounts = ["mount -t tmpfs -o mode=755 none /run", "mount -t tmpfs -o mode=755 none /var/log"]
+    # The checkout may be under /tmp, which is about to be covered.
+    mounts.append(f"mount --mkdir -o bind,ro {shlex.quote(str(BUILD))} {IMAGE}")
     for mount in spec["volumeMounts"]:
         mode = "ro" if mount.get("readOnly") else "rw"
         source = NODE + paths[mount["name"]]
@@ -67,7 +70,7 @@ def container(spec: dict, node_ip: str, argv: list[str] | None = None) -> list[s
     added = "".join(f",+{name.lower()}" for name in context["capabilities"].get("add", []))
     confined = ["setpriv", f"--bounding-set=-all{added}", "--inh-caps=-all", "--clear-groups",
                 *([] if context.get("allowPrivilegeEscalation", True) else ["--no-new-privs"])]
-    script = "\n".join([*mounts, f"PATH={BUILD}:$PATH", f"exec {shlex.join(confined + argv)}"])
+    script = "\n".join([*mounts, f"PATH={IMAGE}:$PATH", f"exec {shlex.join(confined + argv)}"])
     unshare = ["unshare", "--mount", "--cgroup", "--ipc",
                *([] if POD.get("hostNetwork") else ["--net"]),
                *([] if POD.get("hostPID") else ["--pid", "--fork", "--mount-proc"])]

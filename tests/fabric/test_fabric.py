@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import pytest
@@ -32,6 +33,18 @@ def test_commands_report_their_output_status_and_signals(fabric: Fabric) -> None
     process = guest.start("trap 'exit 7' INT; echo ready; while :; do sleep 0.1; done")
     process.wait_for_output("ready")
     assert process.stop(signal.SIGINT).status == 7
+
+
+@kernels.on_both("each boot sets its own clocks")
+def test_the_clocks_of_the_guests_keep_time(fabric: Fabric) -> None:
+    def readings() -> list[tuple[float, float, float]]:
+        return [(time.monotonic(), float(guest.run("cat /proc/uptime").stdout.split()[0]),
+                 time.monotonic()) for guest in fabric.guests]
+
+    earlier = readings()
+    time.sleep(2)
+    for (asked, began, answered), (asked_again, ended, answered_again) in zip(earlier, readings()):
+        assert (asked_again - answered) * 0.98 < ended - began < (answered_again - asked) * 1.02
 
 
 def test_guests_see_rebuilt_programs_and_write_only_to_the_shared_folder(fabric: Fabric) -> None:

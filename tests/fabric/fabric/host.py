@@ -60,6 +60,12 @@ def has_kvm() -> bool:
     return ("vmx" in flags or "svm" in flags) and os.access("/dev/kvm", os.R_OK | os.W_OK)
 
 
+def tsc_khz() -> int:
+    """On x86, Linux takes its BogoMIPS from the time stamp counter: they are twice its MHz."""
+    words = Path("/proc/cpuinfo").read_text().split()
+    return round(float(words[words.index("bogomips") + 2]) * 1000 / 2)
+
+
 def run(*command: str | Path, cwd: Path | None = None) -> str:
     """Runs a tool outside the fabric and returns its output."""
     argv = [str(word) for word in command]

@@ -33,7 +33,10 @@ class Platform:
 def command(platform: Platform, cpus: int, tap: str, mac: str,
             variables: Mapping[str, object]) -> list[str]:
     """The channel is standard input, the console standard output. `variables` reach init.sh."""
-    options = [*_KERNEL_OPTIONS, *(f"{name}={value}" for name, value in variables.items())]
+    # A guest has the host's counter. If it measures the rate on a busy host, its clock can run
+    # several times too fast.
+    options = [*_KERNEL_OPTIONS, f"tsc_early_khz={host.tsc_khz()}",
+               *(f"{name}={value}" for name, value in variables.items())]
     # With a thread for each CPU, one may run code that another has patched away, and panic.
     emulated = ["-accel", "tcg,thread=single"]
     accelerator = ["-accel", "kvm", "-cpu", "host"] if host.has_kvm() else emulated
