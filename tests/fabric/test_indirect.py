@@ -373,11 +373,33 @@ def test_a_store_makes_10000_commits_under_loss_and_across_a_restart(site: Site)
     assert all(fault.hits() for fault in losses) and filters() == ""
 
 
+@kernels.on_both("filters outlive a killed agent and see the ACK, and tcx links do not")
+def test_a_write_that_lands_after_the_agent_is_killed_can_be_retired(site: Site) -> None:
+    fabric, client, server = site.fabric, site.server, site.client
+    with contextlib.ExitStack() as running:
+        [agent] = running.enter_context(counting(controller(fabric, server, manage_qdisc=False)))
+        pair = running.enter_context(peers(fabric, client, server, ack_timeout=LOSSY_ACK_TIMEOUT))
+        pair.connect(0)
+        pair.offer(0, "offload")
+        with held_write(fabric, client, server, pair):
+            agent.kill()
+        assert pair.writer("reap 30000") == "success"
+        assert pair.owner("retire 0 300 0") == (
+            "ok" if fabric.kernel.series == "6.1" else "ETIMEDOUT")
+
+        [agent] = running.enter_context(counting(controller(fabric, server, manage_qdisc=False)))
+        offers(agent, lambda listed: len(listed) == 1, "the offer to be made again")
+        assert pair.writer("write 0 0 0 8 9 0") == "success"
+        assert pair.owner.each(RETIRE, f"take 0 {HELD} 7", f"take {M} 8 9", "sweep") == [
+            "ok", "whole", "whole", "untouched"]
+
+
+@kernels.ON_FILTERS
 def test_the_deaths_of_the_agent_and_the_owner(site: Site) -> None:
     fabric, client, server = site.fabric, site.server, site.client
 
     def new_agent():
-        return counting(controller(fabric, server, manage_qdisc=False))
+        return counting(controller(fabric, server, "--hook", "clsact", manage_qdisc=False))
 
     with contextlib.ExitStack() as running:
         def new_pair() -> Pair:
