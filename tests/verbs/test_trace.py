@@ -208,10 +208,20 @@ def test_the_program_keeps_its_descriptors_signals_and_ending():
 
 
 def test_the_program_inherits_what_it_would_without_trace():
-    look = ["sh", "-c", "ls /proc/$$/fd; grep ^Sig[BI] /proc/$$/status; ulimit -n; exit 7"]
-    under = ["prlimit", "--nofile=100:200", "env", "--ignore-signal=CHLD,HUP"]
+    look = ["sh", "-c", "ls /proc/$$/fd; ulimit -n; exit 7"]
+    under = ["prlimit", "--nofile=100:200"]
     alone, result = run(*look[1:], program=look[0], under=under), run("trace", *look, under=under)
     assert (result.returncode, result.stdout) == (7, alone.stdout)
+
+
+def test_the_program_inherits_blocked_and_ignored_signals():
+    """No shell may look: it changes its own signals as it starts, and around each fork."""
+    look = ["grep", "^Sig[BI]", "/proc/self/status"]
+    under = ["env", "--block-signal=USR1", "--ignore-signal=CHLD,HUP"]
+    alone, result = run(*look[1:], program=look[0], under=under), run("trace", *look, under=under)
+    blocked, ignored = (int(line.split()[1], 16) for line in alone.stdout.splitlines())
+    assert blocked & 1 << (signal.SIGUSR1 - 1) and ignored & 1 << (signal.SIGCHLD - 1)
+    assert result.stdout == alone.stdout
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT, signal.SIGHUP])
