@@ -47,11 +47,15 @@ class Site:
         return peers(self.fabric, self.client, self.server, **options)
 
 
+def resolving_agent(fabric: Fabric, guest: Guest, *options: str):
+    return counting(controller(fabric, guest, *options, manage_qdisc=False))
+
+
 @pytest.fixture(scope="module", params=KERNELS, ids=lambda kernel: f"linux-{kernel}")
 def site(request: pytest.FixtureRequest, fabric_host: None) -> Iterator[Site]:
     with boot(request.param, cpus=(1, 2), mtu=4200) as fabric:
         client, server = fabric.guests
-        with counting(controller(fabric, server, manage_qdisc=False)) as [agent]:
+        with resolving_agent(fabric, server) as [agent]:
             yield Site(fabric, client, server, agent)
 
 
@@ -356,7 +360,7 @@ def test_a_store_makes_10000_commits_under_loss_and_across_a_restart(site: Site)
         return server.run(["tc", "filter", "show", "dev", server.interface, "ingress"]).stdout
 
     with contextlib.ExitStack() as running:
-        [agent] = running.enter_context(counting(controller(fabric, server, manage_qdisc=False)))
+        [agent] = running.enter_context(resolving_agent(fabric, server))
         store = Store(fabric, client, server, 10000, 64, 3000)
         store.await_more(1)
         losses = [running.enter_context(faults.loss(fabric, *ends, 1))
@@ -365,7 +369,7 @@ def test_a_store_makes_10000_commits_under_loss_and_across_a_restart(site: Site)
         agent.finish()
         assert "pref 4" in filters()
         store.await_more(30)
-        [agent] = running.enter_context(counting(controller(fabric, server, manage_qdisc=False)))
+        [agent] = running.enter_context(resolving_agent(fabric, server))
         store.client.release()
         assert store.finish("offload") == list(range(1, 10001))
         assert agent.report()["control"]["writes_resolved"] > 1000
@@ -377,7 +381,7 @@ def test_a_store_makes_10000_commits_under_loss_and_across_a_restart(site: Site)
 def test_a_write_that_lands_after_the_agent_is_killed_can_be_retired(site: Site) -> None:
     fabric, client, server = site.fabric, site.server, site.client
     with contextlib.ExitStack() as running:
-        [agent] = running.enter_context(counting(controller(fabric, server, manage_qdisc=False)))
+        [agent] = running.enter_context(resolving_agent(fabric, server))
         pair = running.enter_context(peers(fabric, client, server, ack_timeout=LOSSY_ACK_TIMEOUT))
         pair.connect(0)
         pair.offer(0, "offload")
@@ -387,7 +391,7 @@ def test_a_write_that_lands_after_the_agent_is_killed_can_be_retired(site: Site)
         assert pair.owner("retire 0 300 0") == (
             "ok" if fabric.kernel.series == "6.1" else "ETIMEDOUT")
 
-        [agent] = running.enter_context(counting(controller(fabric, server, manage_qdisc=False)))
+        [agent] = running.enter_context(resolving_agent(fabric, server))
         offers(agent, lambda listed: len(listed) == 1, "the offer to be made again")
         assert pair.writer("write 0 0 0 8 9 0") == "success"
         assert pair.owner.each(RETIRE, f"take 0 {HELD} 7", f"take {M} 8 9", "sweep") == [
@@ -399,7 +403,7 @@ def test_the_deaths_of_the_agent_and_the_owner(site: Site) -> None:
     fabric, client, server = site.fabric, site.server, site.client
 
     def new_agent():
-        return counting(controller(fabric, server, "--hook", "clsact", manage_qdisc=False))
+        return resolving_agent(fabric, server, "--hook", "clsact")
 
     with contextlib.ExitStack() as running:
         def new_pair() -> Pair:
